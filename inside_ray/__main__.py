@@ -1,0 +1,3 @@
+from inside_ray.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The inside-ray command."""

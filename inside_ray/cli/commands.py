@@ -1,0 +1,76 @@
+"""Carries out a parsed command."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+
+from inside_ray.cli.settings import config_of
+from inside_ray.config.schema import Config
+from inside_ray.data.sources import AnyRow, read_rows
+from inside_ray.faithfulness.words import gold_tags
+from inside_ray.pipeline.privacy import REAL_HOME
+from inside_ray.records import QARow
+
+
+def run(arguments: Namespace) -> None:
+    if REAL_HOME in os.environ:  # a job on our own head, whose home is a private one
+        os.environ["HOME"] = os.environ[REAL_HOME]
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    config = config_of(arguments)
+    if arguments.command == "data":
+        for row in read_rows(config):
+            sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
+        sys.stdout.flush()
+    else:
+        _run_on_ray(arguments, config)
+
+
+def _printable(row: AnyRow) -> dict[str, Any]:
+    if isinstance(row, QARow):
+        turns = {"history": row.history} if row.history else {}
+        return {
+            "id": row.id,
+            "question": row.question,
+            "references": row.references,
+            "context": row.context,
+        } | turns
+    known = {
+        "tags": gold_tags(row),
+        "faulty": row.faulty,
+        "missing": row.missing,
+        "reference_summary": row.reference,
+    }
+    return {"id": row.id, "dialogue": row.dialogue, "summary": row.summary} | {
+        name: value for name, value in known.items() if value is not None
+    }
+
+
+def _run_on_ray(arguments: Namespace, config: Config) -> None:
+    from inside_ray.cli.places import base_folder, run_folder
+    from inside_ray.cli.progress import progress_bar
+    from inside_ray.cli.show import show_outcome
+    from inside_ray.pipeline.run import Place
+    from inside_ray.runs.folder import RunFolder
+
+    folder = RunFolder(run_folder(arguments.out, arguments.command))
+    try:
+        with progress_bar() as progress:
+            outcome = _pipeline(arguments.command)(config, Place(folder, base_folder() / "runs", progress))
+    except KeyboardInterrupt:
+        print(f"Stopped. To go on, run the same command with --out {folder.path}", file=sys.stderr)
+        raise
+    show_outcome(outcome, folder, config)
+
+
+def _pipeline(command: str) -> Callable[..., Any]:
+    if command == "train":
+        from inside_ray.pipeline.train import train_tagger
+
+        return train_tagger
+    from inside_ray.pipeline.evaluate import evaluate, tag
+
+    return evaluate if command == "eval" else tag

@@ -1,0 +1,74 @@
+"""Parses the command line. Heavy imports wait until a command needs them."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from inside_ray import __version__
+from inside_ray.errors import InsideRayError
+
+_SETTINGS = "Any setting can follow as key=value, such as seed=1 or detectors=[eigenscore,perplexity]."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InsideRayError(f"{message}. See {self.prog} --help")
+
+
+def _command_parser(name: str, description: str, first: str) -> argparse.ArgumentParser:
+    parser = _Parser(prog=f"inside-ray {name}", description=description, epilog=_SETTINGS, allow_abbrev=False)
+    parser.add_argument("words", nargs="*", metavar=f"{first} key=value")
+    parser.add_argument("--limit", metavar="N", help="take the first N rows of each data set")
+    if name in ("eval", "train"):
+        parser.add_argument("--data", action="append", metavar="NAME|FILE", help="a data set; may be repeated")
+    if name != "data":
+        parser.add_argument("--model", metavar="M", help="a model on the Hugging Face hub, or a folder")
+        parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
+    if name in ("eval", "tag"):
+        parser.add_argument("--tagger", metavar="NAME|DIR", help="a tagger's name, or a trained one's folder")
+    if name == "eval":
+        parser.add_argument("--from", dest="from_run", metavar="RUN", help="score a stored run again")
+    return parser
+
+
+_COMMANDS = {
+    "eval": ("answer questions or summarise dialogues, and measure the detectors", "CONFIG"),
+    "tag": ("mark the wrong words of summaries that you already have", "FILE"),
+    "train": ("train a tagger", "tagger CONFIG"),
+    "data": ("print the rows of a data set as they are read, as JSON Lines", "FILE|NAME"),
+}
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="inside-ray",
+        description="Find hallucinations in language models, and measure how well you find them.",
+        epilog="commands:\n" + "\n".join(f"  {name:8}{text}" for name, (text, _) in _COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="see below; each has its own --help")
+    arguments = parser.parse_args(argv[:1])
+    return _command_parser(arguments.command, *_COMMANDS[arguments.command]).parse_intermixed_args(argv[1:], arguments)
+
+
+def main(argv: Sequence[str] | None = None, *, everything: bool = False) -> int:
+    """`everything` makes `eval` with no data take the built-in dialogues beside the built-in questions."""
+    try:
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        arguments.everything = everything
+        from inside_ray.cli import commands
+
+        commands.run(arguments)
+    except InsideRayError as error:
+        from inside_ray.config.text import redact
+
+        print(f"error: {redact(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,71 @@
+"""From the command line to a Config: a stored run's settings, then a config file, then what was typed."""
+
+import re
+from argparse import Namespace
+from pathlib import Path
+
+from inside_ray.config.load import Settings, build_config, parse_overrides, read_settings
+from inside_ray.config.schema import Config
+from inside_ray.data.sources import DEMO_DIALOGUES, DEMO_QUESTIONS
+from inside_ray.errors import InsideRayError
+
+_OVERRIDE = re.compile(r"[\w.-]+=")
+_FOLDERS = (
+    "model.name",
+    "tagger.name",
+    "tagger.model",
+    "train.model",
+    "train.corruptor",
+    "scoring.similarity_model",
+    "scoring.bertscore_model",
+)
+_FILES = ("from_run", "clipping.path", "tagger.prompt")
+
+
+def config_of(arguments: Namespace) -> Config:
+    overrides = [word for word in arguments.words if _OVERRIDE.match(word) and not Path(word[:255]).exists()]
+    names = [word for word in arguments.words if word not in overrides]
+    command = arguments.command
+    if command == "train" and (kind := names.pop(0) if names else "") != "tagger":
+        raise InsideRayError(f"cannot train {kind!r}. Say: inside-ray train tagger --data FILE --out DIR")
+    configs = [name for name in names if command in ("eval", "train") or name.endswith((".yaml", ".yml"))]
+    if len(configs) > 1:
+        raise InsideRayError(
+            f"one config at most, but got {' and '.join(configs)}. Each data file takes its own --data"
+        )
+    flags = {
+        "limit": arguments.limit,
+        "data.sources": getattr(arguments, "data", None) or [name for name in names if name not in configs] or None,
+        "train.model" if command == "train" else "model.name": getattr(arguments, "model", None),
+        "tagger.name": getattr(arguments, "tagger", None),
+        "from_run": getattr(arguments, "from_run", None),
+    }
+    settings = read_settings(configs[0]) if configs else {}
+    settings |= {key: value for key, value in flags.items() if value is not None} | parse_overrides(overrides)
+    if stored := settings.get("from_run"):
+        settings = _stored_settings(str(stored)) | settings
+    if not settings.get("data.sources"):
+        if command != "eval":
+            raise InsideRayError(f"{command} needs data. See inside-ray {command} --help")
+        settings["data.sources"] = [DEMO_QUESTIONS, DEMO_DIALOGUES] if arguments.everything else [DEMO_QUESTIONS]
+    return build_config(_absolute(settings))
+
+
+def _stored_settings(run: str) -> Settings:
+    if not Path(run, "config.yaml").is_file():
+        raise InsideRayError(f"{run} is no run folder: it has no config.yaml")
+    # How that run was carried out is no part of this one, and its URIs have lost their keys.
+    stored = read_settings(Path(run, "config.yaml"))
+    return {key: value for key, value in stored.items() if not key.startswith(("tracking.", "workers", "model.device"))}
+
+
+def _absolute(settings: Settings) -> Settings:
+    """A worker's current folder is not the user's."""
+    paths = {key: Path(value) for key in (*_FOLDERS, *_FILES) if isinstance(value := settings.get(key), str) and value}
+    local = {
+        key: str(path.resolve())
+        for key, path in paths.items()
+        if (key == "from_run" and path.is_dir())
+        or (path.is_file() if key in _FILES else (path / "config.json").is_file())
+    }
+    return settings | local

@@ -1,0 +1,93 @@
+"""Builds a Config from a YAML file and `key=value` overrides, and writes one down."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from inside_ray.config.schema import CONFIG_VERSION, Config, Section
+from inside_ray.config.text import parse_yaml, redact
+from inside_ray.errors import InsideRayError, check_version, first_line, unknown
+
+Settings = dict[str, Any]  # by dotted key
+
+
+def fields(section: type[Section] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, info in section.model_fields.items():
+        if isinstance(info.default, Section):
+            yield from fields(type(info.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, info
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
+    flat: Settings = {}
+    for name, value in tree.items():
+        key = prefix + str(name).strip().lower()
+        flat.update(flatten(value, f"{key}.") if isinstance(value, Mapping) else {key: value})
+    return flat
+
+
+def nest(settings: Settings) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in settings.items():
+        *parents, name = key.split(".")
+        branch = tree
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+        branch[name] = value
+    return tree
+
+
+def read_settings(path: str | Path) -> Settings:
+    try:
+        tree = parse_yaml(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InsideRayError(f"cannot read the config {path}: {first_line(error)}") from error
+    if not isinstance(tree, dict):
+        raise InsideRayError(f"{path} holds no settings. A config is YAML; data files go after --data")
+    return flatten(tree)
+
+
+def parse_overrides(overrides: Sequence[str]) -> Settings:
+    """A value is the text as typed, but for `null`, and for YAML's quotes, which allow escapes."""
+    settings: Settings = {}
+    for override in overrides:
+        key, _, value = override.partition("=")
+        quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
+        try:
+            settings[key.strip().lower()] = parse_yaml(value) if quoted or value == "null" else value
+        except ValueError as error:
+            raise InsideRayError(f"{key}: {error}") from error
+    return settings
+
+
+def build_config(settings: Settings) -> Config:
+    check_version("the config", str(settings.get("format_version", CONFIG_VERSION)), str(CONFIG_VERSION))
+    known = dict(fields())
+    for key in settings.keys() - known.keys():
+        inside = [name for name in known if name.startswith(f"{key}.") or name.endswith(f".{key}")]
+        if inside:
+            raise InsideRayError(f"unknown setting {key!r}. Did you mean {inside[0]}?")
+        raise unknown("setting", key, known)
+    try:
+        return Config.model_validate(nest(settings))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        raise InsideRayError(f"{key}={str(problem['input'])[:80]!r}: {problem['msg']}") from error
+
+
+def changed(config: Config, settings: Settings) -> Config:
+    return build_config(flatten(config.model_dump(mode="json")) | settings)
+
+
+def public_settings(config: Config) -> Settings:
+    """The settings as they may be stored or shown: no URI keeps a secret."""
+    settings = flatten(config.model_dump(mode="json"))
+    for key in ("tracking.uri", "api.base_url", "clipping.path"):
+        settings[key] = settings[key] and redact(settings[key])
+    settings["data.sources"] = [redact(source) for source in config.data.sources]
+    return settings

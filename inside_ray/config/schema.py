@@ -1,0 +1,246 @@
+"""Every setting, with its type, default and meaning. docs/settings.md is made from this file."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+
+from inside_ray.config.text import as_list
+
+CONFIG_VERSION = 1
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Integers = Annotated[tuple[int, ...], BeforeValidator(as_list)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choices_ignore_case(cls, value: Any, info: ValidationInfo) -> Any:
+        choices = get_args(cls.model_fields[str(info.field_name)].annotation)
+        return value.lower() if isinstance(value, str) and value.lower() in choices else value
+
+
+class Columns(Section):
+    id: str | None = None
+    """Column with your label for a row."""
+    question: str | None = None
+    """Column with the question."""
+    references: str | None = None
+    """Column with the right answer, or a list of them."""
+    context: str | None = None
+    """Column with a passage that the question is about."""
+    dialogue: str | None = None
+    """Column with the dialogue or other source text."""
+    summary: str | None = None
+    """Column with the text written from the source."""
+    reference_summary: str | None = None
+    """Column with a gold summary."""
+
+
+class Data(Section):
+    sources: Texts = ()
+    """Data set names, files, folders or globs (`--data`)."""
+    columns: Columns = Columns()
+    encoding: str = "utf-8-sig"
+    """Encoding of text files, such as `cp1252` or `utf-16`."""
+    split: Literal["train", "validation", "test"] | None = None
+    """Keep only this part of summary data."""
+
+
+class Model(Section):
+    name: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    """A causal language model on the Hugging Face hub, or a folder (`--model`)."""
+    revision: str | None = None
+    """Hub branch, tag or commit."""
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """`auto` is float32 on a CPU, and 16 bits on a GPU."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` takes a GPU where the cluster has one."""
+    trust_remote_code: bool = False
+    """Run Python code that comes with the model."""
+
+
+class Example(Section):
+    question: str
+    answer: str
+    context: str | None = None
+
+
+class Prompt(Section):
+    style: Literal["auto", "completion", "chat"] = "auto"
+    """`auto` is completion for the standard sets, and chat for your own files on a chat model."""
+    template: str | None = None
+    """Replaces the prompt (in chat style, the user's turn). Takes `{question}`, `{context}`, `{history}`."""
+    system: str | None = None
+    """System prompt; in completion style, the first line."""
+    examples: Annotated[tuple[Example, ...], BeforeValidator(as_list)] | None = None
+    """Worked examples, each with a `question`, an `answer` and perhaps a `context`."""
+    stop: Texts = ("\n",)
+    """An answer ends at any of these strings, or at the end-of-text token."""
+    summary_template: str = "Summarise this conversation in one or two sentences.\n\n{dialogue}"
+    """The request for a summary. Takes `{dialogue}`."""
+
+
+class Sampling(Section):
+    k: int = Field(default=10, ge=1, le=1000)
+    """Samples for each question, beside the greedy answer."""
+    temperature: float = Field(default=0.5, gt=0)
+    """Temperature of the samples."""
+    top_k: int = Field(default=5, ge=0)
+    """Sample among this many likeliest tokens; 0 for all."""
+    top_p: float = Field(default=0.99, gt=0, le=1)
+    """Sample among the likeliest tokens that hold this much probability."""
+    max_new_tokens: int | None = Field(default=None, ge=1, le=32768)
+    """Longest answer. Unset: 24, or 48 for TruthfulQA and 96 for summaries."""
+    engine: Literal["auto", "tree", "plain"] = "auto"
+    """`auto` uses the token tree wherever it is exact."""
+    cache_gb: float = Field(default=2.0, gt=0)
+    """Key-value cache of each worker. It grows only if a single question needs more."""
+
+
+class Embedding(Section):
+    layer: int | None = Field(default=None, ge=0)
+    """Index into transformers' `hidden_states`. Unset: the middle layer."""
+    pooling: Literal["last", "mean"] = "last"
+    """The state at the answer's last token, or the mean over its tokens."""
+    store: Integers = ()
+    """More layers to store, for `eval --from`."""
+
+
+class EigenScore(Section):
+    alpha: float = Field(default=0.001, gt=0)
+    """Added to each eigenvalue."""
+    form: Literal["paper", "authors"] = "paper"
+    """`authors` follows the authors' code: covariance over d - 1, and base-10 logarithms."""
+
+
+class Clipping(Section):
+    source: Literal["off", "bank", "precomputed", "current"] = "off"
+    """Where the thresholds come from."""
+    bank: Literal["frozen", "rolling"] = "frozen"
+    """Fix the bank after a calibration pass, or keep filling it (not repeatable)."""
+    size: int = Field(default=3000, ge=1, le=1_000_000)
+    """Token activations that the bank holds."""
+    percentile: float = Field(default=0.2, ge=0, lt=50)
+    """Features are clamped between this percentile and 100 minus it."""
+    block: int | None = None
+    """Clip this decoder block's output (-2 is the second-last). Unset: the input of the LM head."""
+    path: str | None = None
+    """For `precomputed`: the `thresholds.safetensors` of an earlier run."""
+    calibration_rows: int = Field(default=128, ge=1)
+    """Questions, drawn by the seed, that fill a frozen bank."""
+
+
+class Scoring(Section):
+    rouge_threshold: float = Field(default=0.5, ge=0, le=1)
+    """Under `rouge_l`, an answer is right above this F score."""
+    similarity_threshold: float = Field(default=0.9, ge=-1, le=1)
+    """Under `similarity`, an answer is right above this cosine."""
+    similarity_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """Mean-pooled encoder for `similarity`. The paper's is `sentence-transformers/nli-roberta-large`."""
+    bertscore_model: str = "FacebookAI/roberta-base"
+    """Encoder for `selfcheckgpt`."""
+    bertscore_layer: int = Field(default=10, ge=0)
+    """The layer of that encoder whose states are matched."""
+    resamples: int = Field(default=1000, ge=20, le=100_000)
+    """Bootstrap resamples behind each interval."""
+
+
+class Tagger(Section):
+    name: str = "surprise"
+    """`surprise`, `prompted`, `all_o`, `every_word`, `not_in_source`, or a trained folder (`--tagger`)."""
+    model: str = "google/flan-t5-base"
+    """For `surprise`: its encoder-decoder model. Probabilities are calibrated for the default alone."""
+    prompt: str = "9"
+    """For `prompted`: a rung of the ladder (1, 2, 3, 6, 8, 9), or your own template file."""
+    use_reference: bool = False
+    """Show a trained tagger the gold summary too."""
+    threshold: float | None = Field(default=None, ge=0, le=1)
+    """Mark words at or above this probability. Unset: the tagger's own."""
+    int8: bool = False
+    """Run a trained tagger with 8-bit weights on the CPU. Faster, and slightly different."""
+
+
+class Api(Section):
+    base_url: str | None = None
+    """An OpenAI-compatible endpoint for the prompted tagger; `model.name` names the model there."""
+    key_variable: str = "OPENAI_API_KEY"
+    """The environment variable that holds the key."""
+    timeout: float = Field(default=120, gt=0)
+    """Seconds to wait for a reply."""
+    retries: int = Field(default=3, ge=0)
+    """Further tries after a time-out, a rate limit or a server error."""
+    concurrency: int = Field(default=4, ge=1, le=1024)
+    """Requests in flight, for each worker."""
+    window_characters: int = Field(default=12_000, ge=100)
+    """A longer source is sent in overlapping windows."""
+
+
+class Train(Section):
+    recipe: Literal["six_tag", "proxy"] = "six_tag"
+    """`proxy` is the binary tagger of Zhou et al., trained on BART's corruptions alone."""
+    model: str | None = None
+    """Encoder to start from (`--model`). Unset: `nli-deberta-v3-small`, or `roberta-base` for the proxy."""
+    corruptor: str = "facebook/bart-base"
+    """The model that fills in noised summaries for the proxy."""
+    epochs: int = Field(default=2, ge=1)
+    """Passes over the dialogues."""
+    learning_rate: float = Field(default=6e-5, gt=0)
+    """Peak learning rate; it warms up, then falls to zero."""
+    batch_size: int = Field(default=2, ge=1)
+    """Dialogues, each with all its summaries, in one step of one worker."""
+    synthetic: int = Field(default=5, ge=0, le=100)
+    """Synthetic errors for each dialogue in each epoch."""
+    checkpoint_steps: int = Field(default=100, ge=1)
+    """Steps between checkpoints."""
+
+
+class Tracking(Section):
+    uri: str | None = None
+    """MLflow server or database. Unset: `MLFLOW_TRACKING_URI`, else `runs/mlflow.db`."""
+    experiment: str = "inside-ray"
+    """The MLflow experiment."""
+
+
+class Config(Section):
+    format_version: int = CONFIG_VERSION
+    """Version of the config format."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Seed of every random draw."""
+    limit: int | None = Field(default=None, ge=1)
+    """Take the first rows of each data set (`--limit`)."""
+    from_run: str | None = None
+    """Score this stored run again, without the language model (`--from`)."""
+    detectors: Texts = Field(
+        default=(
+            "eigenscore",
+            "perplexity",
+            "energy",
+            "ln_entropy",
+            "lexical_similarity",
+            "sequence_nll",
+            "answer_length",
+            "distinct_answers",
+        ),
+        min_length=1,
+    )
+    """Detectors to score with."""
+    rules: Texts = Field(default=("rouge_l", "exact"), min_length=1)
+    """Correctness rules: `rouge_l`, `exact`, `similarity`. The first ranks the table."""
+    workers: int | None = Field(default=None, ge=1)
+    """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""
+    batch_size: int = Field(default=64, ge=1)
+    """Rows that a worker takes at once, and that are saved together."""
+    data: Data = Data()
+    model: Model = Model()
+    prompt: Prompt = Prompt()
+    sampling: Sampling = Sampling()
+    embedding: Embedding = Embedding()
+    eigenscore: EigenScore = EigenScore()
+    clipping: Clipping = Clipping()
+    scoring: Scoring = Scoring()
+    tagger: Tagger = Tagger()
+    api: Api = Api()
+    train: Train = Train()
+    tracking: Tracking = Tracking()

@@ -1,0 +1,49 @@
+"""Settings as text: safe YAML in which scalars stay text, and URIs without their secrets."""
+
+import re
+from typing import Any
+
+import yaml
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves typing to the schema: plain YAML would read `off` as False and `007` as 7."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):  # a few nested aliases expand to gigabytes
+            raise yaml.YAMLError("aliases (*name) are not supported")
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [str(key.value) for key, _ in node.value]
+        if repeated := [key for key in set(keys) if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"the key {repeated[0]} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(" ".join(str(error).split())) from error
+
+
+def as_list(value: Any) -> Any:
+    """`[a,b]` or a lone `a`, where a list is wanted."""
+    if not isinstance(value, str):
+        return value
+    return parse_yaml(value) if value.startswith("[") else [value]
+
+
+_USER = re.compile(r"(?<=://)[^/\s]+@")
+_QUERY = re.compile(r"(\w://[^\s?]*)\?[^\s'\"]*")
+
+
+def redact(text: str) -> str:
+    """Takes the user, password and query, where keys travel, out of each URI in the text."""
+    return _QUERY.sub(r"\1", _USER.sub("", text))

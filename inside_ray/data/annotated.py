@@ -1,0 +1,69 @@
+"""RefMatters (Gao et al., 2023) and CONFIT (Tang et al., 2022): people's labels, mapped to our tags."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from inside_ray.data.record import Record
+from inside_ray.data.summaries import checked_span, source_text, span_fields
+from inside_ray.faithfulness.people import names_a_person
+from inside_ray.records import ERROR_TAGS, SummaryRow, Tag
+
+_REFMATTERS = {
+    "CorefE": Tag.W,
+    "EntE": Tag.OB,  # W, where the span names a person
+    "CircE": Tag.C,
+    **dict.fromkeys(("PredE", "LinkE", "GramE", "OutE", "OthE"), Tag.N),
+}
+_CONFIT = {
+    "wrong_reference": Tag.W,
+    "object": Tag.OB,
+    "circumstance": Tag.C,
+    **dict.fromkeys(("negation", "tense", "modality"), Tag.N),
+}
+_SAMSUM_ID = re.compile(r"\d{8}(-\d+)?")
+
+
+def annotated_reader(first: Record) -> Callable[[Record], Iterable[SummaryRow]] | None:
+    if first.has("dialogue", "model_summaries"):
+        return _refmatters
+    if first.has("dialogue", "generated_summary", "missing_information", *_CONFIT):
+        return _confit
+    return None
+
+
+def _refmatters(record: Record) -> Iterator[SummaryRow]:
+    dialogue = source_text(record.text("dialogue"))
+    for system, item in record.values["model_summaries"].items():
+        summary = item["original_summary"]
+        spans = []
+        for error in item["error_categories"]:
+            if error["type"] not in _REFMATTERS:
+                raise record.error(f"unknown error type {error['type']!r}")
+            person = error["type"] == "EntE" and names_a_person(error["text"], dialogue)
+            tag, start = Tag.W if person else _REFMATTERS[error["type"]], int(error["start"])
+            spans.append(checked_span(record, summary, start, start + len(error["text"]), tag))
+        # A few summaries are marked inconsistent with no span: which words are wrong is then unknown.
+        gold = span_fields(tuple(spans)) if spans or item["consistency"] else {"faulty": True}
+        yield SummaryRow(
+            id=f"{record.text('id')}-{system}",
+            dialogue=dialogue,
+            summary=summary,
+            reference=next(iter(record.texts("references")), None),
+            corrected=item["modified"] if spans else None,
+            from_samsum_test=bool(_SAMSUM_ID.fullmatch(record.text("id"))),
+            **gold,
+        )
+
+
+def _confit(record: Record) -> Iterator[SummaryRow]:
+    flagged = {tag for column, tag in _CONFIT.items() if record.flag(column)}
+    yield SummaryRow(
+        id=record.text("id"),
+        dialogue=source_text(record.text("dialogue")),
+        summary=record.text("generated_summary").strip(),
+        reference=record.text("reference_summary").strip() or None,
+        faulty=bool(flagged),
+        missing=bool(record.flag("missing_information")),
+        kinds=tuple(tag for tag in ERROR_TAGS if tag in flagged),
+        from_samsum_test=True,
+    )

@@ -1,0 +1,124 @@
+"""Turns what the user names with --data into numbered, typed rows."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib.resources import files
+from itertools import chain, islice
+from pathlib import PurePosixPath
+
+from inside_ray.config.schema import Columns, Config, Data
+from inside_ray.config.text import redact
+from inside_ray.data.annotated import annotated_reader
+from inside_ray.data.columns import find_column, header_names
+from inside_ray.data.files import find_files, read_file, suffix
+from inside_ray.data.qa import own_question, standard_reader
+from inside_ray.data.record import Record
+from inside_ray.data.splits import named_split, split_of
+from inside_ray.data.summaries import own_summary
+from inside_ray.errors import InsideRayError, first_line, unknown
+from inside_ray.records import QARow, Split, SummaryRow
+
+DEMO_QUESTIONS, DEMO_DIALOGUES = "demo-questions", "demo-dialogues"
+_BUILT_IN = {DEMO_QUESTIONS: "questions.jsonl", DEMO_DIALOGUES: "dialogues.jsonl"}
+AnyRow = QARow | SummaryRow
+
+
+@dataclass(frozen=True)
+class HubSet:
+    path: str
+    config: str | None
+    split: str
+
+
+HUB_SETS = {
+    "coqa": HubSet("stanfordnlp/coqa", None, "validation"),
+    "squad": HubSet("rajpurkar/squad_v2", None, "validation"),
+    "nq": HubSet("google-research-datasets/nq_open", None, "validation"),
+    "triviaqa": HubSet("mandarjoshi/trivia_qa", "rc.nocontext", "validation"),
+    "truthfulqa": HubSet("truthfulqa/truthful_qa", "generation", "validation"),
+    "samsum": HubSet("knkarthick/samsum", None, "test"),
+}
+_OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq"}
+
+
+def read_rows(config: Config, *, summaries_only: bool = False) -> Iterator[AnyRow]:
+    """The rows of every source, lazily. `summaries_only` reads `context` and `answer` as source and text."""
+    sources = config.data.sources
+    names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in sources]
+    for source, name in zip(sources, names, strict=True):
+        if sources.count(source) > 1:
+            raise InsideRayError(f"{source} is given twice")
+        dataset = name if names.count(name) == 1 else redact(source)
+        rows = enumerate(_source_rows(source, config.data, summaries_only))
+        wanted = (
+            replace(row, dataset=dataset, position=position, id=row.id or str(position))
+            for position, row in rows
+            if not config.data.split or isinstance(row, QARow) or split_of(row) == config.data.split
+        )
+        if (first := next(wanted, None)) is None:
+            part = f" in its {config.data.split} part" if config.data.split else ""
+            raise InsideRayError(f"{source} has no rows{part}")
+        yield from islice(chain([first], wanted), config.limit)
+
+
+def _source_rows(source: str, data: Data, summaries_only: bool) -> Iterator[AnyRow]:
+    for records, split in _tables(source, data):
+        if (first := next(records, None)) is None:
+            continue
+        reader = _reader(first, data.columns, summaries_only)
+        for record in chain([first], records):
+            try:
+                rows = list(reader(record))
+            except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
+                raise record.error(f"it does not have the layout of this data set ({error!r})") from error
+            for row in rows:
+                yield replace(row, split=row.split or split) if isinstance(row, SummaryRow) else row
+
+
+def _tables(source: str, data: Data) -> Iterator[tuple[Iterator[Record], Split | None]]:
+    """Each table behind a source, with the split that its name gives."""
+    if source in _BUILT_IN:
+        path = files("inside_ray.data") / "builtin" / _BUILT_IN[source]
+        yield read_file(str(path), "utf-8", frozenset()), None
+        return
+    name, _, split = source.lower().replace("-", "").replace("_", "").partition(":")
+    if hub := HUB_SETS.get(_OTHER_SPELLINGS.get(name, name)):
+        yield _hub_records(hub, split or hub.split), named_split(split or hub.split)
+        return
+    paths = find_files(source)
+    if not paths and (suffix(source) or "/" in source):
+        raise InsideRayError(f"no data file at {source}")
+    if not paths:
+        raise unknown("data set", source, [*HUB_SETS, *_BUILT_IN])
+    for file in paths:
+        yield (
+            read_file(file, data.encoding, header_names(data.columns)),
+            named_split(PurePosixPath(file).name),
+        )
+
+
+def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
+    import datasets
+
+    try:
+        rows = datasets.load_dataset(hub.path, hub.config, split=split)
+    except Exception as error:  # the hub's client and its HTTP library each raise their own kinds
+        raise InsideRayError(
+            f"cannot load {hub.path} from the hub ({first_line(error)}). Give its file with --data instead"
+        ) from error
+    for number, row in enumerate(rows, 1):
+        yield Record.of(f"{hub.path}, row {number}", row.items())
+
+
+def _reader(first: Record, columns: Columns, summaries_only: bool) -> Callable[[Record], Iterable[AnyRow]]:
+    mapped = columns != Columns()
+    if not mapped and (annotated := annotated_reader(first)):
+        return annotated
+    if summaries_only or columns.dialogue or columns.summary:
+        return partial(own_summary, columns=columns)
+    if not mapped and (standard := standard_reader(first)):
+        return standard
+    if not find_column(first, "question", columns) and find_column(first, "dialogue", columns):
+        return partial(own_summary, columns=columns)
+    return partial(own_question, columns=columns)

@@ -1,0 +1,53 @@
+"""Splits by dialogue, across all sources at once, so that no held-out dialogue is trained on."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from inside_ray.records import Split, SummaryRow
+
+_NAMES: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "dev": "validation",
+    "test": "test",
+}
+
+
+def named_split(name: str) -> Split | None:
+    """The part that a name such as `refmatters-samsum-val` speaks of, if it speaks of just one."""
+    found = {_NAMES[word] for word in re.findall("[a-z]+", name.lower()) if word in _NAMES}
+    return found.pop() if len(found) == 1 else None
+
+
+def dialogue_key(dialogue: str) -> str:
+    """The same for two copies of a dialogue that differ in case, spacing or punctuation."""
+    return hashlib.sha256("".join(re.findall(r"\w+", dialogue.casefold())).encode()).hexdigest()
+
+
+def _share(dialogue: str) -> float:
+    return int(dialogue_key(dialogue)[:8], 16) / 16**8
+
+
+def split_of(row: SummaryRow) -> Split:
+    """The source's own split, else 76/12/12 by a hash, which is the same in every file and run."""
+    if row.split:
+        return row.split
+    share = _share(row.dialogue)
+    return "train" if share < 0.76 else "validation" if share < 0.88 else "test"
+
+
+def training_parts(rows: Sequence[SummaryRow]) -> tuple[list[SummaryRow], list[SummaryRow]]:
+    """Rows to train on, and rows to choose thresholds on. No test dialogue is in either."""
+    keys = [dialogue_key(row.dialogue) for row in rows]
+    splits = [split_of(row) for row in rows]
+    test = {key for key, split in zip(keys, splits, strict=True) if split == "test"}
+    held = {key for key, split in zip(keys, splits, strict=True) if split == "validation"} - test
+    if not held:
+        rest = sorted(set(keys) - test, key=lambda key: key[8:])
+        held = set(rest[: max(1, round(0.12 * len(rest)))])
+    train = [row for row, key in zip(rows, keys, strict=True) if key not in test and key not in held]
+    return train, [row for row, key in zip(rows, keys, strict=True) if key in held]

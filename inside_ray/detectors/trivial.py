@@ -1,0 +1,13 @@
+"""Baselines that any real detector must beat."""
+
+from inside_ray.detectors.registry import Evidence, Signal, detector
+
+
+@detector("answer_length")
+def answer_length(evidence: Evidence) -> float:
+    return evidence.answer.length
+
+
+@detector("distinct_answers", needs={Signal.SAMPLES})
+def distinct_answers(evidence: Evidence) -> float:
+    return len({sample.text for sample in evidence.samples})

@@ -1,0 +1,35 @@
+"""The one exception that users see."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InsideRayError(Exception):
+    """A mistake that the user can mend. The message says what to change."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InsideRayError:
+    """An error for a misspelt name, with the nearest right one."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name, choices, n=1)
+    hint = f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(choices)}"
+    return InsideRayError(f"unknown {kind} {name!r}. {hint}")
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's message, short enough to stand in one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InsideRayError(f"this needs the {extra} extra. Install it with: pip install {module}") from error
+
+
+def check_version(what: str, found: object, supported: object) -> None:
+    if found != supported:
+        raise InsideRayError(f"{what} has format version {found}, but this release reads version {supported}")

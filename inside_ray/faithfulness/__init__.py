@@ -1,0 +1,1 @@
+"""Which words of a summary are wrong, and how."""

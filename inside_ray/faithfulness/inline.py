@@ -1,0 +1,48 @@
+r"""The inline format of Vakharia et al.: `Tom/W comes/O on/O Monday/C. [EOS]/M`.
+
+Each word is followed by its tag, and the rest of the text stays as it is. A slash, a backslash or an
+opening bracket in the text is written `\/`, `\\` or `\[`, so text that looks like a tag stays text.
+"""
+
+import re
+from collections.abc import Sequence
+
+from inside_ray.faithfulness.words import find_words
+from inside_ray.records import WORD_TAGS, Tag
+
+EOS = "[EOS]"
+_PIECE = re.compile(r"(?P<word>\w+)/(?P<tag>\w+)|\\(?P<escaped>[\\/\[])|(?P<other>\W)|(?P<bare>\w+)")
+
+
+def lead_ins(text: str) -> list[str]:
+    """What is written before each tag: one piece for each word, then one for [EOS]."""
+    pieces, at = [], 0
+    for word in find_words(text):
+        pieces.append(f"{_escape(text[at : word.start])}{word.text}/")
+        at = word.end
+    return [*pieces, f"{_escape(text[at:])} {EOS}/"]
+
+
+def write_inline(text: str, tags: Sequence[Tag]) -> str:
+    return "".join(piece + tag for piece, tag in zip(lead_ins(text), tags, strict=True))
+
+
+def read_inline(inline: str) -> tuple[str, list[Tag]]:
+    """The text, and one tag for each word and for [EOS]. Raises ValueError if it is not well formed."""
+    body, found, final = inline.rstrip().rpartition(f"{EOS}/")
+    if not found or final not in (Tag.O, Tag.M):
+        raise ValueError(f"tagged text must end in {EOS}/O or {EOS}/M")
+    text, tags = [], []
+    for piece in _PIECE.finditer(body.removesuffix(" ")):
+        if piece["bare"]:
+            raise ValueError(f"the word {piece['bare'][:80]!r} has no tag")
+        if piece["word"]:
+            if piece["tag"] not in WORD_TAGS:
+                raise ValueError(f"unknown tag {piece['tag'][:80]!r} on the word {piece['word'][:80]!r}")
+            tags.append(Tag(piece["tag"]))
+        text.append(piece["word"] or piece["escaped"] or piece["other"])
+    return "".join(text), [*tags, Tag(final)]
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"[\\/\[]", r"\\\g<0>", text)

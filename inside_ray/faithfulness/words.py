@@ -1,0 +1,79 @@
+"""The one alignment between a text's characters, its words and a tokenizer's tokens."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from inside_ray.records import Span, SummaryRow, Tag
+
+WORD = re.compile(r"\w+")
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+def find_words(text: str) -> list[Word]:
+    return [Word(match.group(), *match.span()) for match in WORD.finditer(text)]
+
+
+def overlapping(words: Sequence[Word], start: int, end: int) -> range:
+    """The indices of the words that share a character with [start, end)."""
+    if start >= end:
+        return range(0)
+    return range(bisect_right(words, start, key=lambda w: w.end), bisect_left(words, end, key=lambda w: w.start))
+
+
+def tags_of_spans(words: Sequence[Word], spans: Sequence[Span]) -> list[Tag]:
+    """A word is wrong if it overlaps a wrong span. Where spans nest, the narrowest names the error."""
+    tags = [Tag.O] * len(words)
+    for span in sorted(spans, key=lambda span: span.start - span.end):
+        for index in overlapping(words, span.start, span.end):
+            tags[index] = span.tag
+    return tags
+
+
+def spans_of_tags(
+    words: Sequence[Word], tags: Sequence[Tag], probabilities: Sequence[float] | None = None
+) -> tuple[Span, ...]:
+    """Neighbours with the same error tag make one span, as probable as its likeliest word."""
+    spans = []
+    for tag, group in groupby(range(len(words)), key=lambda index: tags[index]):
+        indices = list(group)
+        if tag is not Tag.O:
+            probability = 1.0 if probabilities is None else max(probabilities[i] for i in indices)
+            spans.append(Span(words[indices[0]].start, words[indices[-1]].end, tag, float(probability)))
+    return tuple(spans)
+
+
+def tokens_of_words(words: Sequence[Word], offsets: Sequence[tuple[int, int]]) -> list[list[int]]:
+    """For each word, the tokens that hold some of it. A word that the tokenizer drops has none."""
+    tokens: list[list[int]] = [[] for _ in words]
+    for token, (start, end) in enumerate(offsets):
+        for index in overlapping(words, start, end):
+            tokens[index].append(token)
+    return tokens
+
+
+def tidy(text: str) -> str:
+    """Mends the spacing of tokenised text, such as `doesn ' t .`, which models find odd. Words stay."""
+    text = re.sub(r"(?<=\w) (['’-]) (?=\w)", r"\1", text)
+    return re.sub(r"(?<! ) +(?=[.,!?;:](\s|$))", "", text).strip()
+
+
+def find_sentences(text: str) -> list[tuple[int, int]]:
+    """Start and end of each sentence. A cut falls on white space, so never inside a word."""
+    cuts = [match.end() for match in re.finditer(r"(?<!\b[MD]r\.)(?<!\bMs\.)(?<!Mrs\.)(?<=[.!?])\s+", text)]
+    return [(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True) if start < end]
+
+
+def gold_tags(row: SummaryRow) -> list[Tag | None] | None:
+    """One a word, then one for [EOS], which is None where omissions were not labelled."""
+    if row.spans is None:
+        return None
+    final = None if row.missing is None else Tag.M if row.missing else Tag.O
+    return [*tags_of_spans(find_words(row.summary), row.spans), final]

@@ -1,0 +1,1 @@
+"""Correctness rules, quality measures and their intervals."""

@@ -1,0 +1,74 @@
+"""95% intervals by resampling whole groups, such as the questions on one passage."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from inside_ray.records import Floats
+
+# From weights [resamples, rows], how often each row was drawn, to one value a resample; NaN where undefined.
+Statistic = Callable[[Floats], Floats]
+Key = TypeVar("Key")
+_CHUNK_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """An entry of `summary.json`."""
+
+    dataset: str
+    method: str
+    rule: str | None
+    metric: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    rows: int | None = None  # how many it was measured on
+    reason: str | None = None  # why it has no value
+
+
+def estimate(
+    statistics: Mapping[Key, Statistic], groups: Sequence[Hashable], resamples: int, seed: int, cells: int = 0
+) -> dict[Key, Estimate]:
+    """All statistics see the same resamples. `cells` is how wide they make a resample, if wider than the rows."""
+    if not groups:
+        return dict.fromkeys(statistics, Estimate())
+    numbers: dict[Hashable, int] = {}
+    members = np.array([numbers.setdefault(group, len(numbers)) for group in groups])
+    count, random = len(numbers), np.random.default_rng(seed)
+    chunk = max(1, _CHUNK_CELLS // max(len(members), cells))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = {key: [statistic(np.ones((1, len(members))))] for key, statistic in statistics.items()}
+        for done in range(0, resamples if count > 1 else 0, chunk):
+            drawn = random.multinomial(count, np.full(count, 1 / count), min(chunk, resamples - done))
+            weights = drawn[:, members].astype(float)
+            for key, statistic in statistics.items():
+                values[key].append(statistic(weights))
+    return {key: _summarise(np.concatenate(parts), resamples) for key, parts in values.items()}
+
+
+def _summarise(values: Floats, resamples: int) -> Estimate:
+    if not np.isfinite(values[0]):
+        return Estimate()
+    defined = values[1:][np.isfinite(values[1:])]
+    if len(defined) < resamples / 2:
+        return Estimate(float(values[0]))
+    return Estimate(float(values[0]), *np.percentile(defined, [2.5, 97.5]).tolist())
+
+
+def ratio(numerators: Floats, denominators: Floats) -> Statistic:
+    return lambda weights: (weights @ numerators) / (weights @ denominators)
+
+
+def mean(values: Floats) -> Statistic:
+    """Of the rows that have a value."""
+    return ratio(np.nan_to_num(values), np.isfinite(values).astype(float))

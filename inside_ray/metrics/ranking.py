@@ -1,0 +1,66 @@
+"""How well scores pick out the positive rows, under any weights on the rows: one value for each resample."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inside_ray.metrics.bootstrap import Statistic
+from inside_ray.records import Floats
+
+
+class Ranking:
+    """Sorts once; a resample is then a few running sums over the distinct scores."""
+
+    def __init__(self, scores: Floats, positive: NDArray[np.bool_], owners: NDArray[np.integer] | None = None) -> None:
+        """`owners` gives the row whose weight each score takes, where that is not its own."""
+        order = np.argsort(scores, kind="stable")
+        self._columns = order if owners is None else owners[order]
+        self._positive = positive[order]
+        self._cuts, self._starts = np.unique(scores[order], return_index=True)
+
+    def _counts(self, weights: Floats) -> tuple[Floats, Floats]:
+        """The weight of positives and of negatives at each distinct score, lowest first."""
+        if not len(self._cuts):
+            return np.zeros((len(weights), 1)), np.zeros((len(weights), 1))
+        ordered = weights[:, self._columns]
+        positives = np.add.reduceat(ordered * self._positive, self._starts, axis=1)
+        return positives, np.add.reduceat(ordered, self._starts, axis=1) - positives
+
+    def auroc(self, weights: Floats) -> Floats:
+        positives, negatives = self._counts(weights)
+        wins = (positives * (negatives.cumsum(1) - negatives / 2)).sum(1)
+        return wins / (positives.sum(1) * negatives.sum(1))
+
+    def average_precision(self, weights: Floats) -> Floats:
+        positives, negatives = (counts[:, ::-1] for counts in self._counts(weights))
+        precision = np.nan_to_num(positives.cumsum(1) / (positives + negatives).cumsum(1))
+        return (positives * precision).sum(1) / positives.sum(1)
+
+    def _best_gmean(self, weights: Floats) -> tuple[NDArray[np.integer], Floats]:
+        """The cut, at or above which rows are flagged, with the best sqrt(TPR * (1 - FPR)); and its accuracy."""
+        positives, negatives = self._counts(weights)
+        caught = positives[:, ::-1].cumsum(1)[:, ::-1]
+        passed = negatives.cumsum(1) - negatives
+        best = np.where(positives + negatives > 0, caught * passed, -1).argmax(1)
+        rows = np.arange(len(best))
+        both = (positives.sum(1) > 0) & (negatives.sum(1) > 0)
+        accuracy = (caught[rows, best] + passed[rows, best]) / (positives + negatives).sum(1)
+        return best, np.where(both, accuracy, np.nan)
+
+    def gmean_threshold(self, weights: Floats) -> Floats:
+        best, accuracy = self._best_gmean(weights)
+        return np.where(np.isnan(accuracy), np.nan, self._cuts[best])
+
+    def gmean_accuracy(self, weights: Floats) -> Floats:
+        return self._best_gmean(weights)[1]
+
+
+def pearson(one: Floats, other: Floats) -> Statistic:
+    x, y = one - one.mean(), other - other.mean()
+    moments = np.stack([x, y, x * x, y * y, x * y], axis=1)
+
+    def statistic(weights: Floats) -> Floats:
+        mx, my, xx, yy, xy = (weights @ moments / weights.sum(1, keepdims=True)).T
+        varies = (xx - mx**2 > 1e-12 * xx) & (yy - my**2 > 1e-12 * yy)
+        return np.where(varies, (xy - mx * my) / np.sqrt((xx - mx**2) * (yy - my**2)), np.nan)
+
+    return statistic

@@ -1,0 +1,36 @@
+"""ROUGE as `rouge-score` computes it, for every script."""
+
+import unicodedata
+from functools import cache
+from typing import Any
+
+import regex
+
+from inside_ray.faithfulness.words import find_sentences
+
+ROUGE_KINDS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
+# Scripts without spaces, and emoji, count by character. On ASCII this is rouge-score's own [a-z0-9]+.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}"
+_TOKEN = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1)
+
+
+class _Tokenizer:
+    def tokenize(self, text: str) -> list[str]:
+        return _TOKEN.findall(unicodedata.normalize("NFKC", text).lower())
+
+
+@cache
+def _scorer(kinds: tuple[str, ...]) -> Any:
+    from rouge_score.rouge_scorer import RougeScorer  # brings in NLTK, which takes a second
+
+    return RougeScorer(kinds, tokenizer=_Tokenizer())
+
+
+def rouge_l(text: str, reference: str) -> float:
+    return float(_scorer(("rougeL",)).score(reference, text)["rougeL"].fmeasure)
+
+
+def summary_rouge(summary: str, reference: str) -> dict[str, float]:
+    """F scores, with no stemming. Lsum takes a sentence to a line."""
+    lines = ("\n".join(text[start:end] for start, end in find_sentences(text)) for text in (reference, summary))
+    return {kind: float(score.fmeasure) for kind, score in _scorer(ROUGE_KINDS).score(*lines).items()}

@@ -1,0 +1,129 @@
+"""How well a tagger did on one data set. An unknown label is masked, never read as O."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from seqeval.metrics.sequence_labeling import get_entities
+
+from inside_ray.config.schema import Config
+from inside_ray.data.splits import dialogue_key
+from inside_ray.faithfulness.tagger import INVALID_REPLY
+from inside_ray.metrics.answers import numbers
+from inside_ray.metrics.bootstrap import Metric, Statistic, estimate, mean, ratio
+from inside_ray.metrics.ranking import Ranking
+from inside_ray.metrics.rouge import ROUGE_KINDS
+from inside_ray.records import ERROR_TAGS, Floats, Tag
+
+TAGS = tuple(map(str, Tag))
+Summary = dict[str, Any]  # a row of summaries/
+
+
+def to_bio(tags: Sequence[str]) -> list[str]:
+    """seqeval finds no entity in a bare tag such as `W`, and scores 0 with only a warning."""
+    return [tag if tag == "O" else f"{'I' if i and tags[i - 1] == tag else 'B'}-{tag}" for i, tag in enumerate(tags)]
+
+
+def _pairs(row: Summary) -> list[tuple[str, str]]:
+    """Gold and predicted tags of the words, and of [EOS] where omissions were labelled."""
+    if row["unscored"]:
+        return []
+    words = list(zip(row["gold_tags"][:-1], row["tags"], strict=False)) if row["gold_tags"] else []
+    return words if row["gold_missing"] is None else [*words, ("M" if row["gold_missing"] else "O", row["tags"][-1])]
+
+
+def _confusions(rows: Sequence[Summary]) -> tuple[Floats, Floats]:
+    """[rows, gold, predicted] counts: of the words, and of [EOS]."""
+    words, ends = np.zeros((2, len(rows), len(TAGS), len(TAGS)))
+    for at, row in enumerate(rows):
+        pairs = _pairs(row)
+        for place, (gold, predicted) in enumerate(pairs, 1):
+            counts = ends if place == len(pairs) and row["gold_missing"] is not None else words
+            counts[at, TAGS.index(gold), TAGS.index(predicted)] += 1
+    return words, ends
+
+
+def confusion_matrix(table: pa.Table) -> dict[str, Any]:
+    words, ends = _confusions(table.to_pylist())
+    return {"tags": TAGS, "gold_by_predicted": (words + ends).sum(0).astype(int).tolist()}
+
+
+def _f1(counts: Floats, tags: slice) -> Statistic:
+    """Of finding any of `tags`, from [rows, gold, predicted] counts."""
+    return ratio(2 * counts[:, tags, tags].sum((1, 2)), counts[:, tags].sum((1, 2)) + counts[:, :, tags].sum((1, 2)))
+
+
+def _word_statistics(rows: Sequence[Summary]) -> dict[str, Statistic]:
+    words, ends = _confusions(rows)
+    statistics = {"f1_M": _f1(ends, slice(5, 6))} if ends.any() else {}
+    if not words.any():
+        return statistics
+    labelled = np.array([bool(row["gold_tags"]) for row in rows])[:, None, None]
+    both = words + ends * labelled
+    spans = np.zeros((3, len(rows)))
+    scored = [(at, row) for at, row in enumerate(rows) if row["gold_tags"] and not row["unscored"]]
+    for at, row in scored:
+        gold, found = (set(get_entities(to_bio([pair[side] for pair in _pairs(row)]))) for side in (0, 1))
+        spans[:, at] = len(gold & found), len(gold), len(found)
+    ranking = Ranking(
+        np.array([chance for _, row in scored for chance in row["probabilities"]]),
+        np.array([tag != "O" for _, row in scored for tag in row["gold_tags"][:-1]]),
+        np.array([at for at, row in scored for _ in row["words"]]),
+    )
+    return {
+        "f1_without_m": _f1(words, slice(1, 5)),
+        "f1_binary": _f1(both, slice(1, 6)),
+        **{f"f1_{tag}": _f1(words, slice(at, at + 1)) for at, tag in enumerate(ERROR_TAGS, 1)},
+        **statistics,
+        "average_precision": ranking.average_precision,
+        "accuracy": ratio(both.trace(axis1=1, axis2=2), both.sum((1, 2))),
+        "span_precision": ratio(spans[0], spans[2]),
+        "span_recall": ratio(spans[0], spans[1]),
+        "span_f1": ratio(2 * spans[0], spans[1] + spans[2]),
+    }
+
+
+def _summary_statistics(table: pa.Table, rows: Sequence[Summary]) -> dict[str, Statistic]:
+    statistics: dict[str, Statistic] = {}
+    for name, score, label in (
+        ("auroc", "risk", "gold_faulty"),
+        ("missing_auroc", "missing_risk", "gold_missing"),
+    ):
+        scores, labels = numbers(table, score), numbers(table, label)
+        if len(known := np.flatnonzero(np.isfinite(scores + labels))):
+            statistics[name] = Ranking(scores[known], labels[known] == 1, known).auroc
+    if "auroc" in statistics:
+        faulty, flagged = numbers(table, "gold_faulty"), numbers(table, "flagged")
+        caught, false = (mean(np.where(faulty == label, flagged, np.nan)) for label in (1, 0))
+        statistics["balanced_accuracy"] = lambda weights: (caught(weights) + 1 - false(weights)) / 2
+    # Sets such as CONFIT name the kinds of error in a summary, but not its words.
+    kinds = [
+        (row["gold_kinds"], row["tags"]) if not (row["unscored"] or row["gold_tags"]) else (None, ()) for row in rows
+    ]
+    for tag in ERROR_TAGS if any(gold is not None for gold, _ in kinds) else ():
+        gold, found = np.array([(tag in g, tag in t) if g is not None else (0, 0) for g, t in kinds], float).T
+        statistics[f"summary_f1_{tag}"] = ratio(2 * gold * found, gold + found)
+    return statistics
+
+
+def tag_metrics(dataset: str, table: pa.Table, method: str, config: Config) -> Iterator[Metric]:
+    rows = table.to_pylist()
+    scored = np.array([not row["unscored"] for row in rows], float)
+    invalid = np.array([(row["unscored"] or "").startswith(INVALID_REPLY) for row in rows])
+    words = np.array([len(row["probabilities"] or ()) for row in rows], float)
+    marked = np.array([sum(tag in ERROR_TAGS for tag in row["tags"] or ()) for row in rows], float)
+    rouge = {kind: numbers(table, kind) for kind in ROUGE_KINDS if kind in table.column_names}
+    statistics = {
+        **_word_statistics(rows),
+        **_summary_statistics(table, rows),
+        "flagged_summaries": mean(numbers(table, "flagged")),
+        "flagged_words": ratio(marked, words),
+        "valid": ratio(scored, scored + invalid),
+        **{kind: mean(values) for kind, values in rouge.items()},
+    }
+    groups = [dialogue_key(row["dialogue"]) for row in rows]
+    for name, found in estimate(statistics, groups, config.scoring.resamples, config.seed, int(words.sum())).items():
+        reason = "the scored rows have nothing to measure it on" if found.value is None else None
+        owner, count = ("model", np.isfinite(rouge[name]).sum()) if name in rouge else (method, scored.sum())
+        yield Metric(dataset, owner, None, name, found.value, found.low, found.high, int(count), reason)

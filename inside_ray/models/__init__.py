@@ -1,0 +1,1 @@
+"""Loading models, and talking to hosted ones."""

@@ -1,0 +1,58 @@
+"""Loads transformers models, on a device and in a precision that suit the machine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+
+from inside_ray.config.schema import Model
+from inside_ray.errors import InsideRayError
+from inside_ray.models.hub import load_error
+
+
+def choose_device(wanted: str) -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise InsideRayError("model.device=cuda, but PyTorch finds no GPU here")
+    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def choose_dtype(wanted: str, device: torch.device) -> torch.dtype:
+    """Not the checkpoint's own type: bfloat16 is about three times slower on most CPUs."""
+    if wanted != "auto":
+        return getattr(torch, wanted)
+    if device.type == "cpu":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise load_error(name, error) from error
+
+
+def load(auto_class: Any, settings: Model, **options: Any) -> tuple[Any, Any]:
+    """The model, ready for inference, and its tokenizer."""
+    device = choose_device(settings.device)
+    source = {"revision": settings.revision, "trust_remote_code": settings.trust_remote_code}
+    with _loading(settings.name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(settings.name, **source)
+        model = auto_class.from_pretrained(
+            settings.name, dtype=choose_dtype(settings.dtype, device), **source, **options
+        )
+    return model.to(device).eval(), tokenizer
+
+
+def second_model(name: str, main: Model) -> Model:
+    """Settings for a small helper model, which runs in float32 wherever the main one may run."""
+    return Model(name=name, dtype="float32", device=main.device, trust_remote_code=main.trust_remote_code)
+
+
+def window_of(config: Any) -> int | None:
+    """The most tokens that the model takes, if it has a limit."""
+    return getattr(config.get_text_config(), "max_position_embeddings", None)

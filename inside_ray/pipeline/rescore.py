@@ -1,0 +1,89 @@
+"""`eval --from`: a stored run's signals through the scoring actors, with no language model."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from inside_ray.config.load import public_settings
+from inside_ray.config.schema import Config
+from inside_ray.detectors.registry import Signal
+from inside_ray.detectors.scorer import methods_of
+from inside_ray.errors import InsideRayError
+from inside_ray.pipeline.answers import open_answers, scorers, store_answers
+from inside_ray.pipeline.checks import check_scoring
+from inside_ray.pipeline.resources import Plan
+from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
+from inside_ray.pipeline.session import ray_session
+from inside_ray.pipeline.stream import stream
+from inside_ray.records import Generation, embedding_name
+from inside_ray.runs import tables
+from inside_ray.runs.folder import OPERATIONAL, SIGNALS, SUMMARIES, SUMMARY, Manifest, RunFolder, new_manifest
+from inside_ray.runs.results import measure
+
+_AFTER_SAMPLING = (
+    "from_run",
+    "detectors",
+    "rules",
+    "eigenscore.",
+    "scoring.",
+    "embedding.",
+    "sampling.k",
+    "limit",
+)
+
+
+def rescore(config: Config, place: Place) -> Outcome:
+    source = RunFolder(str(config.from_run))
+    stored = source.manifest()
+    if stored is None or not source.parts(SIGNALS):
+        raise InsideRayError(f"{source.path} holds no signals to score")
+    if not (source.path / SUMMARY).exists():
+        raise InsideRayError(f"{source.path} is not finished. Run its command again first")
+    check_scoring(config)
+    _check_signals(config, source, stored)
+
+    def work(run: Run) -> dict[str, Any]:
+        done = open_answers(run, config)
+        datasets = list(dict.fromkeys(name for name, _ in sorted(source.done(SIGNALS))))
+        total = sum(position < (config.limit or position + 1) for _, position in source.done(SIGNALS))
+        if len(done) < total:
+            with ray_session():
+                stage = scorers(config, Plan(config.workers or 1, threads=1, gpus=0))
+                batches = stream(run, _signals(source, config.limit, done), [stage])
+                store_answers(run, config, batches, datasets, len(done), total)
+        for path in source.path.glob(f"{SUMMARIES}/[!_]*.parquet"):
+            run.folder.write(f"{SUMMARIES}/{path.name}", partial(shutil.copyfile, path))
+        return measure(run.folder, config)
+
+    return carry_out(config, place, new_manifest("eval", config, stored.inputs), work)
+
+
+def _signals(source: RunFolder, limit: int | None, done: set[tuple[str, int]]) -> Iterator[pa.Table]:
+    for path in source.parts(SIGNALS).values():
+        batch = pq.read_table(path)
+        keys = zip(batch["dataset"].to_pylist(), batch["position"].to_pylist(), strict=True)
+        if len(batch := batch.filter([key not in done and (not limit or key[1] < limit) for key in keys])):
+            yield batch
+
+
+def _check_signals(config: Config, source: RunFolder, stored: Manifest) -> None:
+    for key, value in public_settings(config).items():
+        if not key.startswith(OPERATIONAL + _AFTER_SAMPLING) and stored.settings.get(key, value) != value:
+            raise InsideRayError(
+                f"{source.path} was made with {key}={stored.settings[key]}, and --from cannot change that"
+            )
+    parts = (tables.generations_of(pq.read_table(path)) for path in source.parts(SIGNALS).values())
+    first = next((generation for part in parts for generation in part if isinstance(generation, Generation)), None)
+    if first and config.sampling.k > len(first.samples):
+        raise InsideRayError(f"sampling.k={config.sampling.k}, but {source.path} stores {len(first.samples)} samples")
+    wanted = embedding_name(config.embedding.pooling, config.embedding.layer or 0)
+    needed = any(Signal.EMBEDDINGS in detector.needs for detector in methods_of(config).values())
+    if first and needed and wanted not in first.answer.embeddings:
+        raise InsideRayError(
+            f"{source.path} lacks the embeddings {wanted} (pooling:layer); "
+            f"it has {', '.join(first.answer.embeddings)}. A new run can store more with embedding.store"
+        )

@@ -1,0 +1,159 @@
+"""`train tagger` on Ray Train."""
+
+import json
+import shutil
+import sys
+import tempfile
+import threading
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.train
+from ray.util.queue import Queue
+
+from inside_ray.config.load import changed
+from inside_ray.config.schema import Config, Model
+from inside_ray.data.census import take_census
+from inside_ray.data.sources import read_rows
+from inside_ray.data.splits import training_parts
+from inside_ray.errors import InsideRayError
+from inside_ray.models.hub import describe_model
+from inside_ray.pipeline.resources import plan_for
+from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
+from inside_ray.pipeline.session import ray_session
+from inside_ray.records import SummaryRow
+from inside_ray.runs.folder import CHECKPOINTS, new_manifest
+from inside_ray.training.examples import Case, cases_of
+
+START_MODELS = {"six_tag": "cross-encoder/nli-deberta-v3-small", "proxy": "FacebookAI/roberta-base"}
+_MODEL, _HISTORY = "model", "history.json"  # in the last checkpoint
+
+
+@dataclass(frozen=True)
+class _Job:
+    config: Config
+    train: list[Case]
+    held_out: list[Case]
+    threads: int = 1
+    steps: Any = None  # a queue for the progress bar
+
+
+def train_tagger(config: Config, place: Place) -> Outcome:
+    start = config.train.model or START_MODELS[config.train.recipe]
+    config = changed(config, {"train.model": start, "workers": config.workers or 1})
+    rows = [row for row in read_rows(config, summaries_only=True) if isinstance(row, SummaryRow)]
+    train, held_out = training_parts(rows)
+    job = _Job(config, cases_of(train), cases_of(held_out))
+    if not job.train or not job.held_out:
+        raise InsideRayError(
+            f"no usable rows in {', '.join(config.data.sources)}: training needs a dialogue with a summary to "
+            "learn from and another to hold out, and takes none from a test part"
+        )
+    inputs = {
+        "data": take_census(config, summaries_only=True).digest,
+        "model revision": describe_model(Model(name=start)).revision,
+        "number of workers": str(config.workers),  # it sets the size of a step
+    }
+
+    def work(run: Run) -> dict[str, Any]:
+        with ray_session():
+            history = _fit(job, run)
+        run.note(
+            f"{len(job.train)} dialogues were for training and {len(job.held_out)} were held out to choose "
+            "the thresholds, so the held-out F1 is a little high. Measure the tagger with `inside-ray tag`."
+        )
+        used = sum(bool(row.dialogue.strip() and row.summary.strip()) for row in train + held_out)
+        if used < len(rows):
+            run.note(f"{len(rows) - used} rows were left out: they are empty, or their dialogue is in a test part.")
+        metrics = [
+            {
+                "dataset": "held_out",
+                "method": "tagger",
+                "rule": None,
+                "metric": name.removeprefix("held_out_"),
+            }
+            | {"value": value, "low": None, "high": None}
+            for name, value in history[-1].items()
+            if name.startswith("held_out_")
+        ]
+        return {
+            "rows": {"read": len(rows), "scored": used, "unscored": len(rows) - used},
+            "metrics": metrics,
+            "history": history,
+        }
+
+    return carry_out(config, place, new_manifest("train tagger", config, inputs), work)
+
+
+def _fit(job: _Job, run: Run) -> list[dict[str, float]]:
+    from ray.train.torch import TorchTrainer
+
+    plan = plan_for(job.config)
+    checkpoints = run.folder.path.absolute() / CHECKPOINTS
+    if not run.folder.has_results():  # Ray Train would take up the state of a failed attempt
+        shutil.rmtree(checkpoints, ignore_errors=True)
+    steps = Queue(actor_options={"num_cpus": 0})
+    trainer = TorchTrainer(
+        _worker,
+        train_loop_config={"job": ray.put(replace(job, threads=plan.threads, steps=steps))},
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=plan.workers, use_gpu=bool(plan.gpus), resources_per_worker={"CPU": plan.cpus}
+        ),
+        # The name is the same each time, which is what makes Ray Train resume from this folder.
+        run_config=ray.train.RunConfig(
+            name="tagger",
+            storage_path=str(checkpoints),
+            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+        ),
+    )
+    watcher = threading.Thread(target=_watch, args=(steps, run), daemon=True)
+    watcher.start()
+    try:
+        result = trainer.fit()
+    finally:
+        steps.put(None)
+        watcher.join()
+    with result.checkpoint.as_directory() as last:
+        for path in sorted(Path(last, _MODEL).iterdir(), key=lambda path: path.name == "thresholds.json"):
+            run.folder.write(path.name, partial(shutil.copyfile, path))
+        return json.loads(Path(last, _HISTORY).read_bytes())
+
+
+def _watch(steps: Queue, run: Run) -> None:
+    while (update := steps.get()) is not None:
+        run.progress.update(*update)
+        run.spend()
+
+
+def _worker(arguments: dict[str, Any]) -> None:
+    import torch
+
+    from inside_ray.training.tagger import TaggerTraining
+
+    job: _Job = ray.get(arguments["job"])
+    torch.set_num_threads(job.threads)
+    context = ray.train.get_context()
+    first = context.get_world_rank() == 0
+    training = TaggerTraining(job.config, job.train, job.held_out, context.get_world_rank(), context.get_world_size())
+    loop = training.loop
+    if checkpoint := ray.train.get_checkpoint():
+        with checkpoint.as_directory() as stored:
+            loop.restore(Path(stored))
+        print(f"Resuming after step {loop.step}")
+    while loop.step < loop.steps:
+        point = training.advance()
+        if first:
+            job.steps.put((f"training, loss {point['loss']:.2f}", loop.step, loop.steps))
+            sys.stdout.write(f"{point}\n")  # Ray Train's own `print` says everything twice
+        if loop.step % job.config.train.checkpoint_steps == 0 or loop.step == loop.steps:
+            loop.check_agreement()
+            with tempfile.TemporaryDirectory() as draft:
+                if first:
+                    loop.save(Path(draft))
+                if first and loop.step == loop.steps:
+                    training.save(Path(draft, _MODEL))
+                    Path(draft, _HISTORY).write_text(json.dumps(loop.history))
+                ray.train.report(point, ray.train.Checkpoint.from_directory(draft) if first else None)

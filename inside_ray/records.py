@@ -1,0 +1,105 @@
+"""The typed rows that pass between the parts."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Layout = Literal["own", "coqa", "squad", "nq", "triviaqa", "truthfulqa"]
+Split = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """A row's identity is its data set and its position there; `id` is only the user's label."""
+
+    dataset: str = ""
+    position: int = 0
+    id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QARow(Row):
+    question: str
+    references: tuple[str, ...] = ()
+    context: str | None = None
+    history: tuple[tuple[str, str], ...] = ()  # earlier turns, with their gold answers
+    layout: Layout = "own"
+
+
+@dataclass(frozen=True)
+class Completion:
+    """One answer. The arrays cover every generated token; the first `length` are the answer's own."""
+
+    text: str
+    token_ids: tuple[int, ...]
+    length: int
+    logprobs: Floats
+    entropy: Floats
+    energy: Floats
+    embeddings: dict[str, Floats] = field(default_factory=dict)  # by `embedding_name`
+
+    @property
+    def scored(self) -> slice:
+        """The steps that detectors read. An empty answer made one choice, to stop, and is judged on it."""
+        return slice(0, max(self.length, 1))
+
+
+def embedding_name(pooling: str, layer: int) -> str:
+    return f"{pooling}:{layer}"
+
+
+@dataclass(frozen=True)
+class Generation:
+    """All that one pass of the model gives for a question."""
+
+    answer: Completion
+    samples: tuple[Completion, ...]
+    clipped: tuple[Completion, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unscored:
+    """Why a row, or one detector on it, has no score."""
+
+    reason: str
+
+
+class Tag(StrEnum):
+    O = "O"  # noqa: E741 - faithful
+    W = "W"  # wrong person or pronoun
+    OB = "OB"  # wrong object
+    C = "C"  # wrong circumstance: date, time, place
+    N = "N"  # any other error, such as tense
+    M = "M"  # something is missing; only on [EOS]
+
+
+ERROR_TAGS = (Tag.W, Tag.OB, Tag.C, Tag.N)
+WORD_TAGS = (Tag.O, *ERROR_TAGS)
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int
+    end: int
+    tag: Tag
+    probability: float = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummaryRow(Row):
+    """A source and a text written from it. In the gold fields, None means unknown, never faithful."""
+
+    dialogue: str
+    summary: str = ""
+    reference: str | None = None
+    spans: tuple[Span, ...] | None = None
+    faulty: bool | None = None  # some word is wrong; known for sets that have no spans, too
+    missing: bool | None = None
+    kinds: tuple[Tag, ...] | None = None  # the error tags that occur in the summary
+    corrected: str | None = None
+    split: Split | None = None
+    from_samsum_test: bool = False

@@ -1,0 +1,72 @@
+"""Records a finished run in MLflow: its settings, metrics, cost and files."""
+
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from inside_ray.config.schema import Tracking
+from inside_ray.runs.folder import ANSWERS, CONFIG, LOG, SUMMARIES, SUMMARY, Manifest, RunFolder
+
+MAX_PARAMETER_CHARACTERS = 6000  # MLflow's limit; config.yaml, among the run's files, has the whole value
+_FILES = (CONFIG, SUMMARY, LOG, ANSWERS, SUMMARIES, "thresholds.*")  # not signals or weights: they are large
+
+
+def tracking_uri(settings: Tracking, runs: Path) -> str:
+    return settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{runs / 'mlflow.db'}"
+
+
+def open_client(uri: str) -> Any:
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read as mlflow is imported
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own default waits for minutes
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri)
+
+
+def metric_name(entry: dict[str, Any]) -> str:
+    """`dataset/rule/metric/method`: MLflow's charts group by the slashes, so like stands beside like."""
+    parts = (entry[key] for key in ("dataset", "rule", "metric", "method"))
+    return "/".join(re.sub(r"[^\w-]", "_", part)[-80:] for part in parts if part)
+
+
+def log_run(settings: Tracking, runs: Path, folder: RunFolder, manifest: Manifest, summary: dict[str, Any]) -> str:
+    """Returns MLflow's id for the run."""
+    client, experiment = _experiment(tracking_uri(settings, runs), settings.experiment)
+    from mlflow.entities import Metric, Param
+
+    values = {f"{group}/{name}": value for group in ("rows", "cost") for name, value in summary[group].items()}
+    for entry in summary["metrics"]:
+        for key, suffix in (("value", ""), ("low", ".low"), ("high", ".high")):
+            values[metric_name(entry) + suffix] = entry[key]
+    now = int(time.time() * 1000)
+    metrics = [Metric(name, value, now, 0) for name, value in values.items() if value is not None]
+    for point in summary.get("history", ()):
+        metrics += [Metric(f"train/{k}", value, now, int(point["step"])) for k, value in point.items() if k != "step"]
+    params = [Param(key, str(value)[:MAX_PARAMETER_CHARACTERS]) for key, value in manifest.settings.items()]
+
+    started = now - int(summary["cost"]["seconds"] * 1000)
+    run = client.create_run(experiment, started, {"command": manifest.command}, folder.path.name).info.run_id
+    client.log_batch(run, metrics=metrics, params=params)
+    for path in (path for pattern in _FILES for path in folder.path.glob(pattern)):
+        client.log_artifact(run, str(path))
+    client.set_terminated(run)
+    return run
+
+
+def _experiment(uri: str, name: str) -> tuple[Any, str]:
+    def find_or_create(artifacts: str | None) -> tuple[Any, str]:
+        client = open_client(uri)
+        found = client.get_experiment_by_name(name)
+        return client, found.experiment_id if found else client.create_experiment(name, artifacts)
+
+    if not uri.startswith("sqlite:///"):
+        return find_or_create(None)
+    database = Path(uri.removeprefix("sqlite:///")).absolute()
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{database}.lock"):  # two processes that create a fresh database at once crash
+        return find_or_create((database.parent / "mlartifacts").as_uri())

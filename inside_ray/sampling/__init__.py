@@ -1,0 +1,1 @@
+"""Greedy answers and samples, with their hidden states."""

@@ -1,0 +1,85 @@
+"""Thresholds for feature clipping: the memory bank, and the file that stores them. No PyTorch here."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from inside_ray.config.schema import Config
+from inside_ray.errors import InsideRayError, check_version, first_line
+from inside_ray.records import Floats
+from inside_ray.sampling.request import Bounds
+
+THRESHOLDS_VERSION = "1"
+RowKey = tuple[str, int]
+
+
+def percentile_bounds(activations: Floats, percentile: float) -> Bounds:
+    low, high = np.percentile(activations, [percentile, 100 - percentile], axis=0).astype(np.float32)
+    return Bounds(low, high)
+
+
+class MemoryBank:
+    """The last `size` token activations.
+
+    A frozen bank orders them by their rows' identities, so it ends the same whichever worker pushes
+    first; a rolling one by arrival.
+    """
+
+    def __init__(self, size: int, percentile: float, rolling: bool) -> None:
+        self._size, self._percentile, self._rolling = size, percentile, rolling
+        self._held: dict[RowKey, Floats] = {}
+        self._seen: set[RowKey] = set()
+
+    def push(self, activations: dict[RowKey, Floats]) -> None:
+        """Ray replays the batch of a dead worker, so a row that was seen before is ignored."""
+        self._held |= {key: rows for key, rows in activations.items() if key not in self._seen}
+        self._seen |= activations.keys()
+        if not self._rolling:
+            self._held = dict(sorted(self._held.items(), key=lambda item: _shuffled(item[0])))
+        extra = sum(map(len, self._held.values())) - self._size
+        while self._held and len(self._held[oldest := next(iter(self._held))]) <= extra:
+            extra -= len(self._held.pop(oldest))
+
+    def count(self) -> int:
+        return min(self._size, sum(map(len, self._held.values())))
+
+    def bounds(self) -> Bounds | None:
+        """None while there is nothing to go on: a rolling bank clips nothing until it is full."""
+        if self.count() < (self._size if self._rolling else 1):
+            return None
+        return percentile_bounds(np.concatenate(list(self._held.values()))[-self._size :], self._percentile)
+
+
+def _shuffled(key: RowKey) -> bytes:
+    """An order that favours no data set."""
+    return hashlib.sha256(repr(key).encode()).digest()
+
+
+def _holds_for(config: Config) -> dict[str, str]:
+    return {
+        "model.name": Path(config.model.name).name,
+        "clipping.block": str(config.clipping.block),
+        "clipping.percentile": str(config.clipping.percentile),
+    }
+
+
+def save_bounds(bounds: Bounds, config: Config, path: Path) -> None:
+    metadata = {"format_version": THRESHOLDS_VERSION, **_holds_for(config)}
+    save_file({"low": bounds.low, "high": bounds.high}, path, metadata)
+
+
+def read_bounds(path: Path, config: Config) -> Bounds:
+    try:
+        with safe_open(path, "np") as file:
+            metadata = file.metadata() or {}
+            check_version(str(path), metadata.get("format_version"), THRESHOLDS_VERSION)
+            bounds = Bounds(file.get_tensor("low"), file.get_tensor("high"))
+    except (OSError, SafetensorError) as error:
+        raise InsideRayError(f"cannot read the thresholds {path}: {first_line(error)}") from error
+    for key, value in _holds_for(config).items():
+        if metadata.get(key) != value:
+            raise InsideRayError(f"{path} holds thresholds for {key}={metadata.get(key)}, not {value}")
+    return bounds

@@ -1,0 +1,48 @@
+"""What a sampling engine is asked, and what it answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from inside_ray.records import Completion, Floats
+
+
+@dataclass(frozen=True)
+class Walk:
+    """One answer to write: greedy, unless it has a sample number to draw by, or tokens to follow."""
+
+    sample: int | None = None
+    clipped: bool = False
+    forced: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """Each feature's lowest and highest value."""
+
+    low: Floats  # [d]
+    high: Floats  # [d]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    prompt: tuple[int, ...]
+    walks: tuple[Walk, ...]
+    max_new_tokens: int
+    stop: tuple[str, ...] = ()
+    bounds: Bounds | None = None  # for the clipped walks
+    embed: bool = True  # whether completions come with embeddings
+    activations: bool = False  # whether to gather the features that thresholds come from
+
+
+@dataclass(frozen=True)
+class Result:
+    completions: tuple[Completion, ...]  # one for each walk
+    activations: Floats | None  # [tokens of the unclipped samples, d]
+
+
+class Engine(Protocol):
+    tokens_forwarded: int
+
+    def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
+        """Each request's index and result, in the order in which they end."""

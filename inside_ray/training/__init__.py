@@ -1,0 +1,1 @@
+"""Training, as plain PyTorch; the pipeline runs it on Ray Train."""

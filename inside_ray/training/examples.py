@@ -1,0 +1,61 @@
+"""Labelled summaries, grouped by their dialogue: the unit that training reads at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inside_ray.faithfulness.tagger import by_source
+from inside_ray.faithfulness.words import find_words, tags_of_spans
+from inside_ray.records import Span, SummaryRow, Tag
+
+
+@dataclass(frozen=True)
+class Example:
+    """None is unknown, and is masked in the loss."""
+
+    text: str
+    tags: tuple[Tag, ...] | None
+    faulty: bool | None
+    missing: bool | None = None
+
+    @classmethod
+    def marked(cls, text: str, spans: Sequence[Span] = (), missing: bool | None = None) -> "Example":
+        return cls(text, tuple(tags_of_spans(find_words(text), spans)), bool(spans), missing)
+
+
+@dataclass(frozen=True)
+class Case:
+    dialogue: str
+    reference: str | None
+    labelled: tuple[Example, ...]
+    corrected: tuple[Example, ...]
+    may_corrupt: bool  # false for SAMSum's test split, from which no synthetic error is made
+
+    @property
+    def faithful(self) -> list[str]:
+        """Summaries other than the reference in which every word is right."""
+        return [example.text for example in self.labelled + self.corrected if example.faulty is False]
+
+
+def cases_of(rows: Sequence[SummaryRow]) -> list[Case]:
+    """A row with no labels at all, as in SAMSum, gives its summary as the reference."""
+    cases = []
+    for dialogue, indices in by_source([row.dialogue for row in rows]).items():
+        group = [rows[index] for index in indices]
+        labelled = [row for row in group if (row.faulty, row.missing) != (None, None)]
+        references = [row.reference or (None if row in labelled else row.summary) for row in group]
+        case = Case(
+            dialogue=dialogue,
+            reference=next((text for text in references if text and find_words(text)), None),
+            labelled=tuple(_example(row) for row in labelled if find_words(row.summary)),
+            corrected=tuple(Example.marked(row.corrected) for row in group if find_words(row.corrected or "")),  # type: ignore[arg-type]
+            may_corrupt=not any(row.from_samsum_test for row in group),
+        )
+        if dialogue.strip() and (case.labelled or case.reference):
+            cases.append(case)
+    return cases
+
+
+def _example(row: SummaryRow) -> Example:
+    if row.spans is None and row.faulty is not False:
+        return Example(row.summary, None, row.faulty, row.missing)
+    return Example.marked(row.summary, row.spans or (), row.missing)

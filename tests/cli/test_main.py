@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import inside_ray
+from inside_ray.cli.main import main
+from tests.tiny import CASES
+
+
+@pytest.mark.parametrize(
+    ("arguments", "culprit"),
+    [
+        ("eval --model HuggingFaceTB/no-such-model", "HuggingFaceTB/no-such-model"),
+        ("eval --model ./nowhere", "./nowhere"),
+        ("eval --model google/flan-t5-base", "not a causal language model"),
+        ("eval --data coqaa", "'coqaa'. Did you mean coqa?"),
+        ("eval --data missing.csv", "missing.csv"),
+        ("eval --data empty.csv", "empty.csv has no rows"),
+        ("eval --data odd.csv", "no question column (found: ask, gold)"),
+        ("eval --data odd.csv data.columns.question=asked", "no column 'asked'"),
+        ("eval sampling.top_kk=3", "Did you mean sampling.top_k?"),
+        ("eval detectors=[eigenscor]", "Did you mean eigenscore?"),
+        ("eval rules=[rouge]", "Did you mean rouge_l?"),
+        ("eval --model {model} embedding.layer=99", "layer 99"),
+        ("eval --model {model} clipping.source=precomputed", "clipping.path"),
+        ("eval --limit ten", "limit='ten'"),
+        ("eval odd.csv", "data files go after --data"),
+        ("eval --from nowhere", "nowhere is no run folder"),
+        ("eval --fast", "--fast"),
+        ("tag odd.csv --tagger all_o", "no dialogue column"),
+        ("tag demo-dialogues --tagger suprise", "Did you mean surprise?"),
+        ("tag demo-dialogues --tagger prompted tagger.prompt=4", "tagger.prompt=4"),
+        ("tag", "tag needs data"),
+        ("train tagger --data demo-dialogues --limit 1", "no usable rows"),
+        ("train taggers", "'taggers'"),
+        ("evaluate", "evaluate"),
+    ],
+)
+def test_a_mistake_is_one_line_that_names_it_and_leaves_nothing_behind(
+    arguments, culprit, tmp_path, monkeypatch, capfd, llama_folder
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "odd.csv").write_text("ask,gold\nWho?,Ann\n")
+    capfd.readouterr()
+    assert main(arguments.format(model=llama_folder).split()) == 2
+    (line,) = capfd.readouterr().err.splitlines()
+    assert line.startswith("error: ") and culprit in line
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.csv", "odd.csv"]
+
+
+def test_data_prints_rows_without_loading_ray_or_torch():
+    program = (
+        "import sys; from inside_ray.cli.main import main; main(sys.argv[1:]);"
+        "assert not {'ray', 'torch'} & set(sys.modules)"
+    )
+    files = [CASES / "qa-clean.csv", CASES / "summaries-awkward.jsonl"]
+    printed = subprocess.check_output([sys.executable, "-c", program, "data", *files, "--limit", "1"])
+    question, summary = map(json.loads, printed.splitlines())
+    assert question == {
+        "id": "q1",
+        "question": "Which agent number does James Bond have?",
+        "references": ["007"],
+        "context": None,
+    }
+    assert summary["tags"] == [*"OOOOOOWOOO", None] and summary["id"] == "repeated-word"
+
+
+def test_scoring_with_the_default_detectors_needs_no_torch():
+    program = "import sys, inside_ray.actors.scorer; assert 'torch' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_the_public_names():
+    assert inside_ray.__all__ == ["InsideRayError"]

@@ -1,0 +1,61 @@
+"""`ray job submit`, on a head started as the README says."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+ROOT = Path(__file__).parents[2]
+RAY = Path(sys.executable).parent / "ray"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def head(tmp_path_factory):
+    """In a copy of the project, with ports and a temporary folder that no other Ray on this machine has."""
+    checkout = tmp_path_factory.mktemp("checkout")
+    for name in ("inside_ray", "actors", "jobs"):
+        shutil.copytree(ROOT / name, checkout / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    dashboard = free_port()
+    ports = [f"--port={free_port()}", f"--dashboard-port={dashboard}", f"--dashboard-agent-listen-port={free_port()}"]
+    with tempfile.TemporaryDirectory(prefix="ray") as scratch:  # short: it holds sockets
+        variables = os.environ | {"RAY_TMPDIR": scratch, "RAY_AUTH_TOKEN": secrets.token_hex(16)}
+        del variables["RAY_ADDRESS"]
+        command = [sys.executable, "-m", "inside_ray.pipeline.head", *ports, f"--ray-client-server-port={free_port()}"]
+        with subprocess.Popen(command, cwd=checkout, env=variables) as process:
+            try:
+                while not Path(scratch, "ray", "ray_current_cluster").exists():
+                    assert process.poll() is None
+                    time.sleep(0.2)
+                yield checkout, variables | {"RAY_ADDRESS": f"http://127.0.0.1:{dashboard}"}
+            finally:
+                family = psutil.Process(process.pid).children(recursive=True)
+                process.terminate()
+                assert psutil.wait_procs(family, timeout=60)[1] == []
+
+
+@pytest.mark.parametrize("options", [[], ["--working-dir", "."]], ids=["plain", "working-dir"])
+def test_a_submitted_job_keeps_its_results_where_the_head_was_started(head, llama_folder, options):
+    checkout, variables = head
+    data = ["--data", "demo-questions", "--limit", "3", "sampling.max_new_tokens=3"]
+    command = [RAY, "job", "submit", *options, "--", "jobs/eval_all.py", "--model", llama_folder, *data]
+    done = subprocess.run(command, cwd=checkout, env=variables, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    folder = Path(done.stdout.partition("Results: ")[2].splitlines()[0])
+    assert folder.parent == checkout / "runs" and (checkout / "runs" / "mlflow.db").is_file()
+    assert json.loads((folder / "summary.json").read_text())["rows"]["scored"] == 3
+    assert "Connected to Ray cluster" in (folder / "run.log").read_text()

@@ -1,0 +1,105 @@
+"""`train tagger` and `tag` from end to end."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from inside_ray.config.load import build_config, read_settings
+from inside_ray.data.sources import read_rows
+from inside_ray.data.splits import training_parts
+from inside_ray.faithfulness.words import WORD
+from inside_ray.runs.tracking import open_client
+from inside_ray.training.examples import cases_of
+from inside_ray.training.tagger import TaggerTraining
+from tests.tiny import CASES
+
+pytestmark = pytest.mark.usefixtures("cluster")
+
+
+@pytest.fixture(scope="module")
+def trained(home, encoder_folder):
+    settings = (
+        "workers=2",
+        "train.epochs=2",
+        "train.batch_size=1",
+        "train.checkpoint_steps=3",
+        "train.learning_rate=1e-3",
+    )
+    arguments = ("train", "tagger", "--model", encoder_folder, "--data", "demo-dialogues", *settings)
+    assert home.run(*arguments, "--out", "tagger") == 0
+    return arguments
+
+
+def test_the_loss_of_every_step_is_in_mlflow_once(home, trained):
+    client = open_client(f"sqlite:///{home.path}/runs/mlflow.db")
+    run = json.loads((home.path / "tagger" / "run.json").read_text())["mlflow_run"]
+    logged = sorted((point.step, point.value) for point in client.get_metric_history(run, "train/loss"))
+    assert len(logged) > 10 and logged == [(p["step"], p["loss"]) for p in home.summary("tagger")["history"]]
+
+
+def test_two_workers_train_as_one_does_on_both_their_batches(home, trained):
+    """Checkpoints assert that the workers agree; this shows that what they agree on is the mean."""
+    history = home.summary("tagger")["history"]
+    config = build_config(read_settings(home.path / "tagger" / "config.yaml"))
+    parts = [cases_of(rows) for rows in training_parts(list(read_rows(config)))]
+    workers = [TaggerTraining(config, *parts, rank, 2) for rank in (0, 1)]
+    for point in history[:3]:
+
+        def backward():
+            workers[1].model.load_state_dict(workers[0].model.state_dict())
+            workers[1].model.zero_grad()
+            workers[1].loop.history = workers[0].loop.history
+            loss = sum(worker._backward() for worker in workers) / 2
+            for own, other in zip(*(worker.model.parameters() for worker in workers), strict=True):
+                if own.requires_grad:
+                    own.grad = (own.grad + (0 if other.grad is None else other.grad)) / 2
+            return loss
+
+        assert workers[0].loop.advance(backward)["loss"] == pytest.approx(point["loss"], rel=1e-4)
+
+
+def test_a_second_run_never_takes_up_the_first_ones_weights(home, trained, capfd):
+    assert home.run(*trained, "train.epochs=3", "--out", "tagger") == 2
+    assert "train.epochs is 2, not 3" in capfd.readouterr().err
+
+
+def test_the_awkward_summaries_give_their_right_results(home, trained, capfd):
+    assert (
+        home.run(
+            "tag", CASES / "summaries-awkward.jsonl", "--tagger", "tagger", "tagger.threshold=0", "--out", "tagged"
+        )
+        == 0
+    )
+    rows = home.table("tagged", "summaries").set_index("id")
+    assert len(rows) == 5 and rows.unscored.dropna().to_dict() == {"empty-dialogue": "the dialogue is empty"}
+    assert [w for w, tag in zip(rows.words.iloc[1], rows.gold_tags.iloc[1], strict=False) if tag != "O"] == ["Monday"]
+    assert rows.summary["looks-like-tags"] == "Mara books table O/W [EOS] for three."
+    assert (rows.tags["empty-summary"].tolist(), rows.risk["empty-summary"]) == (["M"], 0)
+    for row in rows.iloc[:3].itertuples():
+        marked = " ".join(row.summary[span["start"] : span["end"]] for span in row.spans)
+        assert len(row.tags) == len(row.words) + 1 and WORD.findall(marked) == list(row.words)
+    assert "]/" in capfd.readouterr().out.partition("riskiest")[2]
+
+
+def test_a_killed_training_resumes_to_the_weights_of_an_unbroken_one(home, trained):
+    folder = home.path / "killed"
+    command = [sys.executable, "-m", "inside_ray", *trained, "--out", folder]
+    with subprocess.Popen(command, cwd=home.path, start_new_session=True) as process:
+        while not any("checkpoint_2" in path.read_text() for path in folder.glob("checkpoints/*/*snapshot.json")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        family = psutil.Process(process.pid).children(recursive=True)
+        for member in [process, *family]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+    assert not (folder / "summary.json").exists()
+    assert home.run(*trained, "--out", folder) == 0
+    assert "Resuming after step" in (folder / "run.log").read_text()
+    torch.testing.assert_close(*(load_file(home.path / name / "model.safetensors") for name in ("killed", "tagger")))

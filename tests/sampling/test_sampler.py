@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from inside_ray.errors import InsideRayError
+from inside_ray.models.loading import choose_dtype
+from inside_ray.records import QARow, Unscored
+from inside_ray.sampling.clipping import MemoryBank, percentile_bounds, read_bounds, save_bounds
+from inside_ray.sampling.request import Request, Walk
+from inside_ray.sampling.sampler import Sampler
+from inside_ray.sampling.walkers import Rules
+from tests.tiny import causal_model, settings, tokenizer
+
+
+def sampler(**values):
+    return Sampler(settings(sampling__max_new_tokens=5, **values), causal_model(), tokenizer())
+
+
+def test_an_empty_or_overlong_row_is_unscored_and_its_neighbours_live():
+    results = sampler().answer([QARow(question=text) for text in ("Who?", " ", "word " * 3000, "Why?")])
+    assert [isinstance(result, Unscored) for result in results] == [False, True, True, False]
+    assert "empty" in results[1].reason and "window of 2048" in results[2].reason
+
+
+def test_current_thresholds_are_the_percentiles_of_the_questions_own_samples():
+    rows = [QARow(question="Who?"), QARow(question="Why?")]
+    for row, found in zip(rows, sampler(clipping__source="current", clipping__percentile=20).answer(rows), strict=True):
+        (unclipped,) = sampler().answer([row], activations=True)
+        (expected,) = sampler(clipping__source="bank").answer([row], percentile_bounds(unclipped.activations, 20))
+        assert [c.token_ids for c in found.generation.clipped] == [c.token_ids for c in expected.generation.clipped]
+        assert [c.token_ids for c in found.generation.clipped] != [c.token_ids for c in found.generation.samples]
+        assert found.generation.answer.token_ids == unclipped.generation.answer.token_ids
+
+
+class Pieces:
+    """A vocabulary with the awkward tokens that real ones have."""
+
+    tokens = ["Paris", ".\n", "\n", "Q", ":", " "]
+
+    def decode(self, ids, **_):
+        return "".join(self.tokens[token] for token in ids)
+
+
+@pytest.mark.parametrize(
+    ("written", "stop", "text", "length"),
+    [([0, 1], "\n", "Paris.", 2), ([0, 2], "\n", "Paris", 1), ([2], "\n", "", 0), ([0, 5, 3, 4], "Q:", "Paris", 1)],
+)
+def test_an_answers_last_token_is_never_one_that_only_spells_the_stop(written, stop, text, length):
+    rules = Rules(settings(), Pieces(), frozenset(), [])
+    (walker,) = rules.start(Request((0,), (Walk(),), 9, (stop,), embed=False))
+    for token in written:
+        assert not walker.done
+        rules.advance([walker], [0], torch.eye(6)[[token]])
+    assert (walker.done, walker.text.strip(), walker.length) == (True, text, length)
+
+
+def test_a_cpu_gets_float32_whatever_the_checkpoint_holds():
+    assert choose_dtype("auto", torch.device("cpu")) == torch.float32
+
+
+PUSHES = [{("d", n): np.random.default_rng(n).normal(size=(7, 3))} for n in range(20)]
+
+
+def test_a_rolling_bank_holds_the_last_activations_and_clips_nothing_until_full():
+    bank = MemoryBank(30, 5, rolling=True)
+    for count, push in enumerate(PUSHES, 1):
+        bank.push(push)
+        bank.push(PUSHES[0])  # a replay
+        assert (bank.bounds() is None) == (count * 7 < 30)
+    last = np.concatenate([rows for push in PUSHES for rows in push.values()])[-30:]
+    np.testing.assert_allclose([bank.bounds().low, bank.bounds().high], np.percentile(last, [5, 95], axis=0), rtol=1e-6)
+
+
+def test_a_frozen_bank_ends_the_same_in_any_order():
+    banks = [MemoryBank(30, 5, rolling=False) for _ in range(2)]
+    for bank, pushes in zip(banks, (PUSHES, PUSHES[::-1]), strict=True):
+        for push in pushes:
+            bank.push(push)
+    np.testing.assert_array_equal(banks[0].bounds().low, banks[1].bounds().low)
+
+
+def test_stored_thresholds_open_only_for_what_they_were_made_for(tmp_path):
+    bounds, path = percentile_bounds(PUSHES[0]["d", 0], 0.2), tmp_path / "t.safetensors"
+    save_bounds(bounds, settings(), path)
+    np.testing.assert_array_equal(read_bounds(path, settings()).high, bounds.high)
+    with pytest.raises(InsideRayError, match="clipping.block=None, not 3"):
+        read_bounds(path, settings(clipping__block=3))

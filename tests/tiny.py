@@ -1,0 +1,78 @@
+"""Real architectures with small random weights, and a real tokenizer trained on the built-in data."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+from inside_ray.config.load import build_config
+
+CASES = Path(__file__).parent / "cases"
+CHAT_TEMPLATE = (
+    "<s>{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+SHAPE = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4, "max_position_embeddings": 2048}
+ARCHITECTURES = {
+    "llama": {**SHAPE, "intermediate_size": 64, "num_key_value_heads": 2, "initializer_range": 0.25},
+    "opt": {**SHAPE, "ffn_dim": 64, "word_embed_proj_dim": 16, "init_std": 0.3},
+    "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4, "initializer_range": 0.25},
+    "mistral": {**SHAPE, "intermediate_size": 64, "num_key_value_heads": 2, "sliding_window": 8},
+    "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
+    "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
+}
+
+
+def settings(**values):
+    """A Config; `sampling__k=3` sets `sampling.k`."""
+    return build_config({key.replace("__", "."): value for key, value in values.items()})
+
+
+@cache
+def tokenizer():
+    core = Tokenizer(models.BPE())
+    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    special = ["<s>", "<pad>", "</s>", "<|im_start|>", "<|im_end|>", "<mask>"]
+    trainer = trainers.BpeTrainer(
+        vocab_size=600, special_tokens=special, initial_alphabet=pre_tokenizers.ByteLevel.alphabet()
+    )
+    core.train_from_iterator(
+        [path.read_text("utf-8") for path in (files("inside_ray.data") / "builtin").iterdir()], trainer
+    )
+    core.post_processor = processors.TemplateProcessing(
+        single="<s> $A", pair="<s> $A </s> $B </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    marks = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "mask_token": "<mask>"}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, chat_template=CHAT_TEMPLATE, **marks)
+
+
+def _build(auto_class, kind, **shape):
+    torch.manual_seed(0)
+    marks = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "vocab_size": len(tokenizer())}
+    return auto_class.from_config(transformers.AutoConfig.for_model(kind, **marks, **shape)).eval()
+
+
+@cache
+def causal_model(kind="llama"):
+    """Its answers end in every way: at once, at a newline, at the end token and at the limit."""
+    model = _build(transformers.AutoModelForCausalLM, kind, **ARCHITECTURES[kind])
+    with torch.no_grad():
+        model.get_output_embeddings().weight[[2, tokenizer()("\n").input_ids[-1]]] *= 2
+    return model
+
+
+def encoder_model(kind="deberta-v2", **more):
+    shape = {**SHAPE, "num_hidden_layers": 2, "intermediate_size": 64, "max_position_embeddings": 256}
+    if kind == "deberta-v2":
+        shape |= {"relative_attention": True, "position_buckets": 32, "position_biased_input": False}
+        shape |= {"pos_att_type": ["p2c", "c2p"], "share_att_key": True}
+    return _build(transformers.AutoModelForTokenClassification, kind, num_labels=6, **shape | more)
+
+
+def saved(model, folder):
+    model.save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return str(folder)
