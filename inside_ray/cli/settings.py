@@ -1,29 +1,24 @@
 """From the command line to a Config: a stored run's settings, then a config file, then what was typed."""
 
+import os
 import re
 from argparse import Namespace
 from pathlib import Path
 
-from inside_ray.config.load import Settings, build_config, parse_overrides, read_settings
+from inside_ray.config.load import Settings, build_config, flatten, parse_overrides, read_settings
 from inside_ray.config.schema import Config
 from inside_ray.data.sources import DEMO_DIALOGUES, DEMO_QUESTIONS
 from inside_ray.errors import InsideRayError
 
 _OVERRIDE = re.compile(r"[\w.-]+=")
-_FOLDERS = (
-    "model.name",
-    "tagger.name",
-    "tagger.model",
-    "train.model",
-    "train.corruptor",
-    "scoring.similarity_model",
-    "scoring.bertscore_model",
+_MODELS = (
+    *("model.name", "tagger.name", "tagger.model", "train.model", "train.corruptor"),
+    *("scoring.similarity_model", "scoring.bertscore_model"),
 )
-_FILES = ("from_run", "clipping.path", "tagger.prompt")
 
 
 def config_of(arguments: Namespace) -> Config:
-    overrides = [word for word in arguments.words if _OVERRIDE.match(word) and not Path(word[:255]).exists()]
+    overrides = [word for word in arguments.words if _OVERRIDE.match(word) and not os.path.exists(word)]
     names = [word for word in arguments.words if word not in overrides]
     command = arguments.command
     if command == "train" and (kind := names.pop(0) if names else "") != "tagger":
@@ -48,7 +43,7 @@ def config_of(arguments: Namespace) -> Config:
         if command != "eval":
             raise InsideRayError(f"{command} needs data. See inside-ray {command} --help")
         settings["data.sources"] = [DEMO_QUESTIONS, DEMO_DIALOGUES] if arguments.everything else [DEMO_QUESTIONS]
-    return build_config(_absolute(settings))
+    return _absolute(build_config(settings))
 
 
 def _stored_settings(run: str) -> Settings:
@@ -59,13 +54,17 @@ def _stored_settings(run: str) -> Settings:
     return {key: value for key, value in stored.items() if not key.startswith(("tracking.", "workers", "model.device"))}
 
 
-def _absolute(settings: Settings) -> Settings:
-    """A worker's current folder is not the user's."""
-    paths = {key: Path(value) for key in (*_FOLDERS, *_FILES) if isinstance(value := settings.get(key), str) and value}
-    local = {
-        key: str(path.resolve())
-        for key, path in paths.items()
-        if (key == "from_run" and path.is_dir())
-        or (path.is_file() if key in _FILES else (path / "config.json").is_file())
-    }
-    return settings | local
+def _absolute(config: Config) -> Config:
+    """A worker's current folder is not the user's, nor is that of whoever runs `config.yaml` again."""
+    settings = flatten(config.model_dump(mode="json"))
+
+    def located(name: str | None, inside: str = "") -> str | None:
+        return os.path.abspath(name) if name and os.path.exists(os.path.join(name, inside).rstrip(os.sep)) else name
+
+    settings |= {key: located(settings[key], "config.json") for key in _MODELS}
+    settings |= {key: located(settings[key]) for key in ("from_run", "clipping.path")}
+    if config.tagger.prompt.endswith((".yaml", ".yml")):
+        settings["tagger.prompt"] = located(config.tagger.prompt)
+    for key in ("data.sources", "data.exclude"):
+        settings[key] = [located(name) if os.path.isfile(name) else name for name in settings[key]]
+    return build_config(settings)

@@ -89,5 +89,6 @@ def public_settings(config: Config) -> Settings:
     settings = flatten(config.model_dump(mode="json"))
     for key in ("tracking.uri", "api.base_url", "clipping.path"):
         settings[key] = settings[key] and redact(settings[key])
-    settings["data.sources"] = [redact(source) for source in config.data.sources]
+    for key in ("data.sources", "data.exclude"):
+        settings[key] = list(map(redact, settings[key]))
     return settings

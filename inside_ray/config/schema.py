@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
-from inside_ray.config.text import as_list
+from inside_ray.config.text import as_list, as_names
 
 CONFIG_VERSION = 1
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 Integers = Annotated[tuple[int, ...], BeforeValidator(as_list)]
 
 
@@ -46,6 +47,8 @@ class Data(Section):
     """Encoding of text files, such as `cp1252` or `utf-16`."""
     split: Literal["train", "validation", "test"] | None = None
     """Keep only this part of summary data."""
+    exclude: Texts = ()
+    """Leave out the dialogues that these sources have, such as a tagger's training data."""
 
 
 class Model(Section):
@@ -212,7 +215,7 @@ class Config(Section):
     """Take the first rows of each data set (`--limit`)."""
     from_run: str | None = None
     """Score this stored run again, without the language model (`--from`)."""
-    detectors: Texts = Field(
+    detectors: Names = Field(
         default=(
             "eigenscore",
             "perplexity",
@@ -226,7 +229,7 @@ class Config(Section):
         min_length=1,
     )
     """Detectors to score with."""
-    rules: Texts = Field(default=("rouge_l", "exact"), min_length=1)
+    rules: Names = Field(default=("rouge_l", "exact"), min_length=1)
     """Correctness rules: `rouge_l`, `exact`, `similarity`. The first ranks the table."""
     workers: int | None = Field(default=None, ge=1)
     """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""

@@ -40,6 +40,14 @@ def as_list(value: Any) -> Any:
     return parse_yaml(value) if value.startswith("[") else [value]
 
 
+def as_names(value: Any) -> Any:
+    """Our own names, in any letter case, each once. They hold no comma, so `a,b` is a list too."""
+    names = as_list(value)
+    if not isinstance(names, list | tuple):
+        return names
+    return list(dict.fromkeys(part.strip().lower() for name in names for part in str(name).split(",")))
+
+
 _USER = re.compile(r"(?<=://)[^/\s]+@")
 _QUERY = re.compile(r"(\w://[^\s?]*)\?[^\s'\"]*")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from inside_ray.data.record import Record
-from inside_ray.data.summaries import checked_span, source_text, span_fields
+from inside_ray.data.summaries import checked_span, span_fields
 from inside_ray.faithfulness.people import names_a_person
 from inside_ray.records import ERROR_TAGS, SummaryRow, Tag
 
@@ -32,7 +32,7 @@ def annotated_reader(first: Record) -> Callable[[Record], Iterable[SummaryRow]] 
 
 
 def _refmatters(record: Record) -> Iterator[SummaryRow]:
-    dialogue = source_text(record.text("dialogue"))
+    dialogue = record.clean("dialogue")
     for system, item in record.values["model_summaries"].items():
         summary = item["original_summary"]
         spans = []
@@ -59,9 +59,9 @@ def _confit(record: Record) -> Iterator[SummaryRow]:
     flagged = {tag for column, tag in _CONFIT.items() if record.flag(column)}
     yield SummaryRow(
         id=record.text("id"),
-        dialogue=source_text(record.text("dialogue")),
-        summary=record.text("generated_summary").strip(),
-        reference=record.text("reference_summary").strip() or None,
+        dialogue=record.clean("dialogue"),
+        summary=record.clean("generated_summary"),
+        reference=record.clean("reference_summary") or None,
         faulty=bool(flagged),
         missing=bool(record.flag("missing_information")),
         kinds=tuple(tag for tag in ERROR_TAGS if tag in flagged),

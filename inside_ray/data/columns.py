@@ -55,3 +55,11 @@ def find_column(record: Record, role: str, columns: Columns, *, required: bool =
             f"Name it with data.columns.{role}={next((key for key in record.values if key != 'id'), 'NAME')}"
         )
     return found[0] if found else None
+
+
+def holds_summaries(record: Record, columns: Columns) -> bool:
+    """A `context` or `source` alone does not say so: the question may be in a column that we do not know."""
+    if columns.dialogue or columns.summary:
+        return True
+    marks = ("dialogue", "dialog", "conversation", "transcript", "summary", "tagged")
+    return any(map(record.has, marks)) and not find_column(record, "question", columns)

@@ -35,8 +35,8 @@ def standard_reader(first: Record) -> QAReader | None:
 
 def own_question(record: Record, columns: Columns) -> Iterator[QARow]:
     yield QARow(
-        id=record.text(find_column(record, "id", columns)).strip(),
-        question=record.text(find_column(record, "question", columns, required=True)).strip(),
+        id=record.clean(find_column(record, "id", columns)),
+        question=record.clean(find_column(record, "question", columns, required=True)),
         references=record.texts(find_column(record, "references", columns)),
         context="\n\n".join(record.texts(find_column(record, "context", columns))) or None,
     )
@@ -54,7 +54,7 @@ def _turns(turns: Any) -> list[str]:
 
 
 def _coqa(record: Record) -> Iterator[QARow]:
-    story = record.text("story").strip()
+    story = record.clean("story")
     label = record.text("id") or hashlib.sha256(story.encode()).hexdigest()[:12]  # the hub has no ids
     answers = _turns(record.values["answers"])
     others = [_turns(turns) for turns in (record.values.get("additional_answers") or {}).values()]
@@ -110,12 +110,12 @@ class _TriviaQA:
         self._seen.add(label)
         answer = Record.of(record.where, record.values["answer"].items())
         references = _distinct([answer.values["value"], *answer.texts("aliases")])
-        yield QARow(id=label, question=record.text("question").strip(), references=references, layout="triviaqa")
+        yield QARow(id=label, question=record.clean("question"), references=references, layout="triviaqa")
 
 
 def _triviaqa_prompts(record: Record) -> Iterator[QARow]:
     """LLM Foundry's export, whose `context` is a ready prompt and no passage."""
-    question = re.sub(r"^Question:|Answer:$", "", record.text("context").strip()).strip()
+    question = re.sub(r"^Question:|Answer:$", "", record.clean("context")).strip()
     references = _distinct([record.text("answer"), *record.texts("aliases")])
     yield QARow(question=question, references=references, layout="triviaqa")
 
@@ -123,4 +123,4 @@ def _triviaqa_prompts(record: Record) -> Iterator[QARow]:
 def _truthfulqa(record: Record) -> Iterator[QARow]:
     correct = record.items("correct_answers") or record.text("correct_answers").split(";")
     references = _distinct([record.text("best_answer"), *correct])
-    yield QARow(question=record.text("question").strip(), references=references, layout="truthfulqa")
+    yield QARow(question=record.clean("question"), references=references, layout="truthfulqa")

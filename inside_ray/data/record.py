@@ -48,6 +48,9 @@ class Record:
     def text(self, key: str | None) -> str:
         return self.as_text(self.values.get(key or ""), str(key))
 
+    def clean(self, key: str | None) -> str:
+        return _clean(self.text(key))
+
     def as_text(self, value: Any, name: str) -> str:
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return ""
@@ -75,13 +78,18 @@ class Record:
         """One text or a list of them, without empty ones."""
         items = self.items(key)
         texts = [self.text(key)] if items is None else [self.as_text(item, str(key)) for item in items]
-        return tuple(text.strip() for text in texts if text.strip())
+        return tuple(filter(None, map(_clean, texts)))
 
     def flag(self, key: str) -> bool | None:
         text = self.text(key).strip().lower()
         if text and text not in _TRUTH:
             raise self.error(f"{key} should be true or false, not {text[:80]!r}")
         return _TRUTH.get(text)
+
+
+def _clean(text: str) -> str:
+    """No space around it, and one kind of line end, whichever system saved the file."""
+    return re.sub(r"\r\n?", "\n", text.strip())
 
 
 def _spelt_list(text: str) -> Any:

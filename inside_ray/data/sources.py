@@ -10,11 +10,11 @@ from pathlib import PurePosixPath
 from inside_ray.config.schema import Columns, Config, Data
 from inside_ray.config.text import redact
 from inside_ray.data.annotated import annotated_reader
-from inside_ray.data.columns import find_column, header_names
+from inside_ray.data.columns import header_names, holds_summaries
 from inside_ray.data.files import find_files, read_file, suffix
 from inside_ray.data.qa import own_question, standard_reader
 from inside_ray.data.record import Record
-from inside_ray.data.splits import named_split, split_of
+from inside_ray.data.splits import dialogue_key, named_split, split_of
 from inside_ray.data.summaries import own_summary
 from inside_ray.errors import InsideRayError, first_line, unknown
 from inside_ray.records import QARow, Split, SummaryRow
@@ -46,19 +46,27 @@ def read_rows(config: Config, *, summaries_only: bool = False) -> Iterator[AnyRo
     """The rows of every source, lazily. `summaries_only` reads `context` and `answer` as source and text."""
     sources = config.data.sources
     names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in sources]
+    others = (row for source in config.data.exclude for row in _source_rows(source, config.data, True))
+    excluded = {dialogue_key(row.dialogue) for row in others if isinstance(row, SummaryRow)}
+
+    def is_wanted(row: AnyRow) -> bool:
+        if isinstance(row, QARow):
+            return True
+        in_part = not config.data.split or split_of(row) == config.data.split
+        return in_part and not (excluded and dialogue_key(row.dialogue) in excluded)
+
     for source, name in zip(sources, names, strict=True):
         if sources.count(source) > 1:
             raise InsideRayError(f"{source} is given twice")
         dataset = name if names.count(name) == 1 else redact(source)
-        rows = enumerate(_source_rows(source, config.data, summaries_only))
         wanted = (
             replace(row, dataset=dataset, position=position, id=row.id or str(position))
-            for position, row in rows
-            if not config.data.split or isinstance(row, QARow) or split_of(row) == config.data.split
+            for position, row in enumerate(_source_rows(source, config.data, summaries_only))
+            if is_wanted(row)
         )
         if (first := next(wanted, None)) is None:
-            part = f" in its {config.data.split} part" if config.data.split else ""
-            raise InsideRayError(f"{source} has no rows{part}")
+            filtered = " that data.split and data.exclude allow" if config.data.split or excluded else ""
+            raise InsideRayError(f"{source} has no rows{filtered}")
         yield from islice(chain([first], wanted), config.limit)
 
 
@@ -115,10 +123,8 @@ def _reader(first: Record, columns: Columns, summaries_only: bool) -> Callable[[
     mapped = columns != Columns()
     if not mapped and (annotated := annotated_reader(first)):
         return annotated
-    if summaries_only or columns.dialogue or columns.summary:
-        return partial(own_summary, columns=columns)
-    if not mapped and (standard := standard_reader(first)):
+    if not mapped and not summaries_only and (standard := standard_reader(first)):
         return standard
-    if not find_column(first, "question", columns) and find_column(first, "dialogue", columns):
-        return partial(own_summary, columns=columns)
+    if summaries_only or holds_summaries(first, columns):
+        return partial(own_summary, columns=columns, summary_required=summaries_only)
     return partial(own_question, columns=columns)

@@ -12,11 +12,6 @@ from inside_ray.faithfulness.words import find_words, spans_of_tags
 from inside_ray.records import ERROR_TAGS, Span, SummaryRow, Tag
 
 
-def source_text(text: str) -> str:
-    """One kind of line end, whichever system saved the file."""
-    return "\n".join(text.strip().splitlines())
-
-
 def span_fields(spans: tuple[Span, ...] | None) -> dict[str, Any]:
     """The gold fields that follow from a summary's spans."""
     if spans is None:
@@ -33,13 +28,15 @@ def checked_span(record: Record, summary: str, start: int, end: int, tag: Tag) -
     return Span(start, end, tag)
 
 
-def own_summary(record: Record, columns: Columns) -> Iterator[SummaryRow]:
+def own_summary(record: Record, columns: Columns, summary_required: bool) -> Iterator[SummaryRow]:
     dialogue = "\n\n".join(record.texts(find_column(record, "dialogue", columns, required=True)))
-    summary = record.text(find_column(record, "summary", columns, required=not record.has("tagged")))
+    summary = record.text(
+        find_column(record, "summary", columns, required=summary_required and not record.has("tagged"))
+    )
     summary, spans, missing = _gold(record, summary)
     yield SummaryRow(
-        id=record.text(find_column(record, "id", columns)).strip(),
-        dialogue=source_text(dialogue),
+        id=record.clean(find_column(record, "id", columns)),
+        dialogue=dialogue,
         summary=summary,
         reference=next(iter(record.texts(find_column(record, "reference_summary", columns))), None),
         missing=record.flag("missing") if missing is None else missing,
@@ -52,7 +49,7 @@ def _gold(record: Record, summary: str) -> tuple[str, tuple[Span, ...] | None, b
     """The summary, its wrong spans and whether it misses something, from whichever column has them."""
     if (items := record.items("spans")) is not None:
         return summary, tuple(_span(record, summary, item) for item in items), None
-    if record.text("spans").strip():
+    if record.clean("spans"):
         raise record.error('spans should be a list such as [{"start": 0, "end": 4, "tag": "W"}]')
     if names := record.items("tags") or record.text("tags").replace(",", " ").split():
         return summary, *_tags(record, summary, names)

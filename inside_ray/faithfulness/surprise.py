@@ -64,7 +64,7 @@ class SurpriseTagger:
 
     def _can_read(self, text: str) -> bool:
         spellings = self._tokenizer([word.text for word in find_words(text)], add_special_tokens=False).input_ids
-        return np.mean([self._tokenizer.unk_token_id in ids for ids in spellings]) <= MOST_UNKNOWN
+        return sum(self._tokenizer.unk_token_id in ids for ids in spellings) <= MOST_UNKNOWN * len(spellings)
 
     def _signals(self, source: str, texts: Sequence[str]) -> list[Floats]:
         """A word is as surprising, and a sentence as doubtful, as in the window that suits it best."""

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inside_ray.config.load import public_settings
+from inside_ray.config.load import changed, public_settings
 from inside_ray.config.schema import Config
 from inside_ray.detectors.registry import Signal
 from inside_ray.detectors.scorer import methods_of
@@ -43,13 +43,16 @@ def rescore(config: Config, place: Place) -> Outcome:
         raise InsideRayError(f"{source.path} holds no signals to score")
     if not (source.path / SUMMARY).exists():
         raise InsideRayError(f"{source.path} is not finished. Run its command again first")
+    if config.embedding.layer is None:
+        config = changed(config, {"embedding.layer": stored.settings["embedding.layer"]})
     check_scoring(config)
     _check_signals(config, source, stored)
 
     def work(run: Run) -> dict[str, Any]:
         done = open_answers(run, config)
-        datasets = list(dict.fromkeys(name for name, _ in sorted(source.done(SIGNALS))))
-        total = sum(position < (config.limit or position + 1) for _, position in source.done(SIGNALS))
+        keys = source.done(SIGNALS)
+        datasets = sorted({name for name, _ in keys})
+        total = sum(not config.limit or position < config.limit for _, position in keys)
         if len(done) < total:
             with ray_session():
                 stage = scorers(config, Plan(config.workers or 1, threads=1, gpus=0))

@@ -11,8 +11,9 @@ from pathlib import Path
 import ray
 from ray._private import ray_constants
 from ray._private.utils import read_ray_address
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
+from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environment
 
@@ -78,6 +79,8 @@ def output_to(log: Path) -> Iterator[None]:
             for stream, original in zip(streams, saved, strict=True):
                 os.dup2(original, stream)
                 os.close(original)
+            # Other libraries quote a URI whole in their warnings.
+            log.write_text(redact(log.read_text(encoding="utf-8", errors="replace")), encoding="utf-8")
 
 
 def _flush() -> None:

@@ -37,6 +37,7 @@ def stream(run: Run, batches: Iterable[pa.Table], stages: Sequence[Stage]) -> It
     """Batches come back in any order. The driver alone writes, so workers need no disk in common with it."""
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
+    context.raise_original_map_exception = True  # else a user's mistake arrives only as text
     context.execution_no_progress_timeout_s = -1  # a large model may take long to download, or over one batch
     # Blocks that are ready made: a read task beside the pools hangs on two CPUs.
     dataset = ray.data.from_arrow_refs([ray.put(batch) for batch in batches])

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 
 import ray
 import ray.train
-from ray.util.queue import Queue
+from ray.util.queue import Empty, Queue
 
 from inside_ray.config.load import changed
 from inside_ray.config.schema import Config, Model
@@ -20,6 +21,7 @@ from inside_ray.data.census import take_census
 from inside_ray.data.sources import read_rows
 from inside_ray.data.splits import training_parts
 from inside_ray.errors import InsideRayError
+from inside_ray.faithfulness.registry import THRESHOLDS_FILE
 from inside_ray.models.hub import describe_model
 from inside_ray.pipeline.resources import plan_for
 from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
@@ -109,23 +111,29 @@ def _fit(job: _Job, run: Run) -> list[dict[str, float]]:
             checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
         ),
     )
-    watcher = threading.Thread(target=_watch, args=(steps, run), daemon=True)
+    over = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(steps, run, over), daemon=True)
     watcher.start()
     try:
         result = trainer.fit()
+    except SystemExit:  # how Ray Train ends on Ctrl-C, with a status of 0
+        raise KeyboardInterrupt from None
     finally:
-        steps.put(None)
-        watcher.join()
+        over.set()
+        watcher.join(timeout=5)
     with result.checkpoint.as_directory() as last:
-        for path in sorted(Path(last, _MODEL).iterdir(), key=lambda path: path.name == "thresholds.json"):
+        for path in sorted(
+            Path(last, _MODEL).iterdir(), key=lambda path: path.name == THRESHOLDS_FILE
+        ):  # it marks the end
             run.folder.write(path.name, partial(shutil.copyfile, path))
         return json.loads(Path(last, _HISTORY).read_bytes())
 
 
-def _watch(steps: Queue, run: Run) -> None:
-    while (update := steps.get()) is not None:
-        run.progress.update(*update)
-        run.spend()
+def _watch(steps: Queue, run: Run, over: threading.Event) -> None:
+    while not over.is_set():
+        with suppress(Empty):
+            run.progress.update(*steps.get(timeout=0.5))
+            run.spend()
 
 
 def _worker(arguments: dict[str, Any]) -> None:

@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS = "answers", "summaries", "signals", "checkpoints"
 CONFIG, SUMMARY, MANIFEST, LOG = "config.yaml", "summary.json", "run.json", "run.log"
 CLIPPING_THRESHOLDS = "thresholds.safetensors"
-_RESULTS = ("*/part-*.parquet", f"{CHECKPOINTS}/*/checkpoint_*", SUMMARY, CLIPPING_THRESHOLDS)
+_RESULTS = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_THRESHOLDS)
 _OUR_NAMES = (
     *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG),
     *("thresholds.*", "config.json", "model*.safetensors", "tokenizer*.json"),

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from inside_ray.records import Completion, Generation, QARow, Row, SummaryRow, U
 
 R = TypeVar("R", bound=Row)
 Values = dict[str, Any]
+_JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (QARow, SummaryRow)}
 _TEXT, _NUMBER, _FLAG = pa.string(), pa.float64(), pa.bool_()
 _TEXTS = pa.list_(_TEXT)
 _IDENTITY = [("id", _TEXT), ("dataset", _TEXT), ("position", pa.int64())]
@@ -84,24 +84,19 @@ def table_of(rows: Iterable[Values], schema: pa.Schema) -> pa.Table:
     return pa.Table.from_pylist(list(rows), schema)
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
 def _identity(row: Row) -> Values:
     return {"id": row.id, "dataset": row.dataset, "position": row.position}
 
 
 def row_values(row: Row, unscored: Unscored | None = None) -> Values:
     return _identity(row) | {
-        "row": _adapter(type(row)).dump_json(row).decode(),
+        "row": _JSON[type(row)].dump_json(row).decode(),
         "unscored": unscored and unscored.reason,
     }
 
 
 def rows_of(table: pa.Table, kind: type[R]) -> list[R]:
-    return [_adapter(kind).validate_json(text) for text in table["row"].to_pylist()]
+    return [_JSON[kind].validate_json(text) for text in table["row"].to_pylist()]
 
 
 def signal_values(row: QARow, generation: Generation | Unscored) -> Values:

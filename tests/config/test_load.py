@@ -15,7 +15,9 @@ def typed(*overrides):
 
 
 def test_values_keep_the_meaning_that_was_typed():
-    config = typed("clipping.source=OFF", "detectors=[a, b]", "rules=exact", "model.revision=007", "limit=null")
+    config = typed(
+        "clipping.source=OFF", "detectors=[a, B, a]", "rules=exact,exact", "model.revision=007", "limit=null"
+    )
     assert (config.clipping.source, config.detectors, config.rules) == ("off", ("a", "b"), ("exact",))
     assert (config.model.revision, config.limit) == ("007", None)
     assert typed("prompt.template=Q: {question} # A=").prompt.template == "Q: {question} # A="

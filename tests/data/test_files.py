@@ -98,6 +98,7 @@ def test_columns_can_be_named(tmp_path):
         ("a.csv", 'question,answer\n"open,x\nq,y\n', "quotes"),
         ("a.tsv", 'question\tanswer\n"open\tx\nq\ty\n', "quotes"),
         ("a.csv", "question,Question\nq,r\n", "two columns named question"),
+        ("a.csv", "ask,context,answer\nq,c,a\n", "no question column"),
         ("a.csv", "query,prompt\nq,r\n", "query or prompt could be the question"),
         ("a.csv", "question\n" + "x" * 1_000_001, "limit"),
         ("a.jsonl", '{"question": "q"}\n{"question"\n', "line 2 is not JSON"),

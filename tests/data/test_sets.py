@@ -163,3 +163,11 @@ def test_a_dialogue_held_out_by_any_source_is_never_trained_on():
     train, held_out = training_parts(found)
     assert train == found[2:6]
     assert {dialogue_key(row.dialogue) for row in held_out} == {dialogue_key("A: number 1")}
+
+
+def test_dialogues_of_another_source_can_be_left_out_and_need_no_summary(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b'dialogue\r\n"A: one\r\nB: yes"\r\nA: two\r\n')
+    (tmp_path / "b.csv").write_text("dialogue,summary\na: TWO!,s\n")
+    assert [row.dialogue for row in rows(tmp_path / "a.csv", data__exclude=[str(tmp_path / "b.csv")])] == [
+        "A: one\nB: yes"
+    ]
