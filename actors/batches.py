@@ -1,9 +1,17 @@
-"""What a batch carries to the driver beside its rows: its cost, and anything the user should be told."""
+"""What the actors share: their threads, and what a batch carries to the driver beside its rows."""
+
+import sys
 
 import pyarrow as pa
 
 COSTS = ("sampling_seconds", "tagging_seconds", "tokens_forwarded")
 NOTE = "note"
+
+
+def use_threads(count: int) -> None:
+    """Ray gives an actor with a fraction of a CPU one thread. Some actors do without PyTorch."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(count)
 
 
 def with_extras(table: pa.Table, **extras: float | str | None) -> pa.Table:

@@ -1,13 +1,12 @@
 """Holds a tagger, and turns batches of summaries into tags and spans."""
 
-import sys
 import time
 from dataclasses import replace
 from functools import cached_property
 
 import pyarrow as pa
 
-from inside_ray.actors.batches import beside, with_extras
+from inside_ray.actors.batches import beside, use_threads, with_extras
 from inside_ray.config.schema import Config
 from inside_ray.faithfulness.registry import find_tagger
 from inside_ray.faithfulness.tagger import Tagger, judge_rows
@@ -22,8 +21,7 @@ class TaggerActor:
     @cached_property
     def _tagger(self) -> Tagger:
         tagger = find_tagger(self._config.tagger.name)(self._config)
-        if torch := sys.modules.get("torch"):  # the trivial and hosted taggers do without it
-            torch.set_num_threads(self._threads)
+        use_threads(self._threads)
         return tagger
 
     def __call__(self, batch: pa.Table) -> pa.Table:

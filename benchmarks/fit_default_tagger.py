@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from inside_ray.config.load import build_config
 from inside_ray.config.schema import Tagger
-from inside_ray.data.sources import read_rows
+from inside_ray.data.sources import Reading, read_rows
 from inside_ray.faithfulness.calibration import Observation, calibrate
 from inside_ray.faithfulness.surprise import SIGNALS, SurpriseTagger
 from inside_ray.faithfulness.words import gold_tags
@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("--model", default=Tagger().model)
     arguments = parser.parse_args()
     config = build_config({"data.sources": [arguments.data], "limit": arguments.rows, "tagger.model": arguments.model})
-    rows: list[Any] = [row for row in read_rows(config, summaries_only=True) if getattr(row, "spans", None) is not None]
+    rows: list[Any] = [row for row in read_rows(config, Reading.SUMMARIES) if getattr(row, "spans", None) is not None]
     fit(SurpriseTagger(config).signals(rows), rows)
 
 

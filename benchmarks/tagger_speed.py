@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from inside_ray.config.load import build_config
-from inside_ray.data.sources import read_rows
+from inside_ray.data.sources import Reading, read_rows
 from inside_ray.faithfulness.words import gold_tags, tidy
 
 
@@ -45,7 +45,7 @@ def pipeline(folder: str, rows: list[Any], batch_size: int) -> tuple[float, list
 
 
 def measure(contender: Any, folder: str, source: str, limit: int, *options: Any) -> tuple[float, float, str]:
-    rows: list[Any] = list(read_rows(build_config({"data.sources": [source], "limit": limit}), summaries_only=True))
+    rows: list[Any] = list(read_rows(build_config({"data.sources": [source], "limit": limit}), Reading.SUMMARIES))
     seconds, marks = contender(folder, rows, *options)
     pairs = [(gold[:-1], own) for row, own in zip(rows, marks, strict=False) if (gold := gold_tags(row))]
     f1 = "-"

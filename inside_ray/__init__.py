@@ -3,7 +3,18 @@
 The supported interface is the `inside-ray` command, the run folder and the names in `__all__`.
 """
 
+from importlib import import_module
+from typing import Any
+
 from inside_ray.errors import InsideRayError
 
 __version__ = "0.1.0"
-__all__ = ["InsideRayError"]
+__all__ = ["InsideRayError", "JointBart"]
+_HOMES = {"JointBart": "faithfulness.joint"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `import inside_ray` loads neither PyTorch nor Ray."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'inside_ray' has no attribute {name!r}")
+    return getattr(import_module(f"inside_ray.{_HOMES[name]}"), name)

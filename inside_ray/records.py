@@ -19,6 +19,7 @@ class Row:
     dataset: str = ""
     position: int = 0
     id: str = ""
+    extra: tuple[tuple[str, str], ...] = ()  # the file's other columns, which are carried through
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,3 +104,15 @@ class SummaryRow(Row):
     corrected: str | None = None
     split: Split | None = None
     from_samsum_test: bool = False
+
+
+@dataclass(frozen=True)
+class Written:
+    """A summary as its model wrote it. The last three are None where no tags or explanation were asked for."""
+
+    summary: str
+    output: str
+    cut_off: bool
+    well_formed: bool | None = None
+    own_tags: tuple[Tag, ...] | None = None
+    explanation: str | None = None

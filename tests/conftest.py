@@ -26,6 +26,11 @@ def encoder_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def bart_folder(tmp_path_factory):
+    return tiny.saved(tiny.bart_model(), tmp_path_factory.mktemp("tiny-bart"))
+
+
+@pytest.fixture(scope="session")
 def public_data():
     """The public data sets, which are not part of this project: see docs/results.md."""
     folder = Path(os.environ.get("INSIDE_RAY_DATA", Path(__file__).parents[2] / "shared" / "data"))

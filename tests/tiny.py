@@ -9,6 +9,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from inside_ray.config.load import build_config
+from inside_ray.data.sources import read_rows
 
 CASES = Path(__file__).parent / "cases"
 CHAT_TEMPLATE = (
@@ -29,6 +30,9 @@ ARCHITECTURES = {
 def settings(**values):
     """A Config; `sampling__k=3` sets `sampling.k`."""
     return build_config({key.replace("__", "."): value for key, value in values.items()})
+
+
+DIALOGUES = list(read_rows(settings(data__sources=["demo-dialogues"])))
 
 
 @cache
@@ -70,6 +74,12 @@ def encoder_model(kind="deberta-v2", **more):
         shape |= {"relative_attention": True, "position_buckets": 32, "position_biased_input": False}
         shape |= {"pos_att_type": ["p2c", "c2p"], "share_att_key": True}
     return _build(transformers.AutoModelForTokenClassification, kind, num_labels=6, **shape | more)
+
+
+def bart_model():
+    sizes = {"layers": 1, "attention_heads": 4, "ffn_dim": 64}
+    shape = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+    return _build(transformers.AutoModelForSeq2SeqLM, "bart", d_model=64, dropout=0.02, init_std=0.15, **shape)
 
 
 def saved(model, folder):

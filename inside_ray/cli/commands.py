@@ -5,6 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from inside_ray.cli.settings import config_of
@@ -25,6 +26,10 @@ def run(arguments: Namespace) -> None:
         for row in read_rows(config):
             sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
         sys.stdout.flush()
+    elif arguments.command in ("report", "review"):
+        from inside_ray.cli import stored
+
+        getattr(stored, arguments.command)(arguments, config)
     else:
         _run_on_ray(arguments, config)
 
@@ -59,18 +64,18 @@ def _run_on_ray(arguments: Namespace, config: Config) -> None:
     folder = RunFolder(run_folder(arguments.out, arguments.command))
     try:
         with progress_bar() as progress:
-            outcome = _pipeline(arguments.command)(config, Place(folder, base_folder() / "runs", progress))
+            outcome = _pipeline(arguments)(config, Place(folder, base_folder() / "runs", progress))
     except KeyboardInterrupt:
         print(f"Stopped. To go on, run the same command with --out {folder.path}", file=sys.stderr)
         raise
-    show_outcome(outcome, folder, config)
+    show_outcome(outcome.summary, outcome.tracking, folder)
 
 
-def _pipeline(command: str) -> Callable[..., Any]:
-    if command == "train":
-        from inside_ray.pipeline.train import train_tagger
+def _pipeline(arguments: Namespace) -> Callable[..., Any]:
+    if arguments.command == "train":
+        from inside_ray.pipeline.train import train
 
-        return train_tagger
-    from inside_ray.pipeline.evaluate import evaluate, tag
+        return partial(train, arguments.kind)
+    from inside_ray.pipeline.evaluate import evaluate, summarize, tag
 
-    return evaluate if command == "eval" else tag
+    return {"eval": evaluate, "summarize": summarize, "tag": tag}[arguments.command]

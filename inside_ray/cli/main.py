@@ -19,14 +19,27 @@ class _Parser(argparse.ArgumentParser):
 
 def _command_parser(name: str, description: str, first: str) -> argparse.ArgumentParser:
     parser = _Parser(prog=f"inside-ray {name}", description=description, epilog=_SETTINGS, allow_abbrev=False)
+    if name == "train":
+        parser.add_argument("kind", choices=("tagger", "joint", "qlora"), help="what to train")
     parser.add_argument("words", nargs="*", metavar=f"{first} key=value")
+    if name == "report":
+        parser.add_argument("--out", metavar="FILE", help="the page (default: report.html, for one run in its folder)")
+        return parser
+    if name == "review":
+        parser.add_argument("--sheet", metavar="FILE", help="a checked sheet to read back")
+        parser.add_argument(
+            "--out", metavar="FILE", help="a new .csv or .xlsx sheet; with --sheet, the gold JSON Lines"
+        )
+        return parser
     parser.add_argument("--limit", metavar="N", help="take the first N rows of each data set")
     if name in ("eval", "train"):
         parser.add_argument("--data", action="append", metavar="NAME|FILE", help="a data set; may be repeated")
     if name != "data":
         parser.add_argument("--model", metavar="M", help="a model on the Hugging Face hub, or a folder")
         parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
-    if name in ("eval", "tag"):
+    if name == "summarize":
+        parser.add_argument("--mode", metavar="plain|tags|explain", help="what to ask the model for (default: plain)")
+    if name in ("eval", "tag", "summarize"):
         parser.add_argument("--tagger", metavar="NAME|DIR", help="a tagger's name, or a trained one's folder")
     if name == "eval":
         parser.add_argument("--from", dest="from_run", metavar="RUN", help="score a stored run again")
@@ -36,7 +49,10 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
 _COMMANDS = {
     "eval": ("answer questions or summarise dialogues, and measure the detectors", "CONFIG"),
     "tag": ("mark the wrong words of summaries that you already have", "FILE"),
-    "train": ("train a tagger", "tagger CONFIG"),
+    "summarize": ("write summaries, and measure their ROUGE and faithfulness", "FILE"),
+    "train": ("train a tagger, a joint BART or a QLoRA adapter", "CONFIG"),
+    "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
+    "review": ("export summaries for people to check, and read their tags back", "DIR"),
     "data": ("print the rows of a data set as they are read, as JSON Lines", "FILE|NAME"),
 }
 
@@ -45,7 +61,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="inside-ray",
         description="Find hallucinations in language models, and measure how well you find them.",
-        epilog="commands:\n" + "\n".join(f"  {name:8}{text}" for name, (text, _) in _COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:11}{text}" for name, (text, _) in _COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)

@@ -12,7 +12,7 @@ from inside_ray.errors import InsideRayError
 
 _OVERRIDE = re.compile(r"[\w.-]+=")
 _MODELS = (
-    *("model.name", "tagger.name", "tagger.model", "train.model", "train.corruptor"),
+    *("model.name", "tagger.name", "tagger.model", "tagger.nli_model", "train.model", "train.corruptor"),
     *("scoring.similarity_model", "scoring.bertscore_model"),
 )
 
@@ -21,18 +21,17 @@ def config_of(arguments: Namespace) -> Config:
     overrides = [word for word in arguments.words if _OVERRIDE.match(word) and not os.path.exists(word)]
     names = [word for word in arguments.words if word not in overrides]
     command = arguments.command
-    if command == "train" and (kind := names.pop(0) if names else "") != "tagger":
-        raise InsideRayError(f"cannot train {kind!r}. Say: inside-ray train tagger --data FILE --out DIR")
     configs = [name for name in names if command in ("eval", "train") or name.endswith((".yaml", ".yml"))]
     if len(configs) > 1:
         raise InsideRayError(
             f"one config at most, but got {' and '.join(configs)}. Each data file takes its own --data"
         )
     flags = {
-        "limit": arguments.limit,
+        "limit": getattr(arguments, "limit", None),
         "data.sources": getattr(arguments, "data", None) or [name for name in names if name not in configs] or None,
         "train.model" if command == "train" else "model.name": getattr(arguments, "model", None),
         "tagger.name": getattr(arguments, "tagger", None),
+        "summarize.mode": getattr(arguments, "mode", None),
         "from_run": getattr(arguments, "from_run", None),
     }
     settings = read_settings(configs[0]) if configs else {}
@@ -41,7 +40,8 @@ def config_of(arguments: Namespace) -> Config:
         settings = _stored_settings(str(stored)) | settings
     if not settings.get("data.sources"):
         if command != "eval":
-            raise InsideRayError(f"{command} needs data. See inside-ray {command} --help")
+            needed = "a run folder" if command in ("report", "review") else "data"
+            raise InsideRayError(f"{command} needs {needed}. See inside-ray {command} --help")
         settings["data.sources"] = [DEMO_QUESTIONS, DEMO_DIALOGUES] if arguments.everything else [DEMO_QUESTIONS]
     return _absolute(build_config(settings))
 
@@ -59,9 +59,10 @@ def _absolute(config: Config) -> Config:
     settings = flatten(config.model_dump(mode="json"))
 
     def located(name: str | None, inside: str = "") -> str | None:
-        return os.path.abspath(name) if name and os.path.exists(os.path.join(name, inside).rstrip(os.sep)) else name
+        found = name and os.path.exists(name) and (not inside or any(Path(name).glob(inside)))
+        return os.path.abspath(name) if name and found else name
 
-    settings |= {key: located(settings[key], "config.json") for key in _MODELS}
+    settings |= {key: located(settings[key], "*config.json") for key in _MODELS}
     settings |= {key: located(settings[key]) for key in ("from_run", "clipping.path")}
     if config.tagger.prompt.endswith((".yaml", ".yml")):
         settings["tagger.prompt"] = located(config.tagger.prompt)

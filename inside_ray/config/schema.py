@@ -7,8 +7,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from inside_ray.config.text import as_list, as_names
 
 CONFIG_VERSION = 1
+NLI_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
+Mode = Literal["plain", "tags", "explain"]
 Integers = Annotated[tuple[int, ...], BeforeValidator(as_list)]
 
 
@@ -53,13 +55,15 @@ class Data(Section):
 
 class Model(Section):
     name: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
-    """A causal language model on the Hugging Face hub, or a folder (`--model`)."""
+    """A language model or peft adapter, on the Hugging Face hub or in a folder (`--model`)."""
     revision: str | None = None
     """Hub branch, tag or commit."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """`auto` is float32 on a CPU, and 16 bits on a GPU."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a GPU where the cluster has one."""
+    quantization: Literal["none", "int8", "nf4"] = "none"
+    """Load the weights in 8 or 4 bits, through bitsandbytes."""
     trust_remote_code: bool = False
     """Run Python code that comes with the model."""
 
@@ -81,8 +85,15 @@ class Prompt(Section):
     """Worked examples, each with a `question`, an `answer` and perhaps a `context`."""
     stop: Texts = ("\n",)
     """An answer ends at any of these strings, or at the end-of-text token."""
-    summary_template: str = "Summarise this conversation in one or two sentences.\n\n{dialogue}"
-    """The request for a summary. Takes `{dialogue}`."""
+    summary_template: str | None = None
+    """Replaces the request for a summary, in whichever mode. Takes `{dialogue}`."""
+
+
+class Summarize(Section):
+    mode: Mode = "plain"
+    """Ask for a summary alone, with a tag on each word, or with tags and an explanation (`--mode`)."""
+    beams: int = Field(default=4, ge=1, le=64)
+    """Beams of an encoder-decoder model. A causal model decodes greedily."""
 
 
 class Sampling(Section):
@@ -95,7 +106,7 @@ class Sampling(Section):
     top_p: float = Field(default=0.99, gt=0, le=1)
     """Sample among the likeliest tokens that hold this much probability."""
     max_new_tokens: int | None = Field(default=None, ge=1, le=32768)
-    """Longest answer. Unset: 24, or 48 for TruthfulQA and 96 for summaries."""
+    """Longest answer. Unset: 24, or 48 for TruthfulQA; for summaries 96, 192 or 256, by mode."""
     engine: Literal["auto", "tree", "plain"] = "auto"
     """`auto` uses the token tree wherever it is exact."""
     cache_gb: float = Field(default=2.0, gt=0)
@@ -155,6 +166,8 @@ class Tagger(Section):
     """`surprise`, `prompted`, `all_o`, `every_word`, `not_in_source`, or a trained folder (`--tagger`)."""
     model: str = "google/flan-t5-base"
     """For `surprise`: its encoder-decoder model. Probabilities are calibrated for the default alone."""
+    nli_model: str = NLI_MODEL
+    """For `surprise`: its DeBERTa-v3 NLI model, likewise."""
     prompt: str = "9"
     """For `prompted`: a rung of the ladder (1, 2, 3, 6, 8, 9), or your own template file."""
     use_reference: bool = False
@@ -167,7 +180,7 @@ class Tagger(Section):
 
 class Api(Section):
     base_url: str | None = None
-    """An OpenAI-compatible endpoint for the prompted tagger; `model.name` names the model there."""
+    """An OpenAI-compatible endpoint for `summarize` or the prompted tagger; `model.name` names the model there."""
     key_variable: str = "OPENAI_API_KEY"
     """The environment variable that holds the key."""
     timeout: float = Field(default=120, gt=0)
@@ -181,22 +194,47 @@ class Api(Section):
 
 
 class Train(Section):
-    recipe: Literal["six_tag", "proxy"] = "six_tag"
-    """`proxy` is the binary tagger of Zhou et al., trained on BART's corruptions alone."""
     model: str | None = None
-    """Encoder to start from (`--model`). Unset: `nli-deberta-v3-small`, or `roberta-base` for the proxy."""
-    corruptor: str = "facebook/bart-base"
-    """The model that fills in noised summaries for the proxy."""
-    epochs: int = Field(default=2, ge=1)
-    """Passes over the dialogues."""
-    learning_rate: float = Field(default=6e-5, gt=0)
+    """The model to start from (`--model`). This and other unset keys default by what is trained."""
+    epochs: int | None = Field(default=None, ge=1)
+    """Passes over the data."""
+    steps: int | None = Field(default=None, ge=1)
+    """Train for this many steps, whatever `epochs` says."""
+    learning_rate: float | None = Field(default=None, gt=0)
     """Peak learning rate; it warms up, then falls to zero."""
-    batch_size: int = Field(default=2, ge=1)
-    """Dialogues, each with all its summaries, in one step of one worker."""
-    synthetic: int = Field(default=5, ge=0, le=100)
-    """Synthetic errors for each dialogue in each epoch."""
+    batch_size: int | None = Field(default=None, ge=1)
+    """Dialogues (for `qlora`, summaries) in one step of one worker."""
+    held_out: int = Field(default=200, ge=1)
+    """The most labelled dialogues to hold out, and the most unlabelled ones."""
+    validate_steps: int | None = Field(default=None, ge=1)
+    """Steps between measurements on the held-out dialogues. Unset: an epoch."""
     checkpoint_steps: int = Field(default=100, ge=1)
     """Steps between checkpoints."""
+    synthetic: int = Field(default=3, ge=0, le=100)
+    """For `tagger` and `joint`: synthetic errors for each dialogue in each epoch."""
+    recipe: Literal["six_tag", "proxy"] = "six_tag"
+    """For `tagger`: `proxy` is the binary tagger of Zhou et al., trained on BART's corruptions alone."""
+    corruptor: str = "facebook/bart-base"
+    """For `tagger`: the model that fills in noised summaries for the proxy."""
+    layers: int = Field(default=6, ge=1)
+    """For `tagger`: how many layers, from the top, are trained."""
+    tag_weight: float = Field(default=1.0, ge=0)
+    """For `joint`: the tag loss's weight beside the LM loss. 0 trains the plain-BART control."""
+    tag_position: Literal["reading", "emitting"] = "reading"
+    """For `joint`: tag a token from the state that has seen it, or from the one that emits it (the paper's)."""
+    imitate_tagged: bool = False
+    """For `joint`: teach the LM head the tagged summaries too, errors and all, as the paper does."""
+    modes: Annotated[tuple[Mode, ...], BeforeValidator(as_names), Field(min_length=1)] = ("plain", "tags", "explain")
+    """For `qlora`: the modes of `summarize` to teach."""
+    lora_rank: int = Field(default=16, ge=1, le=1024)
+    """For `qlora`: the adapters' rank."""
+    lora_alpha: float = Field(default=32, gt=0)
+    """For `qlora`: the adapters are scaled by this over their rank."""
+
+
+class Review(Section):
+    share: float = Field(default=0.1, gt=0, le=1)
+    """The share of a run's summaries that `review` exports."""
 
 
 class Tracking(Section):
@@ -243,7 +281,9 @@ class Config(Section):
     eigenscore: EigenScore = EigenScore()
     clipping: Clipping = Clipping()
     scoring: Scoring = Scoring()
+    summarize: Summarize = Summarize()
     tagger: Tagger = Tagger()
     api: Api = Api()
     train: Train = Train()
+    review: Review = Review()
     tracking: Tracking = Tracking()

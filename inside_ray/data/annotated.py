@@ -46,6 +46,7 @@ def _refmatters(record: Record) -> Iterator[SummaryRow]:
         gold = span_fields(tuple(spans)) if spans or item["consistency"] else {"faulty": True}
         yield SummaryRow(
             id=f"{record.text('id')}-{system}",
+            extra=(("summariser", system),),
             dialogue=dialogue,
             summary=summary,
             reference=next(iter(record.texts("references")), None),
@@ -59,6 +60,7 @@ def _confit(record: Record) -> Iterator[SummaryRow]:
     flagged = {tag for column, tag in _CONFIT.items() if record.flag(column)}
     yield SummaryRow(
         id=record.text("id"),
+        extra=(("summariser", record.clean("model_name")),),
         dialogue=record.clean("dialogue"),
         summary=record.clean("generated_summary"),
         reference=record.clean("reference_summary") or None,

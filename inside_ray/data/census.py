@@ -6,8 +6,11 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, fields
 
 from inside_ray.config.schema import Config
-from inside_ray.data.sources import AnyRow, read_rows
+from inside_ray.data.sources import AnyRow, Reading, read_rows
+from inside_ray.errors import InsideRayError
 from inside_ray.records import QARow, SummaryRow
+
+MAX_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -15,13 +18,14 @@ class Rows:
     """The rows of one kind, which can be read again."""
 
     config: Config
-    summaries_only: bool
+    reading: Reading
     kind: type
     datasets: list[str]
     count: int
+    extra: tuple[str, ...]  # the names of the columns that are carried through
 
     def without(self, done: Set[tuple[str, int]]) -> Iterator[AnyRow]:
-        rows = read_rows(self.config, summaries_only=self.summaries_only)
+        rows = read_rows(self.config, self.reading)
         return (row for row in rows if isinstance(row, self.kind) and (row.dataset, row.position) not in done)
 
 
@@ -32,12 +36,18 @@ class Census:
     digest: str
 
 
-def take_census(config: Config, *, summaries_only: bool = False) -> Census:
+def take_census(config: Config, reading: Reading = Reading.ANY) -> Census:
     counts: dict[type, Counter[str]] = {QARow: Counter(), SummaryRow: Counter()}
+    extra: dict[type, dict[str, str]] = {QARow: {}, SummaryRow: {}}
     hasher = hashlib.sha256()
-    for row in read_rows(config, summaries_only=summaries_only):
+    for row in read_rows(config, reading):
         counts[type(row)][row.dataset] += 1
+        extra[type(row)].update(row.extra)
+        if len(extra[type(row)]) > MAX_COLUMNS:
+            raise InsideRayError(f"{row.dataset} is past the limit of {MAX_COLUMNS:,} columns")
         # Not the fields at their defaults: one that a later release adds must not change the digest.
         hasher.update(repr([(f.name, v) for f in fields(row) if (v := getattr(row, f.name)) != f.default]).encode())
-    questions, summaries = (Rows(config, summaries_only, kind, list(own), own.total()) for kind, own in counts.items())
+    questions, summaries = (
+        Rows(config, reading, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
+    )
     return Census(questions, summaries, hasher.hexdigest())

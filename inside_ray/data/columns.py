@@ -1,5 +1,8 @@
 """Finds the columns of a user's own file by their common names."""
 
+import json
+from collections.abc import Iterable
+
 from inside_ray.config.schema import Columns
 from inside_ray.data.record import Record, column_key
 from inside_ray.errors import InsideRayError
@@ -55,6 +58,16 @@ def find_column(record: Record, role: str, columns: Columns, *, required: bool =
             f"Name it with data.columns.{role}={next((key for key in record.values if key != 'id'), 'NAME')}"
         )
     return found[0] if found else None
+
+
+def other_columns(record: Record, used: Iterable[str | None]) -> tuple[tuple[str, str], ...]:
+    """As text; a list or object as JSON."""
+    others = {key: value for key, value in record.values.items() if key not in set(used)}
+    texts = {
+        k: json.dumps(v, ensure_ascii=False, default=str) if isinstance(v, dict | list | bytes) else v
+        for k, v in others.items()
+    }
+    return tuple((record.as_text(key, "a column's name"), record.as_text(value, key)) for key, value in texts.items())
 
 
 def holds_summaries(record: Record, columns: Columns) -> bool:

@@ -67,7 +67,7 @@ class Prompter:
         self._settings, self._tokenizer = settings, tokenizer
         if settings.style == "chat" and not tokenizer.chat_template:
             raise InsideRayError(f"prompt.style=chat, but {tokenizer.name_or_path} has no chat template")
-        self._chats = bool(tokenizer.chat_template) and settings.style != "completion"
+        self.chats = bool(tokenizer.chat_template) and settings.style != "completion"
         added = {token.content: at for at, token in tokenizer.added_tokens_decoder.items() if token.special}
         self._special = re.compile("|".join(map(re.escape, sorted(added, key=len, reverse=True))) or "(?!)")
         self._special_ids = added
@@ -77,7 +77,7 @@ class Prompter:
 
     def question(self, row: QARow) -> tuple[int, ...]:
         settings = self._settings
-        chat = self._chats and (settings.style == "chat" or row.layout == "own")
+        chat = self.chats and (settings.style == "chat" or row.layout == "own")
         usual = _CHAT_EXAMPLES if chat else _EXAMPLES.get(row.layout, _READING if row.context else _FACTS)
         examples = (() if settings.template else usual) if settings.examples is None else settings.examples
         examples = tuple(example for example in examples if _words(example.question) != _words(row.question))
@@ -97,13 +97,10 @@ class Prompter:
             "\n".join(filter(None, [header, *shots, self._passage(row.question, row.context, row.history)]))
         )
 
-    def summary(self, dialogue: str) -> tuple[int, ...]:
-        request = fill(self._settings.summary_template, dialogue=dialogue)
-        return (
-            self.chat([{"role": "user", "content": request}])
-            if self._chats
-            else self.completion(f"{request}\n\nSummary:")
-        )
+    def summary(self, request: str) -> tuple[int, ...]:
+        if self.chats:
+            return self.chat([{"role": "user", "content": request}])
+        return self.completion(f"{request}\n\nSummary:")
 
     def _filled(self, template: str, question: str, context: str | None, history: Sequence[tuple[str, str]]) -> str:
         earlier = "".join(f"Q: {asked}\nA: {answer}\n" for asked, answer in history)
@@ -126,7 +123,7 @@ class Prompter:
 
     def chat(self, messages: Sequence[Message]) -> tuple[int, ...]:
         """The template brings its own start token, so none is added."""
-        if not self._chats:
+        if not self.chats:
             return self.completion("".join(f"{m['role'].title()}: {m['content']}\n" for m in messages) + "Assistant:\n")
         if not any(self._special.search(message["content"]) for message in messages):
             return tuple(self._tokenizer(self._render(messages), add_special_tokens=False, verbose=False).input_ids)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from inside_ray.config.schema import Columns
-from inside_ray.data.columns import find_column
+from inside_ray.data.columns import find_column, other_columns
 from inside_ray.data.record import Record
 from inside_ray.records import QARow
 
@@ -34,11 +34,14 @@ def standard_reader(first: Record) -> QAReader | None:
 
 
 def own_question(record: Record, columns: Columns) -> Iterator[QARow]:
+    roles = ("id", "question", "references", "context")
+    found = {role: find_column(record, role, columns, required=role == "question") for role in roles}
     yield QARow(
-        id=record.clean(find_column(record, "id", columns)),
-        question=record.clean(find_column(record, "question", columns, required=True)),
-        references=record.texts(find_column(record, "references", columns)),
-        context="\n\n".join(record.texts(find_column(record, "context", columns))) or None,
+        id=record.clean(found["id"]),
+        question=record.clean(found["question"]),
+        references=record.texts(found["references"]),
+        context="\n\n".join(record.texts(found["context"])) or None,
+        extra=other_columns(record, found.values()),
     )
 
 

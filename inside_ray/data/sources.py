@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import partial
 from importlib.resources import files
 from itertools import chain, islice
@@ -24,6 +25,14 @@ _BUILT_IN = {DEMO_QUESTIONS: "questions.jsonl", DEMO_DIALOGUES: "dialogues.jsonl
 AnyRow = QARow | SummaryRow
 
 
+class Reading(Enum):
+    """What a command takes a file's columns for."""
+
+    ANY = auto()  # questions, or dialogues to summarise, as the columns show
+    DIALOGUES = auto()  # sources, perhaps with a gold summary
+    SUMMARIES = auto()  # sources with a text to check, which may be called `context` and `answer`
+
+
 @dataclass(frozen=True)
 class HubSet:
     path: str
@@ -42,11 +51,11 @@ HUB_SETS = {
 _OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq"}
 
 
-def read_rows(config: Config, *, summaries_only: bool = False) -> Iterator[AnyRow]:
-    """The rows of every source, lazily. `summaries_only` reads `context` and `answer` as source and text."""
+def read_rows(config: Config, reading: Reading = Reading.ANY) -> Iterator[AnyRow]:
+    """The rows of every source, lazily."""
     sources = config.data.sources
     names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in sources]
-    others = (row for source in config.data.exclude for row in _source_rows(source, config.data, True))
+    others = (row for source in config.data.exclude for row in _source_rows(source, config.data, Reading.DIALOGUES))
     excluded = {dialogue_key(row.dialogue) for row in others if isinstance(row, SummaryRow)}
 
     def is_wanted(row: AnyRow) -> bool:
@@ -61,7 +70,7 @@ def read_rows(config: Config, *, summaries_only: bool = False) -> Iterator[AnyRo
         dataset = name if names.count(name) == 1 else redact(source)
         wanted = (
             replace(row, dataset=dataset, position=position, id=row.id or str(position))
-            for position, row in enumerate(_source_rows(source, config.data, summaries_only))
+            for position, row in enumerate(_source_rows(source, config.data, reading))
             if is_wanted(row)
         )
         if (first := next(wanted, None)) is None:
@@ -70,11 +79,11 @@ def read_rows(config: Config, *, summaries_only: bool = False) -> Iterator[AnyRo
         yield from islice(chain([first], wanted), config.limit)
 
 
-def _source_rows(source: str, data: Data, summaries_only: bool) -> Iterator[AnyRow]:
+def _source_rows(source: str, data: Data, reading: Reading) -> Iterator[AnyRow]:
     for records, split in _tables(source, data):
         if (first := next(records, None)) is None:
             continue
-        reader = _reader(first, data.columns, summaries_only)
+        reader = _reader(first, data.columns, reading)
         for record in chain([first], records):
             try:
                 rows = list(reader(record))
@@ -119,12 +128,12 @@ def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
         yield Record.of(f"{hub.path}, row {number}", row.items())
 
 
-def _reader(first: Record, columns: Columns, summaries_only: bool) -> Callable[[Record], Iterable[AnyRow]]:
+def _reader(first: Record, columns: Columns, reading: Reading) -> Callable[[Record], Iterable[AnyRow]]:
     mapped = columns != Columns()
     if not mapped and (annotated := annotated_reader(first)):
         return annotated
-    if not mapped and not summaries_only and (standard := standard_reader(first)):
+    if not mapped and reading is Reading.ANY and (standard := standard_reader(first)):
         return standard
-    if summaries_only or holds_summaries(first, columns):
-        return partial(own_summary, columns=columns, summary_required=summaries_only)
+    if reading is not Reading.ANY or holds_summaries(first, columns):
+        return partial(own_summary, columns=columns, summary_required=reading is Reading.SUMMARIES)
     return partial(own_question, columns=columns)

@@ -40,14 +40,21 @@ def split_of(row: SummaryRow) -> Split:
     return "train" if share < 0.76 else "validation" if share < 0.88 else "test"
 
 
-def training_parts(rows: Sequence[SummaryRow]) -> tuple[list[SummaryRow], list[SummaryRow]]:
-    """Rows to train on, and rows to choose thresholds on. No test dialogue is in either."""
+def training_parts(rows: Sequence[SummaryRow], most: int) -> tuple[list[SummaryRow], list[SummaryRow]]:
+    """Rows to train on, and rows to measure and choose thresholds on. No test dialogue is in either.
+
+    Labelled and unlabelled dialogues each give up to `most`: their validation part, or else 12% of them.
+    """
     keys = [dialogue_key(row.dialogue) for row in rows]
     splits = [split_of(row) for row in rows]
     test = {key for key, split in zip(keys, splits, strict=True) if split == "test"}
-    held = {key for key, split in zip(keys, splits, strict=True) if split == "validation"} - test
-    if not held:
-        rest = sorted(set(keys) - test, key=lambda key: key[8:])
-        held = set(rest[: max(1, round(0.12 * len(rest)))])
-    train = [row for row, key in zip(rows, keys, strict=True) if key not in test and key not in held]
+    validation = {key for key, split in zip(keys, splits, strict=True) if split == "validation"} - test
+    labelled = {key for key, row in zip(keys, rows, strict=True) if (row.faulty, row.missing) != (None, None)}
+    held: set[str] = set()
+    for group in (labelled - test, set(keys) - labelled - test):
+        ordered = sorted(group & validation or group, key=lambda key: key[8:])
+        count = len(ordered) if group & validation else max(round(0.12 * len(ordered)), len(ordered) > 1)
+        held.update(ordered[: min(count, most)])
+    unseen = test | validation | held
+    train = [row for row, key in zip(rows, keys, strict=True) if key not in unseen]
     return train, [row for row, key in zip(rows, keys, strict=True) if key in held]

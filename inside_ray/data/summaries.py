@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inside_ray.config.schema import Columns
-from inside_ray.data.columns import find_column
+from inside_ray.data.columns import find_column, other_columns
 from inside_ray.data.record import Record
 from inside_ray.data.splits import named_split
 from inside_ray.faithfulness.inline import read_inline
@@ -29,16 +29,20 @@ def checked_span(record: Record, summary: str, start: int, end: int, tag: Tag) -
 
 
 def own_summary(record: Record, columns: Columns, summary_required: bool) -> Iterator[SummaryRow]:
-    dialogue = "\n\n".join(record.texts(find_column(record, "dialogue", columns, required=True)))
-    summary = record.text(
-        find_column(record, "summary", columns, required=summary_required and not record.has("tagged"))
-    )
-    summary, spans, missing = _gold(record, summary)
+    required = {
+        "id": False,
+        "dialogue": True,
+        "summary": summary_required and not record.has("tagged"),
+        "reference_summary": False,
+    }
+    found = {role: find_column(record, role, columns, required=needed) for role, needed in required.items()}
+    summary, spans, missing = _gold(record, record.text(found["summary"]))
     yield SummaryRow(
-        id=record.clean(find_column(record, "id", columns)),
-        dialogue=dialogue,
+        id=record.clean(found["id"]),
+        dialogue="\n\n".join(record.texts(found["dialogue"])),
         summary=summary,
-        reference=next(iter(record.texts(find_column(record, "reference_summary", columns))), None),
+        reference=next(iter(record.texts(found["reference_summary"])), None),
+        extra=other_columns(record, [*found.values(), "spans", "tags", "tagged", "missing"]),
         missing=record.flag("missing") if missing is None else missing,
         split=named_split(record.text("split")),
         **span_fields(spans),

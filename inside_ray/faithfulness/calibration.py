@@ -81,7 +81,7 @@ def _best_f1(pairs: Labelled) -> float:
     if not _both_classes(pairs):
         return 0.5
     precision, recall, cuts = precision_recall_curve([label for _, label in pairs], [p for p, _ in pairs])
-    return float(cuts[np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])])
+    return _just_below(cuts[np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])], pairs)
 
 
 def _best_balance(pairs: Labelled) -> float:
@@ -90,4 +90,9 @@ def _best_balance(pairs: Labelled) -> float:
     if not _both_classes(pairs):
         return 0.5
     false, true, cuts = roc_curve([label for _, label in pairs], [p for p, _ in pairs])
-    return float(cuts[1:][np.argmax((true - false)[1:])])
+    return _just_below(cuts[1:][np.argmax((true - false)[1:])], pairs)
+
+
+def _just_below(cut: float, pairs: Labelled) -> float:
+    """Halfway to the next lower value, so that rounding does not turn the row at the cut."""
+    return float(cut + max((p for p, _ in pairs if p < cut), default=0.0)) / 2

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inside_ray.config.schema import Config
 from inside_ray.faithfulness.tagger import INVALID_REPLY, Judgement, Thresholds, across_windows, windows
 from inside_ray.faithfulness.templates import read_template
-from inside_ray.models.endpoint import Endpoint
+from inside_ray.models.endpoint import Endpoint, Reply
 from inside_ray.records import SummaryRow, Unscored
 
 SPARE_TOKENS = 128  # beyond the tagged summary, for an explanation
@@ -35,10 +35,10 @@ class HostedTagger:
             for row, own in zip(rows, sources, strict=True)
         ]
 
-    def _read(self, reply: str | Unscored, row: SummaryRow) -> Judgement | Unscored:
+    def _read(self, reply: Reply | Unscored, row: SummaryRow) -> Judgement | Unscored:
         if isinstance(reply, Unscored):
             return reply
         try:
-            return Judgement.certain(self._template.read_reply(reply, row.summary))
+            return Judgement.certain(self._template.read_reply(reply.text, row.summary))
         except ValueError as error:
             return Unscored(f"{INVALID_REPLY}: {error}")

@@ -7,11 +7,13 @@ opening bracket in the text is written `\/`, `\\` or `\[`, so text that looks li
 import re
 from collections.abc import Sequence
 
-from inside_ray.faithfulness.words import find_words
+from inside_ray.faithfulness.words import WORD, find_words
 from inside_ray.records import WORD_TAGS, Tag
 
 EOS = "[EOS]"
 _PIECE = re.compile(r"(?P<word>\w+)/(?P<tag>\w+)|\\(?P<escaped>[\\/\[])|(?P<other>\W)|(?P<bare>\w+)")
+_WORD_TAG = r"(?<!\\)/(OB|[OWCN])(?![^\W_])"
+_END = rf"(?<!\\){re.escape(EOS)}"
 
 
 def lead_ins(text: str) -> list[str]:
@@ -42,6 +44,23 @@ def read_inline(inline: str) -> tuple[str, list[Tag]]:
             tags.append(Tag(piece["tag"]))
         text.append(piece["word"] or piece["escaped"] or piece["other"])
     return "".join(text), [*tags, Tag(final)]
+
+
+def without_tags(reply: str) -> str:
+    """The text of a model's reply, however well it kept to the format."""
+    return re.sub(r"\\([\\/\[])", r"\1", re.sub(_WORD_TAG, "", re.split(_END, reply)[0])).strip()
+
+
+def tags_in_reply(reply: str, text: str) -> list[Tag]:
+    """Raises ValueError unless each word, and [EOS], has a tag. `doesn't/O` tags both of its words."""
+    final = re.search(rf"{_END}/([OM])\b", reply)
+    if not final:
+        raise ValueError(f"it has no tag on {EOS}")
+    chunks = re.findall(rf"(\S*?){_WORD_TAG}", reply[: final.start()])
+    tagged = [(word.lower(), Tag(tag)) for chunk, tag in chunks for word in WORD.findall(chunk)]
+    if [word for word, _ in tagged] != [word.lower() for word in WORD.findall(text)]:
+        raise ValueError("its tagged words are not the summary's")
+    return [*(tag for _, tag in tagged), Tag(final[1])]
 
 
 def _escape(text: str) -> str:

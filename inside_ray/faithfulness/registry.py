@@ -46,5 +46,7 @@ def find_tagger(name: str) -> Callable[[Config], Tagger]:
     if (Path(name) / THRESHOLDS_FILE).is_file():
         return _trained
     if Path(name).is_dir() or "/" in name:
-        raise InsideRayError(f"{name} is no finished folder of `train tagger`: it has no {THRESHOLDS_FILE}")
+        raise InsideRayError(
+            f"{name} is no finished folder of `train tagger` or `train joint`: it has no {THRESHOLDS_FILE}"
+        )
     raise unknown("tagger", name, TAGGERS)

@@ -1,10 +1,11 @@
-"""The default tagger, which needs no training: how surprised a summariser is at each word, given the source.
+"""The default tagger, which needs no training: a summariser's surprise at each word, and an NLI model's doubt.
 
-A few signals are added up with fixed weights. `benchmarks/fit_default_tagger.py` gives the weights and
-thresholds, from the training split of RefMatters' SAMSum part.
+A few signals are added up with fixed weights. These and the thresholds were fitted to the first 800 summaries
+of RefMatters' SAMSum training split; `benchmarks/fit_default_tagger.py` fits them anew.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,22 +14,25 @@ from transformers import AutoModelForSeq2SeqLM
 
 from inside_ray.config.schema import Config
 from inside_ray.faithfulness.calibration import Calibration, Logistic
+from inside_ray.faithfulness.entailment import WordEntailment
 from inside_ray.faithfulness.people import PRONOUNS, guess_kinds, speaker_words
 from inside_ray.faithfulness.tagger import Judgement, Thresholds, by_source, text_windows
 from inside_ray.faithfulness.words import find_sentences, find_words, overlapping, tidy, tokens_of_words
 from inside_ray.models.loading import load, second_model
 from inside_ray.records import ERROR_TAGS, Floats, SummaryRow, Unscored
 
-SIGNALS = ("surprise", "surprise without the source", "surprise of the sentence", "doubt", "person")
-WEIGHTS = np.array([0.61, -0.36, 1.9, 0.28, 0.48])
-CALIBRATION = Calibration(Logistic(1.0, -4.0), Logistic(1.0, -4.0), None, Thresholds(0.12, 0.5))
+SIGNALS = (
+    *("surprise", "surprise without the source", "person", "doubt", "place in the text", "length of the text"),
+    *("surprise of the sentence", "surprise of the sentence without the source", "length of the sentence"),
+)
+WEIGHTS = np.array([0.62, -0.25, 0.6, 0.21, 1.08, -0.66, 2.36, -0.92, 0.51])
+CALIBRATION = Calibration(Logistic(1.015, -2.67), Logistic(0.996, -3.33), None, Thresholds(0.156, 0.407))
 
 SOURCE_TOKENS = 640
 PIECE_WORDS = 100  # a longer text is judged a piece at a time
 BATCH = 8
 MOST_UNKNOWN = 0.3  # the share of words that the tokenizer cannot spell, past which a text is unscored
 _SUMMARISE = "Summarize this dialogue:\n{}\nSummary:"
-_ASK = '{}\n\nBased on the conversation above, can we conclude that "{}"? Yes or no?'
 
 
 class SurpriseTagger:
@@ -36,10 +40,7 @@ class SurpriseTagger:
 
     def __init__(self, config: Config) -> None:
         self._model, self._tokenizer = load(AutoModelForSeq2SeqLM, second_model(config.tagger.model, config.model))
-        self._yes, self._no = (
-            [self._tokenizer(word, add_special_tokens=False).input_ids[0] for word in spellings]
-            for spellings in (("yes", "Yes"), ("no", "No"))
-        )
+        self._entailment = WordEntailment(second_model(config.tagger.nli_model, config.model))
 
     def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
         return [
@@ -67,22 +68,12 @@ class SurpriseTagger:
         return sum(self._tokenizer.unk_token_id in ids for ids in spellings) <= MOST_UNKNOWN * len(spellings)
 
     def _signals(self, source: str, texts: Sequence[str]) -> list[Floats]:
-        """A word is as surprising, and a sentence as doubtful, as in the window that suits it best."""
+        """A word is as surprising as in the window that suits it best."""
         parts = text_windows(source, self._tokenizer, SOURCE_TOKENS)
         given = zip(*(self._surprise(part, texts) for part in parts), strict=True)
-        claims = list(dict.fromkeys(text[a:b].strip() for text in texts for a, b in find_sentences(text)))
-        doubts = dict(zip(claims, np.min([self._doubt(part, claims) for part in parts], axis=0), strict=True))
-        people = PRONOUNS | speaker_words(source)
-        results = []
-        for text, views, prior in zip(texts, given, self._surprise("", texts), strict=True):
-            words, surprise = find_words(text), np.min(views, axis=0)
-            sentence, doubt = np.zeros((2, len(words)))
-            for start, end in find_sentences(text):
-                if inside := overlapping(words, start, end):
-                    sentence[inside], doubt[inside] = surprise[inside].mean(), doubts[text[start:end].strip()]
-            person = [word.text.lower() in people for word in words]
-            results.append(np.column_stack([surprise, prior, sentence, doubt, person]))
-        return results
+        priors, doubts = self._surprise("", texts), self._entailment.doubts(source, texts)
+        surprises = [np.min(views, axis=0) for views in given]
+        return list(map(partial(word_signals, PRONOUNS | speaker_words(source)), texts, surprises, priors, doubts))
 
     def _encode(self, texts: Sequence[str], **options: Any) -> Any:
         return self._tokenizer(
@@ -106,15 +97,17 @@ class SurpriseTagger:
             for text, loss, offsets in zip(texts, losses, targets.offset_mapping.tolist(), strict=True)
         ]
 
-    def _doubt(self, source: str, claims: Sequence[str]) -> Floats:
-        """The log-odds of "no", when the model is asked whether each claim follows from the source."""
-        odds = []
-        for at in range(0, len(claims), BATCH):
-            inputs = self._encode([_ASK.format(source, claim) for claim in claims[at : at + BATCH]])
-            start = torch.full_like(inputs.input_ids[:, :1], self._model.config.decoder_start_token_id)
-            logits = self._model(**inputs, decoder_input_ids=start, use_cache=False).logits[:, 0]
-            odds.append(logits[:, self._no].logsumexp(-1) - logits[:, self._yes].logsumexp(-1))
-        return torch.cat(odds).cpu().numpy()
+
+def word_signals(people: Set[str], text: str, surprise: Floats, prior: Floats, doubt: Floats) -> Floats:
+    """[words, SIGNALS], from the models' figures for each word."""
+    words = find_words(text)
+    count, sentence = len(words), np.zeros((len(words), 3))
+    for start, end in find_sentences(text):
+        if inside := overlapping(words, start, end):
+            sentence[inside] = surprise[inside].mean(), prior[inside].mean(), np.log(len(inside))
+    person = [word.text.lower() in people for word in words]
+    place, length = np.arange(count) / count, np.full(count, np.log(count))
+    return np.column_stack([surprise, prior, person, doubt, place, length, sentence])
 
 
 def _pieces(summary: str) -> list[str]:

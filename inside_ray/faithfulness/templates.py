@@ -10,14 +10,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from inside_ray.config.text import parse_yaml
 from inside_ray.data.prompts import Message, fill
 from inside_ray.errors import InsideRayError, check_version, first_line
-from inside_ray.faithfulness.inline import EOS, lead_ins, read_inline
+from inside_ray.faithfulness.inline import EOS, lead_ins, read_inline, tags_in_reply
 from inside_ray.faithfulness.words import WORD
 from inside_ray.records import WORD_TAGS, Tag
 
 TEMPLATE_VERSION = "1"
 LADDER = ("1", "2", "3", "6", "8", "9")  # numbered as in Vakharia et al.
 _FOLDER = Path(str(files("inside_ray.faithfulness") / "prompts"))
-_TAGGED_CHUNK = re.compile(r"(\S*?)(?<!\\)/(OB|[OWCN])(?![^\W_])")
 
 
 class Shot(BaseModel):
@@ -75,23 +74,15 @@ class Template(BaseModel):
         return [{"role": role, "content": text} for role, text in [("system", self.instructions.strip()), *turns]]
 
     def read_reply(self, reply: str, summary: str) -> list[Tag]:
-        """Raises ValueError unless each word, and [EOS], has a tag. `doesn't/O` tags both of its words."""
-        words = [word.lower() for word in WORD.findall(summary)]
-        if self.reply == "separate":
-            names = re.sub(r"^\s*Tags:", "", reply).replace(",", " ").split()
-            if len(names) != len(words) + 1:
-                raise ValueError(f"{len(names)} tags for {len(words)} words and {EOS}")
-            if names[-1] not in (Tag.O, Tag.M) or not set(names[:-1]) <= set(WORD_TAGS):
-                raise ValueError("it has an unknown or misplaced tag")
-            return list(map(Tag, names))
-        final = re.search(rf"(?<!\\){re.escape(EOS)}/([OM])\b", reply)
-        if not final:
-            raise ValueError(f"it has no tag on {EOS}")
-        chunks = _TAGGED_CHUNK.findall(reply[: final.start()])
-        tagged = [(word.lower(), Tag(tag)) for chunk, tag in chunks for word in WORD.findall(chunk)]
-        if [word for word, _ in tagged] != words:
-            raise ValueError("its tagged words are not the summary's")
-        return [*(tag for _, tag in tagged), Tag(final[1])]
+        """Raises ValueError unless each word, and [EOS], has a tag."""
+        if self.reply != "separate":
+            return tags_in_reply(reply, summary)
+        names, words = re.sub(r"^\s*Tags:", "", reply).replace(",", " ").split(), WORD.findall(summary)
+        if len(names) != len(words) + 1:
+            raise ValueError(f"{len(names)} tags for {len(words)} words and {EOS}")
+        if names[-1] not in (Tag.O, Tag.M) or not set(names[:-1]) <= set(WORD_TAGS):
+            raise ValueError("it has an unknown or misplaced tag")
+        return list(map(Tag, names))
 
 
 def read_template(name: str) -> Template:

@@ -1,4 +1,4 @@
-"""A token classifier from `inside-ray train tagger`, with its thresholds."""
+"""A token classifier from `train tagger`, or a BART from `train joint`, with its thresholds."""
 
 import json
 from collections.abc import Sequence
@@ -12,9 +12,12 @@ from transformers import AutoModelForTokenClassification
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.faithfulness.calibration import Calibration
-from inside_ray.faithfulness.encoder import PairEncoder, error_odds
+from inside_ray.faithfulness.encoder import PairEncoder
+from inside_ray.faithfulness.joint import JointBart, JointReader
+from inside_ray.faithfulness.reading import error_odds
 from inside_ray.faithfulness.registry import THRESHOLDS_FILE
 from inside_ray.faithfulness.tagger import Judgement, by_source
+from inside_ray.models.hub import describe_model
 from inside_ray.models.loading import load, second_model
 from inside_ray.records import SummaryRow, Unscored
 
@@ -45,15 +48,26 @@ def with_reference(dialogue: str, reference: str | None) -> str:
     return f"{dialogue}\nSummary: {reference}" if reference else dialogue
 
 
+def judgement_of(logits: torch.Tensor, calibration: Calibration) -> Judgement:
+    """From [words + 1, 6]."""
+    odds = error_odds(logits).double().cpu().numpy()
+    return calibration.judgement(odds[:-1], logits[:-1, 1:5].float().softmax(-1).cpu().numpy(), odds[-1])
+
+
 class TrainedTagger:
     def __init__(self, config: Config) -> None:
         settings = config.tagger
         stored = StoredThresholds.read(Path(settings.name))
-        model, tokenizer = load(AutoModelForTokenClassification, second_model(settings.name, config.model))
+        source = second_model(settings.name, config.model)
+        joint = describe_model(source).kind == "joint"
+        model, tokenizer = load(JointBart if joint else AutoModelForTokenClassification, source)
+        model.requires_grad_(False)
         if settings.int8:
-            scheme = {model.base_model_prefix: torch.ao.quantization.per_channel_dynamic_qconfig}
+            linear = [name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
+            body = [name for name in linear if name.startswith(f"{model.base_model_prefix}.")]
+            scheme = dict.fromkeys(body, torch.ao.quantization.per_channel_dynamic_qconfig)
             model = torch.ao.quantization.quantize_dynamic(model.cpu(), scheme, inplace=True)
-        self._encoder = PairEncoder(model, tokenizer)
+        self._reader = (JointReader if joint else PairEncoder)(model, tokenizer)
         self._use_reference = settings.use_reference
         self._calibration = stored.with_reference if settings.use_reference else stored.without_reference
         self.thresholds = self._calibration.thresholds
@@ -65,9 +79,7 @@ class TrainedTagger:
         sources = [with_reference(rows[i].dialogue, rows[i].reference if self._use_reference else None) for i in usable]
         for source, members in by_source(sources).items():
             indices = [usable[member] for member in members]
-            outputs = self._encoder.logits(source, [rows[index].summary for index in indices])
+            outputs = self._reader.logits(source, [rows[index].summary for index in indices])
             for index, logits in zip(indices, outputs, strict=True):
-                odds = error_odds(logits).double().cpu().numpy()
-                kinds = logits[:-1, 1:5].softmax(-1).cpu().numpy()
-                results[index] = self._calibration.judgement(odds[:-1], kinds, odds[-1])
+                results[index] = judgement_of(logits, self._calibration)
         return results

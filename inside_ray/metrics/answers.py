@@ -1,6 +1,6 @@
 """How well each detector picks out the wrong answers of one data set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +18,32 @@ def numbers(rows: pa.Table, column: str) -> Floats:
     return rows[column].cast(pa.float64()).to_numpy()
 
 
+def passage_groups(rows: pa.Table) -> list[Hashable]:
+    return [passage or at for at, passage in enumerate(rows["passage"].to_pylist())]
+
+
+def headline_statistics(rows: pa.Table) -> dict[str, Statistic]:
+    """The model's accuracy and each detector's AUROC, under each rule, for comparing two runs."""
+    statistics: dict[str, Statistic] = {}
+    rules, methods = (
+        [c.removeprefix(kind) for c in rows.schema.names if c.startswith(kind)] for kind in ("correct_", "score_")
+    )
+    for rule in rules:
+        correct = numbers(rows, f"correct_{rule}")
+        statistics[f"accuracy, {rule}"] = mean(correct)
+        for method in methods:
+            scores = numbers(rows, f"score_{method}")
+            known = np.flatnonzero(np.isfinite(scores + correct))
+            statistics[f"{method} AUROC, {rule}"] = Ranking(scores[known], correct[known] == 0, known).auroc
+    return statistics
+
+
 def answer_metrics(dataset: str, rows: pa.Table, methods: Sequence[str], config: Config) -> Iterator[Metric]:
     scores = {method: numbers(rows, f"score_{method}") for method in methods}
     # Detectors are compared on the same rows; one that has no score anywhere must not empty them.
     scores = {method: values for method, values in scores.items() if np.isfinite(values).any()}
     common = np.isfinite([np.zeros(len(rows)), *scores.values()]).all(axis=0)
-    passages = rows["passage"].to_pylist()
+    passages = passage_groups(rows)
     for rule in config.rules:
         correct = numbers(rows, f"correct_{rule}")
         used = np.flatnonzero(common & np.isfinite(correct))
@@ -38,7 +58,7 @@ def answer_metrics(dataset: str, rows: pa.Table, methods: Sequence[str], config:
                 ranking.gmean_accuracy,
             )
             statistics |= {(method, name): statistic for name, statistic in zip(_NAMES, own, strict=True)}
-        groups = [passages[row] or int(row) for row in used]
+        groups = [passages[row] for row in used]
         estimates = estimate(statistics, groups, config.scoring.resamples, config.seed)
         for method, name in [
             ("model", "accuracy"),

@@ -60,13 +60,17 @@ def _summarise(values: Floats, resamples: int) -> Estimate:
     if not np.isfinite(values[0]):
         return Estimate()
     defined = values[1:][np.isfinite(values[1:])]
-    if len(defined) < resamples / 2:
+    if len(defined) < max(resamples / 2, 1):
         return Estimate(float(values[0]))
     return Estimate(float(values[0]), *np.percentile(defined, [2.5, 97.5]).tolist())
 
 
 def ratio(numerators: Floats, denominators: Floats) -> Statistic:
     return lambda weights: (weights @ numerators) / (weights @ denominators)
+
+
+def difference(one: Statistic, other: Statistic) -> Statistic:
+    return lambda weights: one(weights) - other(weights)
 
 
 def mean(values: Floats) -> Statistic:

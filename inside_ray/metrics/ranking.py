@@ -35,6 +35,21 @@ class Ranking:
         precision = np.nan_to_num(positives.cumsum(1) / (positives + negatives).cumsum(1))
         return (positives * precision).sum(1) / positives.sum(1)
 
+    def roc_curve(self) -> tuple[Floats, Floats]:
+        """The shares of negatives and of positives flagged, as the threshold falls."""
+        positives, negatives = self._flagged()
+        return _thinned(negatives / negatives[-1], positives / positives[-1])
+
+    def rejection_curve(self) -> tuple[Floats, Floats]:
+        """The share of rows rejected, highest scores first, and the share of negatives among the rest."""
+        positives, negatives = self._flagged()
+        rejected = positives + negatives
+        return _thinned(rejected[:-1] / rejected[-1], (negatives[-1] - negatives[:-1]) / (rejected[-1] - rejected[:-1]))
+
+    def _flagged(self) -> list[Floats]:
+        counts = self._counts(np.ones((1, len(self._columns))))
+        return [np.concatenate([[0], own[0, ::-1].cumsum()]) for own in counts]
+
     def _best_gmean(self, weights: Floats) -> tuple[NDArray[np.integer], Floats]:
         """The cut, at or above which rows are flagged, with the best sqrt(TPR * (1 - FPR)); and its accuracy."""
         positives, negatives = self._counts(weights)
@@ -52,6 +67,11 @@ class Ranking:
 
     def gmean_accuracy(self, weights: Floats) -> Floats:
         return self._best_gmean(weights)[1]
+
+
+def _thinned(across: Floats, up: Floats, most: int = 400) -> tuple[Floats, Floats]:
+    kept = np.unique(np.linspace(0, len(across) - 1, most).astype(int))
+    return across[kept], up[kept]
 
 
 def pearson(one: Floats, other: Floats) -> Statistic:

@@ -1,6 +1,6 @@
 """How well a tagger did on one data set. An unknown label is masked, never read as O."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -107,23 +107,61 @@ def _summary_statistics(table: pa.Table, rows: Sequence[Summary]) -> dict[str, S
     return statistics
 
 
-def tag_metrics(dataset: str, table: pa.Table, method: str, config: Config) -> Iterator[Metric]:
+def _writer_statistics(table: pa.Table) -> dict[str, Statistic]:
+    """Of the model that wrote the summaries, where the run had one."""
+    if "output" not in table.column_names:
+        return {}
+    statistics = {name: mean(numbers(table, name)) for name in (*ROUGE_KINDS, "well_formed", "cut_off")}
+    statistics["words"] = mean(np.array([len(words) for words in table["words"].to_pylist()], float))
+    return statistics | {"own_flagged_words": _share_marked(table["own_tags"].to_pylist())}
+
+
+def _share_marked(tags: Sequence[Sequence[str] | None]) -> Statistic:
+    counts = [(sum(tag in ERROR_TAGS for tag in own), len(own) - 1) if own else (0, 0) for own in tags]
+    return ratio(*np.array(counts, float).T)
+
+
+def tag_statistics(table: pa.Table) -> dict[str, Statistic]:
     rows = table.to_pylist()
     scored = np.array([not row["unscored"] for row in rows], float)
     invalid = np.array([(row["unscored"] or "").startswith(INVALID_REPLY) for row in rows])
-    words = np.array([len(row["probabilities"] or ()) for row in rows], float)
-    marked = np.array([sum(tag in ERROR_TAGS for tag in row["tags"] or ()) for row in rows], float)
-    rouge = {kind: numbers(table, kind) for kind in ROUGE_KINDS if kind in table.column_names}
-    statistics = {
+    return {
+        **_writer_statistics(table),
         **_word_statistics(rows),
         **_summary_statistics(table, rows),
         "flagged_summaries": mean(numbers(table, "flagged")),
-        "flagged_words": ratio(marked, words),
+        "flagged_words": _share_marked(table["tags"].to_pylist()),
+        "mean_risk": mean(numbers(table, "risk")),
         "valid": ratio(scored, scored + invalid),
-        **{kind: mean(values) for kind, values in rouge.items()},
     }
-    groups = [dialogue_key(row["dialogue"]) for row in rows]
-    for name, found in estimate(statistics, groups, config.scoring.resamples, config.seed, int(words.sum())).items():
+
+
+def dialogue_groups(table: pa.Table) -> list[Hashable]:
+    return list(map(dialogue_key, table["dialogue"].to_pylist()))
+
+
+def words_in(table: pa.Table) -> int:
+    return sum(map(len, table["words"].to_pylist()))
+
+
+def tag_metrics(dataset: str, table: pa.Table, method: str, config: Config) -> Iterator[Metric]:
+    resampling = dialogue_groups(table), config.scoring.resamples, config.seed, words_in(table)
+    writers = _writer_statistics(table)
+    for name, found in estimate(tag_statistics(table), *resampling).items():
         reason = "the scored rows have nothing to measure it on" if found.value is None else None
-        owner, count = ("model", np.isfinite(rouge[name]).sum()) if name in rouge else (method, scored.sum())
-        yield Metric(dataset, owner, None, name, found.value, found.low, found.high, int(count), reason)
+        count = (
+            len(table) - table[name].null_count
+            if name in (*ROUGE_KINDS, "well_formed")
+            else table["unscored"].null_count
+        )
+        yield Metric(
+            dataset,
+            "model" if name in writers else method,
+            None,
+            name,
+            found.value,
+            found.low,
+            found.high,
+            count,
+            reason,
+        )

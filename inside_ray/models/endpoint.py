@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from inside_ray.config.schema import Api
 from inside_ray.config.text import redact
@@ -10,6 +11,11 @@ from inside_ray.errors import InsideRayError, import_extra
 from inside_ray.records import Unscored
 
 _UNREACHABLE = Unscored("the request failed: no connection")
+
+
+class Reply(NamedTuple):
+    text: str
+    cut_off: bool
 
 
 class Endpoint:
@@ -24,7 +30,7 @@ class Endpoint:
             max_retries=settings.retries,
         )
 
-    def chat(self, asked: Sequence[tuple[list[dict[str, str]], int]]) -> list[str | Unscored]:
+    def chat(self, asked: Sequence[tuple[list[dict[str, str]], int]]) -> list[Reply | Unscored]:
         """The reply to each conversation, within its number of tokens."""
         with ThreadPoolExecutor(self._settings.concurrency) as pool:
             replies = list(pool.map(lambda request: self._ask(*request), asked))
@@ -32,12 +38,12 @@ class Endpoint:
             raise InsideRayError(f"nothing answers at api.base_url={self._where}")
         return replies
 
-    def _ask(self, messages: list[dict[str, str]], tokens: int) -> str | Unscored:
+    def _ask(self, messages: list[dict[str, str]], tokens: int) -> Reply | Unscored:
         try:
             reply = self._client.chat.completions.create(
                 model=self._model, messages=messages, temperature=0, max_completion_tokens=tokens
             )
-            return str(reply.choices[0].message.content or "")
+            return Reply(str(reply.choices[0].message.content or ""), reply.choices[0].finish_reason == "length")
         except self._openai.APITimeoutError:
             return Unscored("the request failed: it timed out")
         except self._openai.APIConnectionError:

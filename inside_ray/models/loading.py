@@ -9,7 +9,7 @@ import transformers
 
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
-from inside_ray.models.hub import load_error
+from inside_ray.models.hub import describe_model, load_error
 
 
 def choose_device(wanted: str) -> torch.device:
@@ -37,15 +37,39 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def load(auto_class: Any, settings: Model, **options: Any) -> tuple[Any, Any]:
-    """The model, ready for inference, and its tokenizer."""
+    """The model, ready for inference, and its tokenizer. An adapter comes on its base."""
+    base = describe_model(settings).base
+    if base is None:
+        return _load(auto_class, settings, options)
+    from peft import PeftModel
+
+    model, tokenizer = _load(auto_class, settings.model_copy(update={"name": base, "revision": None}), options)
+    with _loading(settings.name):
+        adapted = PeftModel.from_pretrained(model, settings.name, revision=settings.revision)
+    # Merged it is as fast as its base, but quantised weights would round the adapter away.
+    return (
+        adapted.merge_and_unload() if settings.quantization == "none" else adapted.get_base_model()
+    ).eval(), tokenizer
+
+
+def _load(auto_class: Any, settings: Model, options: dict[str, Any]) -> tuple[Any, Any]:
     device = choose_device(settings.device)
+    dtype = choose_dtype(settings.dtype, device)
     source = {"revision": settings.revision, "trust_remote_code": settings.trust_remote_code}
+    if settings.quantization != "none":
+        options = options | {"quantization_config": _quantization(settings.quantization, dtype), "device_map": device}
     with _loading(settings.name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(settings.name, **source)
-        model = auto_class.from_pretrained(
-            settings.name, dtype=choose_dtype(settings.dtype, device), **source, **options
-        )
-    return model.to(device).eval(), tokenizer
+        model = auto_class.from_pretrained(settings.name, dtype=dtype, **source, **options)
+    return (model if "device_map" in options else model.to(device)).eval(), tokenizer
+
+
+def _quantization(kind: str, dtype: torch.dtype) -> Any:
+    if kind == "int8":
+        return transformers.BitsAndBytesConfig(load_in_8bit=True)
+    return transformers.BitsAndBytesConfig(
+        load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True, bnb_4bit_compute_dtype=dtype
+    )
 
 
 def second_model(name: str, main: Model) -> Model:

@@ -1,7 +1,7 @@
 """Questions through sampling and scoring actors, with the memory bank beside them."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -25,7 +25,7 @@ from inside_ray.sampling.request import Bounds
 
 
 def answer_questions(run: Run, config: Config, plan: Plan, questions: Rows) -> None:
-    done = open_answers(run, config)
+    done = open_answers(run, config, questions.extra)
     if len(done) == questions.count:
         return
     clipping, bank, bounds = config.clipping, None, None
@@ -35,15 +35,17 @@ def answer_questions(run: Run, config: Config, plan: Plan, questions: Rows) -> N
         bounds = _fixed_bounds(run, config, plan, questions)
     batches = batches_of(questions.without(done), questions.count - len(done), config.batch_size, plan.workers)
     stages = [_samplers(config, plan, bounds, bank), scorers(config, plan)]
-    store_answers(run, config, stream(run, batches, stages), questions.datasets, len(done), questions.count)
+    store_answers(
+        run, config, stream(run, batches, stages), questions.datasets, questions.extra, len(done), questions.count
+    )
     if bank is not None and (held := ray.get(bank.count.remote())) < clipping.size:
         run.note(f"The rolling bank reached {held} of its {clipping.size} activations, so nothing was clipped.")
 
 
-def open_answers(run: Run, config: Config) -> set[tuple[str, int]]:
+def open_answers(run: Run, config: Config, extra: Sequence[str]) -> set[tuple[str, int]]:
     """The rows that an earlier try finished. A batch counts once its answers are in, which go in last."""
     run.folder.start_table(SIGNALS, tables.SIGNALS)
-    run.folder.start_table(ANSWERS, tables.answers_schema(config))
+    run.folder.start_table(ANSWERS, tables.empty(tables.answers_schema(config), extra))
     finished = run.folder.parts(ANSWERS)
     for name, path in run.folder.parts(SIGNALS).items():
         if name not in finished:
@@ -52,13 +54,19 @@ def open_answers(run: Run, config: Config) -> set[tuple[str, int]]:
 
 
 def store_answers(
-    run: Run, config: Config, batches: Iterable[pa.Table], datasets: list[str], done: int, total: int
+    run: Run,
+    config: Config,
+    batches: Iterable[pa.Table],
+    datasets: list[str],
+    extra: Sequence[str],
+    done: int,
+    total: int,
 ) -> None:
     run.progress.update("answering", done, total)
-    columns = tables.answers_schema(config).names
+    schema = tables.answers_schema(config)
     for batch in batches:
         run.folder.write_part(SIGNALS, part_name(batch, datasets), batch.select(tables.SIGNALS.names))
-        run.folder.write_part(ANSWERS, part_name(batch, datasets), batch.select(columns))
+        run.folder.write_part(ANSWERS, part_name(batch, datasets), tables.finished(batch, schema, extra))
         run.progress.update("answering", done := done + len(batch), total)
 
 

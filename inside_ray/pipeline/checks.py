@@ -8,10 +8,10 @@ from inside_ray.config.schema import Config, Model
 from inside_ray.data.prompts import check_templates
 from inside_ray.detectors.scorer import methods_of
 from inside_ray.errors import InsideRayError, import_extra
-from inside_ray.faithfulness.registry import TAGGERS, find_tagger
+from inside_ray.faithfulness.registry import TAGGERS, THRESHOLDS_FILE, find_tagger
 from inside_ray.faithfulness.templates import read_template
 from inside_ray.metrics.rules import find_rule
-from inside_ray.models.hub import describe_model
+from inside_ray.models.hub import ModelInfo, describe_model
 from inside_ray.runs.folder import Manifest
 from inside_ray.sampling.clipping import read_bounds
 
@@ -19,28 +19,41 @@ Inputs = dict[str, str]
 
 
 def checked_model(config: Config, stored: Manifest | None) -> tuple[Config, Inputs]:
-    """Pins the revision and the layer. A resumed run keeps its precision, whatever the hardware now."""
-    check_templates(config.prompt)
+    """Pins the revision and the layer of a causal model."""
     info = describe_model(config.model)
-    shape = info.config.get("text_config") or info.config
-    count = next((shape[key] for key in ("num_hidden_layers", "n_layer", "n_layers", "num_layers") if key in shape), 0)
-    if info.config.get("is_encoder_decoder") or not count or _is_encoder(info.config):
+    if info.kind != "causal":
         raise InsideRayError(f"{config.model.name} is not a causal language model")
-    embedding, block = config.embedding, config.clipping.block
+    embedding, block, count = config.embedding, config.clipping.block, info.layers
     if beyond := [layer for layer in (embedding.layer or 0, *embedding.store) if not 0 <= layer <= count]:
         raise InsideRayError(f"embedding layer {beyond[0]} does not exist: {config.model.name} has 0 to {count}")
     if block is not None and not -count <= block < count:
         raise InsideRayError(f"clipping.block={block} does not exist: {config.model.name} has {count} blocks")
-    resolved: Settings = {"embedding.layer": count // 2 if embedding.layer is None else embedding.layer}
-    if not Path(config.model.name).is_dir():
-        resolved["model.revision"] = info.revision
+    config = changed(config, {"embedding.layer": count // 2 if embedding.layer is None else embedding.layer})
+    return _pinned(config, info, stored)
+
+
+def checked_summariser(config: Config, stored: Manifest | None) -> tuple[Config, Inputs]:
+    name, mode = config.model.name, config.summarize.mode
+    if config.api.base_url:
+        check_templates(config.prompt)
+        import_extra("openai", "api")
+        return config, {}
+    info = describe_model(config.model)
+    if info.kind == "encoder":
+        raise InsideRayError(f"{name} writes no text. Name a causal or encoder-decoder model with --model")
+    tags = info.kind == "joint" and Path(name, THRESHOLDS_FILE).is_file()
+    if info.kind != "causal" and mode not in (("plain", "tags") if tags else ("plain",)):
+        raise InsideRayError(f"{name} has no --mode {mode}: that takes a causal model, or for tags a joint BART")
+    return _pinned(config, info, stored)
+
+
+def _pinned(config: Config, info: ModelInfo, stored: Manifest | None) -> tuple[Config, Inputs]:
+    """A resumed run keeps its precision, whatever the hardware now."""
+    check_templates(config.prompt)
+    resolved: Settings = {} if Path(config.model.name).is_dir() else {"model.revision": info.revision}
     if config.model.dtype == "auto" and stored:
         resolved["model.dtype"] = stored.settings["model.dtype"]
     return changed(config, resolved), {"model revision": info.revision}
-
-
-def _is_encoder(model: dict) -> bool:
-    return any(name.endswith(("MaskedLM", "Classification", "BertModel")) for name in model.get("architectures") or ())
 
 
 def check_scoring(config: Config) -> None:
@@ -76,7 +89,8 @@ def checked_tagger(config: Config) -> Inputs:
             import_extra("openai", "api")
             return inputs
         return inputs | {"model revision": describe_model(config.model).revision}
-    if settings.name == "surprise" or settings.name not in TAGGERS:
-        name = settings.model if settings.name == "surprise" else settings.name
-        return {"tagger": describe_model(Model(name=name)).revision}
-    return {}
+    if settings.name == "surprise":
+        return {
+            "tagger": " ".join(describe_model(Model(name=n)).revision for n in (settings.model, settings.nli_model))
+        }
+    return {} if settings.name in TAGGERS else {"tagger": describe_model(Model(name=settings.name)).revision}

@@ -1,15 +1,23 @@
-"""The `eval` and `tag` commands, from checked settings to a measured run."""
+"""The `eval`, `summarize` and `tag` commands, from checked settings to a measured run."""
 
+from functools import partial
 from typing import Any
 
 import ray
 
 from inside_ray.config.load import changed, public_settings
 from inside_ray.config.schema import Config
-from inside_ray.data.census import take_census
+from inside_ray.data.census import Census, take_census
+from inside_ray.data.sources import Reading
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.answers import answer_questions
-from inside_ray.pipeline.checks import check_scoring, checked_clipping, checked_model, checked_tagger
+from inside_ray.pipeline.checks import (
+    check_scoring,
+    checked_clipping,
+    checked_model,
+    checked_summariser,
+    checked_tagger,
+)
 from inside_ray.pipeline.rescore import rescore
 from inside_ray.pipeline.resources import Plan, plan_for
 from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
@@ -26,28 +34,41 @@ def evaluate(config: Config, place: Place) -> Outcome:
         raise InsideRayError("eval needs a local model, for its hidden states. api.base_url is for `inside-ray tag`")
     check_scoring(config)
     census = take_census(config)
-    config, inputs = checked_model(config, place.folder.manifest() if place.folder.has_results() else None)
+    config, inputs = checked_model(config, place.folder.begun())
     inputs |= {"data": census.digest} | checked_clipping(config)
     inputs |= checked_tagger(config) if census.summaries.count else {}
 
-    def work(run: Run) -> dict[str, Any]:
-        with ray_session():
-            plan = plan_for(config)
-            resolved = changed(config, {"model.dtype": _precision(config, plan)})
-            run.manifest.settings = public_settings(resolved)
-            run.spend()
-            if census.questions.count:
-                answer_questions(run, resolved, plan, census.questions)
-            if census.summaries.count:
-                tag_summaries(run, resolved, plan, census.summaries, write_them=True)
-        return measure(run.folder, resolved)
+    return carry_out(config, place, new_manifest("eval", config, inputs), partial(_generate, config, census))
 
-    return carry_out(config, place, new_manifest("eval", config, inputs), work)
+
+def summarize(config: Config, place: Place) -> Outcome:
+    config, inputs = checked_summariser(config, place.folder.begun())
+    if config.api.base_url and config.tagger.name == "prompted":
+        raise InsideRayError("the endpoint's model would judge its own summaries. Choose another --tagger")
+    inputs = checked_tagger(changed(config, {"api.base_url": None})) | inputs
+    census = take_census(config, Reading.DIALOGUES)
+    manifest = new_manifest("summarize", config, inputs | {"data": census.digest})
+    return carry_out(config, place, manifest, partial(_generate, config, census))
+
+
+def _generate(config: Config, census: Census, run: Run) -> dict[str, Any]:
+    with ray_session():
+        plan = plan_for(config)
+        config = changed(config, {"model.dtype": _precision(config, plan)})
+        run.manifest.settings = public_settings(config)
+        run.spend()
+        if census.questions.count:
+            answer_questions(run, config, plan, census.questions)
+        if census.summaries.count:
+            if config.tagger.name in ("prompted", config.model.name):
+                run.note("The model that wrote the summaries also judged them, so the tags are not independent.")
+            tag_summaries(run, config, plan, census.summaries, write_them=True)
+    return measure(run.folder, config)
 
 
 def tag(config: Config, place: Place) -> Outcome:
     inputs = checked_tagger(config)
-    census = take_census(config, summaries_only=True)
+    census = take_census(config, Reading.SUMMARIES)
 
     def work(run: Run) -> dict[str, Any]:
         with ray_session():

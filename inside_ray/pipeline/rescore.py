@@ -19,7 +19,7 @@ from inside_ray.pipeline.resources import Plan
 from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
 from inside_ray.pipeline.session import ray_session
 from inside_ray.pipeline.stream import stream
-from inside_ray.records import Generation, embedding_name
+from inside_ray.records import Generation, QARow, embedding_name
 from inside_ray.runs import tables
 from inside_ray.runs.folder import OPERATIONAL, SIGNALS, SUMMARIES, SUMMARY, Manifest, RunFolder, new_manifest
 from inside_ray.runs.results import measure
@@ -49,7 +49,9 @@ def rescore(config: Config, place: Place) -> Outcome:
     _check_signals(config, source, stored)
 
     def work(run: Run) -> dict[str, Any]:
-        done = open_answers(run, config)
+        parts = (pq.read_table(path, columns=["row"]) for path in source.parts(SIGNALS).values())
+        extra = list({name: None for part in parts for row in tables.rows_of(part, QARow) for name, _ in row.extra})
+        done = open_answers(run, config, extra)
         keys = source.done(SIGNALS)
         datasets = sorted({name for name, _ in keys})
         total = sum(not config.limit or position < config.limit for _, position in keys)
@@ -57,7 +59,7 @@ def rescore(config: Config, place: Place) -> Outcome:
             with ray_session():
                 stage = scorers(config, Plan(config.workers or 1, threads=1, gpus=0))
                 batches = stream(run, _signals(source, config.limit, done), [stage])
-                store_answers(run, config, batches, datasets, len(done), total)
+                store_answers(run, config, batches, datasets, extra, len(done), total)
         for path in source.path.glob(f"{SUMMARIES}/[!_]*.parquet"):
             run.folder.write(f"{SUMMARIES}/{path.name}", partial(shutil.copyfile, path))
         return measure(run.folder, config)

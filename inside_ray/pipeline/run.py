@@ -14,7 +14,9 @@ from inside_ray.config.schema import Config
 from inside_ray.config.text import redact
 from inside_ray.errors import first_line
 from inside_ray.pipeline.session import output_to, users_errors
-from inside_ray.runs.folder import FORMAT_VERSION, LOG, SUMMARY, Manifest, RunFolder
+from inside_ray.report.page import render_page
+from inside_ray.runs.folder import FORMAT_VERSION, LOG, REPORT, SUMMARY, Manifest, RunFolder
+from inside_ray.runs.stored import StoredRun
 from inside_ray.runs.tracking import log_run, tracking_uri
 
 
@@ -77,6 +79,7 @@ def carry_out(config: Config, place: Place, wanted: Manifest, work: Callable[[Ru
                 "versions": {"inside-ray": __version__, **packages},
                 "model_revision": manifest.inputs.get("model revision"),
             }
+            folder.write_text(REPORT, render_page([StoredRun(folder.path.name, folder, config, summary)]))
             folder.write_json(SUMMARY, summary)
         return Outcome(summary, _track(config, place, manifest, summary))
 

@@ -17,6 +17,8 @@ from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environment
 
+_NO_DASHBOARD = "Failed to query Ray Train Controller actor state"  # said each second by a Ray that has none
+
 
 def _answers(address: str) -> bool:
     host, _, port = address.rpartition(":")
@@ -79,8 +81,9 @@ def output_to(log: Path) -> Iterator[None]:
             for stream, original in zip(streams, saved, strict=True):
                 os.dup2(original, stream)
                 os.close(original)
+            lines = log.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
             # Other libraries quote a URI whole in their warnings.
-            log.write_text(redact(log.read_text(encoding="utf-8", errors="replace")), encoding="utf-8")
+            log.write_text(redact("".join(line for line in lines if _NO_DASHBOARD not in line)), encoding="utf-8")
 
 
 def _flush() -> None:

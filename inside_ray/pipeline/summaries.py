@@ -1,12 +1,14 @@
-"""Summaries through tagging actors; in `eval`, after a sampling actor has written them."""
+"""Summaries through tagging actors; in `eval` and `summarize`, after a sampling actor has written them."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 
 import pyarrow as pa
 
-from inside_ray.actors.sampler import SummariserActor
 from inside_ray.actors.scorer import RougeActor
+from inside_ray.actors.summariser import SummariserActor
 from inside_ray.actors.tagger import TaggerActor
+from inside_ray.config.load import changed
 from inside_ray.config.schema import Config
 from inside_ray.data.census import Rows
 from inside_ray.pipeline.resources import Plan
@@ -20,14 +22,16 @@ TAGGER_SHARE = 0.25  # of a worker's reserved CPUs and GPU, where it also holds 
 
 
 def tag_summaries(run: Run, config: Config, plan: Plan, rows: Rows, *, write_them: bool) -> None:
-    schema = pa.schema([*tables.TAGGED, *(tables.ROUGE if write_them else ())])
-    run.folder.start_table(SUMMARIES, schema)
+    schema = pa.schema([*tables.TAGGED, *((*tables.WRITTEN, *tables.ROUGE) if write_them else ())])
+    run.folder.start_table(SUMMARIES, tables.empty(schema, rows.extra))
     finished = run.folder.done(SUMMARIES)
     if (done := len(finished)) == rows.count:
         return
 
     def pool(actor: type, share: float) -> Stage:
-        return Stage(actor, (config, plan.threads), plan.workers, plan.cpus * share, plan.gpus * share)
+        # The endpoint is the summariser's, if there is one to write the summaries.
+        own = changed(config, {"api.base_url": None}) if write_them and actor is TaggerActor else config
+        return Stage(actor, (own, plan.threads), plan.workers, plan.cpus * share, plan.gpus * share)
 
     remaining: Iterator[Row] = rows.without(finished)
     stages, activity = [pool(TaggerActor, 1)], "tagging"
@@ -37,11 +41,13 @@ def tag_summaries(run: Run, config: Config, plan: Plan, rows: Rows, *, write_the
         activity = "summarising and tagging"
     run.progress.update(activity, done, rows.count)
     for batch in stream(run, batches_of(remaining, rows.count - done, config.batch_size, plan.workers), stages):
-        run.folder.write_part(SUMMARIES, part_name(batch, rows.datasets), batch.select(schema.names))
+        run.folder.write_part(SUMMARIES, part_name(batch, rows.datasets), tables.finished(batch, schema, rows.extra))
         run.progress.update(activity, done := done + len(batch), rows.count)
 
 
 def _to_summarise(row: SummaryRow) -> SummaryRow:
     """The file's summary becomes the reference. Its labels are not about the summary to come."""
     reference = row.reference or row.summary.strip() or None
-    return SummaryRow(dataset=row.dataset, position=row.position, id=row.id, dialogue=row.dialogue, reference=reference)
+    identity = {field.name: getattr(row, field.name) for field in fields(Row)}
+    identity["extra"] = tuple(pair for pair in row.extra if pair[0] != "summariser")
+    return SummaryRow(**identity, dialogue=row.dialogue, reference=reference)

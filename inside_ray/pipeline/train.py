@@ -1,12 +1,13 @@
-"""`train tagger` on Ray Train."""
+"""`train tagger`, `train joint` and `train qlora` on Ray Train."""
 
 import json
 import shutil
 import sys
 import tempfile
 import threading
+import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,13 @@ import ray
 import ray.train
 from ray.util.queue import Empty, Queue
 
-from inside_ray.config.load import changed
-from inside_ray.config.schema import Config, Model
+from inside_ray.config.schema import Config
 from inside_ray.data.census import take_census
-from inside_ray.data.sources import read_rows
+from inside_ray.data.sources import Reading, read_rows
 from inside_ray.data.splits import training_parts
 from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness.registry import THRESHOLDS_FILE
+from inside_ray.metrics.bootstrap import Metric
 from inside_ray.models.hub import describe_model
 from inside_ray.pipeline.resources import plan_for
 from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
@@ -29,13 +30,14 @@ from inside_ray.pipeline.session import ray_session
 from inside_ray.records import SummaryRow
 from inside_ray.runs.folder import CHECKPOINTS, new_manifest
 from inside_ray.training.examples import Case, cases_of
+from inside_ray.training.kinds import build_training, check_start, with_defaults
 
-START_MODELS = {"six_tag": "cross-encoder/nli-deberta-v3-small", "proxy": "FacebookAI/roberta-base"}
-_MODEL, _HISTORY = "model", "history.json"  # in the last checkpoint
+_MODEL, _RECORD = "model", "record.json"  # in the last checkpoint
 
 
 @dataclass(frozen=True)
 class _Job:
+    kind: str
     config: Config
     train: list[Case]
     held_out: list[Case]
@@ -43,54 +45,51 @@ class _Job:
     steps: Any = None  # a queue for the progress bar
 
 
-def train_tagger(config: Config, place: Place) -> Outcome:
-    start = config.train.model or START_MODELS[config.train.recipe]
-    config = changed(config, {"train.model": start, "workers": config.workers or 1})
-    rows = [row for row in read_rows(config, summaries_only=True) if isinstance(row, SummaryRow)]
-    train, held_out = training_parts(rows)
-    job = _Job(config, cases_of(train), cases_of(held_out))
+def train(kind: str, config: Config, place: Place) -> Outcome:
+    config = with_defaults(kind, config)
+    start = describe_model(config.model.model_copy(update={"name": config.train.model}))
+    check_start(kind, str(config.train.model), start)
+    rows = [row for row in read_rows(config, Reading.SUMMARIES) if isinstance(row, SummaryRow)]
+    taught, held_out = training_parts(rows, config.train.held_out)
+    job = _Job(kind, config, cases_of(taught), cases_of(held_out))
     if not job.train or not job.held_out:
         raise InsideRayError(
             f"no usable rows in {', '.join(config.data.sources)}: training needs a dialogue with a summary to "
             "learn from and another to hold out, and takes none from a test part"
         )
     inputs = {
-        "data": take_census(config, summaries_only=True).digest,
-        "model revision": describe_model(Model(name=start)).revision,
+        "data": take_census(config, Reading.SUMMARIES).digest,
+        "model revision": start.revision,
         "number of workers": str(config.workers),  # it sets the size of a step
     }
 
     def work(run: Run) -> dict[str, Any]:
         with ray_session():
-            history = _fit(job, run)
-        run.note(
-            f"{len(job.train)} dialogues were for training and {len(job.held_out)} were held out to choose "
-            "the thresholds, so the held-out F1 is a little high. Measure the tagger with `inside-ray tag`."
-        )
-        used = sum(bool(row.dialogue.strip() and row.summary.strip()) for row in train + held_out)
+            record = _fit(job, run)
+        history = record["history"]
+        run.note(f"{len(job.train)} dialogues were for training, and {len(job.held_out)} were held out.")
+        if "held_out_word_f1" in history[-1]:
+            run.note(
+                "The thresholds were chosen on those, so their F1 is a little high. Measure with `inside-ray tag`."
+            )
+        used = sum(bool(row.dialogue.strip() and row.summary.strip()) for row in taught + held_out)
         if used < len(rows):
-            run.note(f"{len(rows) - used} rows were left out: they are empty, or their dialogue is in a test part.")
+            run.note(f"{len(rows) - used} rows were left out: they are empty, in a test part, or past train.held_out.")
+        for note in record["notes"]:
+            run.note(note)
+        figures = {name: value for name, value in history[0].items() if name.endswith("_before")} | history[-1]
         metrics = [
-            {
-                "dataset": "held_out",
-                "method": "tagger",
-                "rule": None,
-                "metric": name.removeprefix("held_out_"),
-            }
-            | {"value": value, "low": None, "high": None}
-            for name, value in history[-1].items()
+            asdict(Metric("held_out", kind, None, name.removeprefix("held_out_"), value))
+            for name, value in figures.items()
             if name.startswith("held_out_")
         ]
-        return {
-            "rows": {"read": len(rows), "scored": used, "unscored": len(rows) - used},
-            "metrics": metrics,
-            "history": history,
-        }
+        counts = {"read": len(rows), "scored": used, "unscored": len(rows) - used}
+        return {"rows": counts, "metrics": metrics, "history": history}
 
-    return carry_out(config, place, new_manifest("train tagger", config, inputs), work)
+    return carry_out(config, place, new_manifest(f"train {kind}", config, inputs), work)
 
 
-def _fit(job: _Job, run: Run) -> list[dict[str, float]]:
+def _fit(job: _Job, run: Run) -> dict[str, Any]:
     from ray.train.torch import TorchTrainer
 
     plan = plan_for(job.config)
@@ -106,7 +105,7 @@ def _fit(job: _Job, run: Run) -> list[dict[str, float]]:
         ),
         # The name is the same each time, which is what makes Ray Train resume from this folder.
         run_config=ray.train.RunConfig(
-            name="tagger",
+            name=job.kind,
             storage_path=str(checkpoints),
             checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
         ),
@@ -122,11 +121,12 @@ def _fit(job: _Job, run: Run) -> list[dict[str, float]]:
         over.set()
         watcher.join(timeout=5)
     with result.checkpoint.as_directory() as last:
+        # The files that mark a folder as a finished model go in last.
         for path in sorted(
-            Path(last, _MODEL).iterdir(), key=lambda path: path.name == THRESHOLDS_FILE
-        ):  # it marks the end
+            Path(last, _MODEL).iterdir(), key=lambda path: path.name.endswith(("config.json", THRESHOLDS_FILE))
+        ):
             run.folder.write(path.name, partial(shutil.copyfile, path))
-        return json.loads(Path(last, _HISTORY).read_bytes())
+        return json.loads(Path(last, _RECORD).read_bytes())
 
 
 def _watch(steps: Queue, run: Run, over: threading.Event) -> None:
@@ -139,20 +139,21 @@ def _watch(steps: Queue, run: Run, over: threading.Event) -> None:
 def _worker(arguments: dict[str, Any]) -> None:
     import torch
 
-    from inside_ray.training.tagger import TaggerTraining
-
     job: _Job = ray.get(arguments["job"])
     torch.set_num_threads(job.threads)
     context = ray.train.get_context()
     first = context.get_world_rank() == 0
-    training = TaggerTraining(job.config, job.train, job.held_out, context.get_world_rank(), context.get_world_size())
+    place = context.get_world_rank(), context.get_world_size()
+    training = build_training(job.kind, job.config, job.train, job.held_out, *place)
     loop = training.loop
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as stored:
             loop.restore(Path(stored))
         print(f"Resuming after step {loop.step}")
+    clock = time.perf_counter()
     while loop.step < loop.steps:
         point = training.advance()
+        point["seconds"] = -clock + (clock := time.perf_counter())
         if first:
             job.steps.put((f"training, loss {point['loss']:.2f}", loop.step, loop.steps))
             sys.stdout.write(f"{point}\n")  # Ray Train's own `print` says everything twice
@@ -163,5 +164,5 @@ def _worker(arguments: dict[str, Any]) -> None:
                     loop.save(Path(draft))
                 if first and loop.step == loop.steps:
                     training.save(Path(draft, _MODEL))
-                    Path(draft, _HISTORY).write_text(json.dumps(loop.history))
+                    Path(draft, _RECORD).write_text(json.dumps({"history": loop.history, "notes": training.notes}))
                 ray.train.report(point, ray.train.Checkpoint.from_directory(draft) if first else None)

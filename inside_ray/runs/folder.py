@@ -20,15 +20,17 @@ from inside_ray.errors import InsideRayError, check_version, first_line
 FORMAT_VERSION = 1
 ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS = "answers", "summaries", "signals", "checkpoints"
 CONFIG, SUMMARY, MANIFEST, LOG = "config.yaml", "summary.json", "run.json", "run.log"
+REPORT = "report.html"
 CLIPPING_THRESHOLDS = "thresholds.safetensors"
 _RESULTS = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_THRESHOLDS)
 _OUR_NAMES = (
-    *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG),
-    *("thresholds.*", "config.json", "model*.safetensors", "tokenizer*.json"),
+    *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG, REPORT),
+    *("thresholds.*", "config.json", "*model*.safetensors", "adapter_config.json", "README.md", "tokenizer*.json"),
 )
 # These change how a run is carried out, and none of its results.
 OPERATIONAL = (
     *("workers", "batch_size", "tracking.", "model.device", "sampling.cache_gb", "train.checkpoint_steps"),
+    "review.",
     *("api.timeout", "api.retries", "api.concurrency", "api.key_variable"),
 )
 
@@ -62,6 +64,10 @@ class RunFolder:
     def manifest(self) -> Manifest | None:
         stored = self.read_json(MANIFEST)
         return None if stored is None else Manifest(**stored)
+
+    def begun(self) -> Manifest | None:
+        """The run that this folder has results of."""
+        return self.manifest() if self.has_results() else None
 
     def read_json(self, name: str) -> dict[str, Any] | None:
         path = self.path / name

@@ -1,7 +1,9 @@
 """The columns of a run's Parquet tables, and the way from typed records to their rows and back."""
 
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +15,7 @@ from inside_ray.detectors.scorer import Scores, methods_of
 from inside_ray.faithfulness.tagger import Judgement, Thresholds, decide
 from inside_ray.faithfulness.words import WORD, gold_tags
 from inside_ray.metrics.rouge import ROUGE_KINDS
-from inside_ray.records import Completion, Generation, QARow, Row, SummaryRow, Unscored
+from inside_ray.records import Completion, Generation, QARow, Row, SummaryRow, Unscored, Written
 
 R = TypeVar("R", bound=Row)
 Values = dict[str, Any]
@@ -56,6 +58,9 @@ TAGGED = pa.schema(
         *[("gold_faulty", _FLAG), ("gold_missing", _FLAG)],
     ]
 )
+WRITTEN = pa.schema(
+    [("output", _TEXT), ("cut_off", _FLAG), ("well_formed", _FLAG), ("own_tags", _TEXTS), ("explanation", _TEXT)]
+)
 ROUGE = pa.schema([(kind, _NUMBER) for kind in ROUGE_KINDS])
 
 
@@ -78,6 +83,23 @@ def answers_schema(config: Config) -> pa.Schema:
             *[("unscored", _TEXT), ("reasons", _TEXTS), ("passage", _TEXT)],
         ]
     )
+
+
+def finished(batch: pa.Table, schema: pa.Schema, extra: Sequence[str]) -> pa.Table:
+    """The columns of `schema`, then the user's own. One whose name could be taken for ours gets `input_` before it."""
+    table = batch.select(schema.names)
+    values = [dict(json.loads(row)["extra"]) for row in batch["row"].to_pylist()] if extra else []
+    for key in extra:
+        name = key
+        while name in (*table.column_names, *WRITTEN.names) or name.startswith(("score_", "match_", "correct_")):
+            name = f"input_{name}"
+        table = table.append_column(name, pa.array([own.get(key) for own in values], _TEXT))
+    return table
+
+
+def empty(schema: pa.Schema, extra: Sequence[str]) -> pa.Schema:
+    """The columns that `finished` gives."""
+    return finished(schema.append(ROWS.field("row")).empty_table(), schema, extra).schema
 
 
 def table_of(rows: Iterable[Values], schema: pa.Schema) -> pa.Table:
@@ -154,6 +176,12 @@ def score_values(generation: Generation, scores: Scores, k: int) -> Values:
         **{f"correct_{rule}": correct for rule, correct in scores.correct.items()},
         "reasons": [f"{name}: {score.reason}" for name, score in scores.scores.items() if isinstance(score, Unscored)],
     }
+
+
+def written_values(row: SummaryRow, written: Written | Unscored) -> Values:
+    if isinstance(written, Unscored):
+        return row_values(row, written)
+    return row_values(replace(row, summary=written.summary)) | vars(written)
 
 
 def tagged_values(row: SummaryRow, judgement: Judgement | Unscored, thresholds: Thresholds) -> Values:

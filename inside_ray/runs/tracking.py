@@ -9,10 +9,10 @@ from typing import Any
 from filelock import FileLock
 
 from inside_ray.config.schema import Tracking
-from inside_ray.runs.folder import ANSWERS, CONFIG, LOG, SUMMARIES, SUMMARY, Manifest, RunFolder
+from inside_ray.runs.folder import ANSWERS, CONFIG, LOG, REPORT, SUMMARIES, SUMMARY, Manifest, RunFolder
 
 MAX_PARAMETER_CHARACTERS = 6000  # MLflow's limit; config.yaml, among the run's files, has the whole value
-_FILES = (CONFIG, SUMMARY, LOG, ANSWERS, SUMMARIES, "thresholds.*")  # not signals or weights: they are large
+_FILES = (CONFIG, SUMMARY, REPORT, LOG, ANSWERS, SUMMARIES, "thresholds.*")  # not signals or weights: they are large
 
 
 def tracking_uri(settings: Tracking, runs: Path) -> str:

@@ -1,4 +1,4 @@
-"""Answers questions and summarises dialogues: prompts in, generations out, with or without clipping."""
+"""Answers questions: prompts in, generations out, with or without clipping."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +10,13 @@ from transformers import AutoModelForCausalLM
 from inside_ray.config.schema import Config
 from inside_ray.data.prompts import Prompter
 from inside_ray.models.loading import load, window_of
-from inside_ray.records import Floats, Generation, QARow, SummaryRow, Unscored
+from inside_ray.records import Floats, Generation, QARow, Unscored
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.request import Bounds, Request, Result, Walk
 
 ANSWER_TOKENS = {"truthfulqa": 48}
-USUAL_ANSWER_TOKENS, SUMMARY_TOKENS = 24, 96
+USUAL_ANSWER_TOKENS = 24
 
 
 @dataclass(frozen=True)
@@ -76,16 +76,6 @@ class Sampler:
             generation = Generation(result.completions[0], result.completions[1 : k + 1], clipped)
             answered.append(Answered(generation, result.activations))
         return answered
-
-    def summarise(self, rows: Sequence[SummaryRow]) -> list[str | Unscored]:
-        limit, stop = self._config.sampling.max_new_tokens or SUMMARY_TOKENS, self._config.prompt.stop
-        requests = [
-            Request(self.prompter.summary(row.dialogue), (Walk(),), limit, stop, embed=False)
-            if row.dialogue.strip()
-            else Unscored("the dialogue is empty")
-            for row in rows
-        ]
-        return [result if isinstance(result, Unscored) else result.completions[0].text for result in self.run(requests)]
 
     def run(self, requests: Sequence[Request | Unscored]) -> list[Result | Unscored]:
         """Results in the requests' order. One that the model cannot take is unscored, and its neighbours live."""

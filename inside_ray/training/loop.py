@@ -21,14 +21,11 @@ Point = dict[str, float]  # one step's figures
 
 
 class Loop:
-    def __init__(self, model: torch.nn.Module, head: torch.nn.Module, rate: float, steps: int) -> None:
+    def __init__(self, model: torch.nn.Module, head: torch.nn.Module | None, rate: float, steps: int) -> None:
         self._weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-        new = set(head.parameters())
-        body = [weight for weight in self._weights.values() if weight not in new]
-        groups = [
-            {"params": body, "peak": rate},
-            {"params": list(head.parameters()), "peak": rate * HEAD_RATE},
-        ]
+        new = list(head.parameters()) if head else []
+        body = [weight for weight in self._weights.values() if weight not in set(new)]
+        groups = [{"params": body, "peak": rate}, {"params": new, "peak": rate * HEAD_RATE}]
         self._optimizer = torch.optim.AdamW(groups, fused=True)
         self.steps = steps
         self.history: list[Point] = []
@@ -50,7 +47,10 @@ class Loop:
                 tensor /= workers
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0)
         if not math.isfinite(loss + norm):
-            raise InsideRayError(f"the loss is not a number at step {self.step + 1}. Lower train.learning_rate")
+            raise InsideRayError(
+                f"the loss is not a number at step {self.step + 1}; any checkpoint before it is kept. "
+                "Lower train.learning_rate"
+            )
         share = min((self.step + 1) / math.ceil(WARM_UP * self.steps), 1 - self.step / self.steps)
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * share

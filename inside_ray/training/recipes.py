@@ -29,7 +29,8 @@ class Lesson:
 class Recipe(Protocol):
     def suits(self, case: Case) -> bool: ...
 
-    def lesson(self, case: Case, random: Random) -> Lesson: ...
+    def lesson(self, case: Case, random: Random, *, as_given: bool = False) -> Lesson:
+        """With `as_given`, the examples go with the case's own dialogue, and nothing beside it."""
 
 
 class SixTagRecipe:
@@ -41,10 +42,10 @@ class SixTagRecipe:
     def suits(self, case: Case) -> bool:
         return True
 
-    def lesson(self, case: Case, random: Random) -> Lesson:
-        case = _with_names(case, random) if random.random() < 0.75 else case
+    def lesson(self, case: Case, random: Random, *, as_given: bool = False) -> Lesson:
+        case = _with_names(case, random) if not as_given and random.random() < 0.75 else case
         examples, bases = [*case.labelled, *case.corrected], case.faithful
-        shown = case.reference if case.labelled and random.random() < 0.15 else None
+        shown = case.reference if case.labelled and not as_given and random.random() < 0.15 else None
         if case.reference and not shown:  # a copy of the shown reference would teach only copying
             examples.append(Example.marked(case.reference, missing=False))
             bases.append(case.reference)
@@ -66,14 +67,14 @@ class ProxyRecipe:
     def suits(self, case: Case) -> bool:
         return case.may_corrupt and case.reference is not None
 
-    def lesson(self, case: Case, random: Random) -> Lesson:
+    def lesson(self, case: Case, random: Random, *, as_given: bool = False) -> Lesson:
         assert case.reference is not None
         kept = " ".join(word for word in case.reference.split() if random.random() < 0.5)
         examples = [
             Example.marked(case.reference),
             *self._corrupt(case.reference, case.dialogue, self._count, random),
         ]
-        return Lesson(with_reference(case.dialogue, kept if random.random() < 0.5 else None), examples)
+        return Lesson(with_reference(case.dialogue, kept if not as_given and random.random() < 0.5 else None), examples)
 
 
 def _with_names(case: Case, random: Random) -> Case:

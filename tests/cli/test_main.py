@@ -34,6 +34,13 @@ from tests.tiny import CASES
         ("tag demo-dialogues --tagger prompted tagger.prompt=4", "tagger.prompt=4"),
         ("tag", "tag needs data"),
         ("train tagger --data demo-dialogues --limit 1", "no usable rows"),
+        ("train tagger --data demo-dialogues --model {model}", "is a llama model, but `train tagger` needs"),
+        ("train joint --data demo-dialogues --model {model}", "needs one of: bart"),
+        ("train qlora --data demo-dialogues --model facebook/bart-base", "needs a causal language model"),
+        ("summarize demo-dialogues --mode long", "summarize.mode='long'"),
+        ("summarize demo-dialogues --model facebook/bart-base --mode tags", "has no --mode tags"),
+        ("summarize demo-dialogues --model FacebookAI/roberta-base", "writes no text"),
+        ("report nowhere", "nowhere is no run folder"),
         ("train taggers", "'taggers'"),
         ("evaluate", "evaluate"),
     ],
@@ -74,4 +81,4 @@ def test_scoring_with_the_default_detectors_needs_no_torch():
 
 
 def test_the_public_names():
-    assert inside_ray.__all__ == ["InsideRayError"]
+    assert inside_ray.__all__ == ["InsideRayError", "JointBart"]

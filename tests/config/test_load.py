@@ -68,7 +68,7 @@ def test_stored_settings_hold_no_key():
 
 @pytest.mark.parametrize("path", sorted((ROOT / "jobs" / "configs").glob("*.yaml")))
 def test_the_shipped_configs_load(path):
-    assert build_config(read_settings(path)).data.sources
+    assert build_config(read_settings(path)) != build_config({})
 
 
 def test_the_reference_of_settings_is_up_to_date():

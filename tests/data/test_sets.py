@@ -160,7 +160,7 @@ def test_a_source_with_no_split_is_cut_76_12_12():
 def test_a_dialogue_held_out_by_any_source_is_never_trained_on():
     found = [SummaryRow(dialogue=f"A: Number {n}!", split="train") for n in range(6)]
     found += [SummaryRow(dialogue="a:  number 0", split="test"), SummaryRow(dialogue="A: NUMBER 1", split="validation")]
-    train, held_out = training_parts(found)
+    train, held_out = training_parts(found, 200)
     assert train == found[2:6]
     assert {dialogue_key(row.dialogue) for row in held_out} == {dialogue_key("A: number 1")}
 

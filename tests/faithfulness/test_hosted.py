@@ -15,6 +15,7 @@ import pytest
 
 from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness.hosted import HostedTagger
+from inside_ray.faithfulness.summarisers import build_summariser
 from inside_ray.faithfulness.tagger import INVALID_REPLY, Judgement, Thresholds, decide
 from inside_ray.records import SummaryRow
 from tests.tiny import settings
@@ -127,6 +128,15 @@ def test_an_endpoint_that_is_not_there_stops_the_run():
     with socket.socket() as closed, pytest.raises(InsideRayError, match="nothing answers"):
         closed.bind(("127.0.0.1", 0))
         tagger(closed.getsockname()[1], api__retries=0).judge([ROW])
+
+
+def test_an_endpoint_summarises_with_tags_and_a_failure_costs_one_row(mock):
+    mock.replies = [500, "Ann/O is/O off/N. [EOS]/O"]
+    values = {"api__retries": 0, "api__concurrency": 1, "summarize__mode": "tags"}
+    config = settings(api__base_url=f"http://127.0.0.1:{mock.server_port}/v1", model__name="m", **values)
+    failed, written = build_summariser(config).write(["Bob: hi", "Ann: {I'm} off"])
+    assert "HTTP 500" in failed.reason and (written.summary, written.own_tags) == ("Ann is off.", tuple("OONO"))
+    assert mock.asked[1][1]["messages"][0]["content"].endswith("[EOS]/O\n\nAnn: {I'm} off")
 
 
 @pytest.mark.skipif(

@@ -8,14 +8,15 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from inside_ray.data.sources import read_rows
 from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness import surprise
-from inside_ray.faithfulness.encoder import PairEncoder, error_odds
+from inside_ray.faithfulness.encoder import PairEncoder
 from inside_ray.faithfulness.prompted import PromptedTagger
+from inside_ray.faithfulness.reading import error_odds
 from inside_ray.faithfulness.registry import find_tagger
 from inside_ray.faithfulness.tagger import Judgement, Thresholds, decide, judge_rows
 from inside_ray.faithfulness.templates import LADDER, read_template
 from inside_ray.faithfulness.words import find_words
 from inside_ray.records import SummaryRow, Tag, Unscored
-from tests.tiny import CASES, causal_model, encoder_model, settings, tokenizer
+from tests.tiny import CASES, encoder_model, settings, tokenizer
 
 AWKWARD = list(read_rows(settings(data__sources=[str(CASES / "summaries-awkward.jsonl")])))
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -79,9 +80,19 @@ def test_the_encoder_reads_a_long_source_to_its_end_and_tags_all_of_a_long_summa
     assert one.shape == (151,) and not torch.allclose(one, other)
 
 
-def test_a_decoder_is_refused_as_a_tagger():
-    with pytest.raises(InsideRayError, match="llama model"):
-        PairEncoder(causal_model(), tokenizer())
+@pytest.mark.parametrize("frozen", [False, True])
+def test_our_deberta_layers_give_the_logits_and_gradients_of_transformers_own(frozen):
+    model = encoder_model(initializer_range=0.3)
+    model.base_model.requires_grad_(not frozen)
+    ours, theirs = PairEncoder(model, tokenizer()), PairEncoder(model, tokenizer())
+    assert ours._layers is not None
+    theirs._layers, results = None, []
+    for encoder in (ours, ours, theirs):  # the second call finds its positions kept
+        logits = torch.cat(encoder.logits(AWKWARD[0].dialogue, [row.summary for row in AWKWARD[:3]]))
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        results.append([logits, *torch.autograd.grad(logits.square().mean(), weights)])
+    for found in results[:2]:
+        torch.testing.assert_close(found, results[2], atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("prompt", LADDER)

@@ -14,6 +14,7 @@ import ray
 from inside_ray.config.load import build_config, changed, read_settings
 from inside_ray.data.sources import read_rows
 from inside_ray.detectors.spectral import eigenscore
+from inside_ray.faithfulness.summarisers import build_summariser
 from inside_ray.runs.tracking import metric_name, open_client
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.sampler import Sampler
@@ -35,7 +36,10 @@ def quiz(home):
     rows = list(read_rows(config))
     answers = [answered.generation.answer.text for answered in library(config).answer(rows)]
     lines = [
-        json.dumps({"id": row.id, "question": row.question, "context": row.context, "answer": [own, "no"][at % 2]})
+        json.dumps(
+            {"id": row.id, "question": row.question, "context": row.context, "answer": [own, "no"][at % 2]}
+            | {"Topic": at, "samples": "mine"}
+        )
         for at, (row, own) in enumerate(zip(rows, answers, strict=True))
     ]
     (home.path / "quiz.jsonl").write_text("\n".join(lines))
@@ -69,6 +73,7 @@ def test_every_row_has_a_score_or_a_reason(home, first):
     assert rows.unscored.dropna().to_dict() == {"empty-question": "the question is empty"}
     assert rows.filter(like="score_").drop("empty-question").notna().all(axis=None)
     assert rows.correct_exact["no-reference"] is None and rows.question["markup"].startswith("What does <script>")
+    assert rows.topic.dropna().tolist() == list(map(str, range(14))) and set(rows.input_samples.dropna()) == {"mine"}
     counts = {m["dataset"]: m["rows"] for m in home.summary("first")["metrics"]}
     assert counts == {"quiz": 14, "qa-awkward": 6}
 
@@ -129,7 +134,7 @@ def test_two_runs_land_in_one_experiment_with_the_metrics_of_their_summaries(hom
             m["low"] for m in summary["metrics"]
         ]
         assert 0 <= logged["quiz/exact/auroc/eigenscore"] <= 1 and logged["cost/seconds"] == summary["cost"]["seconds"]
-        assert {"config.yaml", "summary.json", "answers"} <= {
+        assert {"config.yaml", "summary.json", "answers", "report.html"} <= {
             f.path for f in client.list_artifacts(runs[name].info.run_id)
         }
     shown = subprocess.check_output(
@@ -177,7 +182,9 @@ def test_a_rolling_bank_dialogues_and_a_dead_tracking_store_in_one_run(home, qui
     assert same.tolist() == [True] * 3 + [False] * 3
     config, summaries = stored_config(home, "mixed"), home.table("mixed", "summaries")
     dialogues = list(read_rows(config))[6:]
-    assert summaries.summary.tolist() == library(config).summarise(dialogues)
+    assert summaries.summary.tolist() == [
+        one.summary for one in build_summariser(config).write([d.dialogue for d in dialogues])
+    ]
     assert (
         summaries.reference_summary.tolist() == [row.reference for row in dialogues]
         and summaries.gold_tags.isna().all()

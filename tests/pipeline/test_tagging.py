@@ -1,4 +1,4 @@
-"""`train tagger` and `tag` from end to end."""
+"""`train`, `tag` and `summarize` from end to end."""
 
 import contextlib
 import json
@@ -14,10 +14,11 @@ from safetensors.torch import load_file
 from inside_ray.config.load import build_config, read_settings
 from inside_ray.data.sources import read_rows
 from inside_ray.data.splits import training_parts
+from inside_ray.faithfulness.summarisers import build_summariser
 from inside_ray.faithfulness.words import WORD
 from inside_ray.runs.tracking import open_client
 from inside_ray.training.examples import cases_of
-from inside_ray.training.tagger import TaggerTraining
+from inside_ray.training.kinds import build_training
 from tests.tiny import CASES
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -48,8 +49,8 @@ def test_two_workers_train_as_one_does_on_both_their_batches(home, trained):
     """Checkpoints assert that the workers agree; this shows that what they agree on is the mean."""
     history = home.summary("tagger")["history"]
     config = build_config(read_settings(home.path / "tagger" / "config.yaml"))
-    parts = [cases_of(rows) for rows in training_parts(list(read_rows(config)))]
-    workers = [TaggerTraining(config, *parts, rank, 2) for rank in (0, 1)]
+    parts = [cases_of(rows) for rows in training_parts(list(read_rows(config)), 200)]
+    workers = [build_training("tagger", config, *parts, rank, 2) for rank in (0, 1)]
     for point in history[:3]:
 
         def backward():
@@ -103,3 +104,23 @@ def test_a_killed_training_resumes_to_the_weights_of_an_unbroken_one(home, train
     assert home.run(*trained, "--out", folder) == 0
     assert "Resuming after step" in (folder / "run.log").read_text()
     torch.testing.assert_close(*(load_file(home.path / name / "model.safetensors") for name in ("killed", "tagger")))
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("joint", "plain"), ("qlora", "tags")])
+def test_a_summariser_is_trained_on_two_workers_and_summarises(home, bart_folder, llama_folder, kind, mode):
+    """Each checkpoint asserts that the workers' weights are equal."""
+    start = {"joint": bart_folder, "qlora": llama_folder}[kind]
+    options = ("--data", "demo-dialogues", "--limit", 12, "workers=2", "train.steps=3", "train.checkpoint_steps=1")
+    assert home.run("train", kind, "--model", start, *options, "--out", kind) == 0
+    assert {"loss_before", "loss"} <= {entry["metric"] for entry in home.summary(kind)["metrics"]}
+    assert "Loss (training" in (home.path / kind / "report.html").read_text()
+    data = CASES / "summaries-awkward.jsonl"
+    options = ("--model", kind, "--mode", mode, "--tagger", "not_in_source", "sampling.max_new_tokens=6")
+    assert home.run("summarize", data, *options, "--out", f"{kind}-wrote") == 0
+    rows, config = home.table(f"{kind}-wrote", "summaries"), read_settings(home.path / f"{kind}-wrote" / "config.yaml")
+    assert rows.unscored.dropna().tolist() == ["the dialogue is empty"]
+    rows = rows[rows.unscored.isna()]
+    expected = build_summariser(build_config(config)).write(rows.dialogue.tolist())
+    assert rows[["output", "well_formed"]].values.tolist() == [[one.output, one.well_formed] for one in expected]
+    measured = {entry["metric"] for entry in home.summary(f"{kind}-wrote")["metrics"] if entry["value"] is not None}
+    assert {"rouge1", "rouge2", "rougeL", "rougeLsum", "flagged_summaries", "well_formed"} <= measured

@@ -4,12 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from random import Random
 
-import pytest
-import torch
 from transformers import AutoModelForTokenClassification
 
 from inside_ray.data.sources import read_rows
-from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness.tagger import decide
 from inside_ray.faithfulness.trained import TrainedTagger
 from inside_ray.faithfulness.words import find_words, gold_tags
@@ -18,7 +15,6 @@ from inside_ray.training.corruption import label_changes
 from inside_ray.training.examples import Case, Example, cases_of
 from inside_ray.training.recipes import ProxyRecipe, SixTagRecipe
 from inside_ray.training.synthetic import drop_clause, plant_error
-from inside_ray.training.tagger import TaggerTraining
 from tests.tiny import settings
 
 ROWS = list(read_rows(settings(data__sources=["demo-dialogues"])))
@@ -62,20 +58,10 @@ def test_the_proxy_labels_the_words_that_bart_changed():
     assert {tag for example in lesson.examples for tag in example.tags} == {"O", "N"}
 
 
-def training(folder, cases, **values):
-    return TaggerTraining(settings(train__model=folder, **values), cases, cases)
-
-
-def finish(run):
-    while run.loop.step < run.loop.steps:
-        run.advance()
-    return run
-
-
-def test_a_few_examples_are_learned_and_the_saved_model_tags_them(encoder_folder, tmp_path):
+def test_a_few_examples_are_learned_and_the_saved_model_tags_them(training, tmp_path):
     rows = [row for row in ROWS if row.spans][:4]
     values = {"train__epochs": 80, "train__learning_rate": 3e-3, "train__synthetic": 0, "train__batch_size": 4}
-    finish(training(encoder_folder, cases_of(rows), **values)).save(tmp_path)
+    training("tagger", cases_of(rows), finished=True, train__validate_steps=99, **values).save(tmp_path)
     assert list(AutoModelForTokenClassification.from_pretrained(tmp_path).config.id2label.values()) == list(Tag)
     for more in ({}, {"tagger__use_reference": True}, {"tagger__int8": True}):
         tagger = TrainedTagger(settings(tagger__name=str(tmp_path), **more))
@@ -86,19 +72,3 @@ def test_a_few_examples_are_learned_and_the_saved_model_tags_them(encoder_folder
         assert found == [gold_tags(row)[:-1] for row in rows]
         (bare,) = tagger.judge([replace(rows[0], reference=None)])
         assert isinstance(bare, Unscored) == ("tagger__use_reference" in more)
-
-
-def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(encoder_folder, tmp_path):
-    whole, first, second = (training(encoder_folder, CASES[:6]) for _ in range(3))
-    finish(whole)
-    for _ in range(2):
-        first.advance()
-    first.loop.save(tmp_path)
-    second.loop.restore(tmp_path)
-    assert finish(second).loop.history == whole.loop.history
-    torch.testing.assert_close(second.model.state_dict(), whole.model.state_dict(), atol=0, rtol=0)
-
-
-def test_a_loss_that_is_no_number_stops_the_run(encoder_folder):
-    with pytest.raises(InsideRayError, match="not a number"):
-        finish(training(encoder_folder, CASES[:6], train__learning_rate=1e30))

@@ -1,0 +1,1 @@
+"""Runs set beside each other, as paired intervals, plots and one page."""

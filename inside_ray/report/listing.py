@@ -1,0 +1,71 @@
+"""The rows that a report lists: the riskiest first, within a budget of bytes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+MOST_ROWS, MOST_BYTES, MOST_CHARACTERS = 3000, 1_500_000, 3000  # escaping can make a byte into six
+Item = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    items: list[Item]
+    total: int
+
+
+def _short(text: str | None) -> str:
+    text = text or ""
+    return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}… (shortened here)"
+
+
+def pieces(text: str, spans: list[Item]) -> Iterator[tuple[str, str | None]]:
+    """The text in stretches, each with its tag or None."""
+    at = 0
+    for span in spans:
+        yield text[at : span["start"]], None
+        yield text[span["start"] : span["end"]], span["tag"]
+        at = span["end"]
+    yield text[at:], None
+
+
+def _listing(title: str, table: pa.Table, risk: str, item: Callable[[Item], Item], shared_by: int) -> Listing:
+    items, room = [], MOST_BYTES // shared_by
+    for row in table.sort_by([(risk, "descending")]).slice(0, MOST_ROWS // shared_by).to_pylist():
+        own = {"id": _short(row["id"]), "risk": row[risk], "unscored": row["unscored"]} | item(row)
+        if (room := room - len(repr(own).encode())) < 0:
+            break
+        items.append(own)
+    return Listing(f"{title}, by {risk.removeprefix('score_')}", items, len(table))
+
+
+def answers_listing(title: str, table: pa.Table, detector: str, rule: str, shared_by: int) -> Listing:
+    def item(row: Item) -> Item:
+        samples = row["samples"] or []
+        return {
+            "heading": _short(row["question"]),
+            "pieces": [(_short(row["answer"]), None)],
+            "verdict": {True: "right", False: "wrong", None: None}[row[f"correct_{rule}"]],
+            "details": {
+                "references": _short("; ".join(row["references"][:10])),
+                "samples": _short("; ".join(f"{samples.count(text)}× {text}" for text in dict.fromkeys(samples))),
+                "context": _short(row["context"]),
+            },
+        }
+
+    return _listing(title, table, f"score_{detector}", item, shared_by)
+
+
+def summaries_listing(title: str, table: pa.Table, shared_by: int) -> Listing:
+    def item(row: Item) -> Item:
+        spans = [span for span in row["spans"] or () if span["end"] <= MOST_CHARACTERS]
+        return {
+            "pieces": list(pieces(_short(row["summary"]), spans)),
+            "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
+            "details": {"source": _short(row["dialogue"]), "reference": _short(row["reference_summary"])},
+        }
+
+    return _listing(title, table, "risk", item, shared_by)

@@ -1,0 +1,96 @@
+"""What a report says, before it is laid out: for the page and for the terminal alike."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from inside_ray.report.compare import Comparison
+
+Entry = dict[str, Any]  # a metric of summary.json
+_HEADLINES = ("f1_without_m", "auroc", "rougeL", "flagged_summaries", "loss", "word_f1")
+_MEANINGS = {
+    "f1_without_m": "word F1",
+    "auroc": "summary-level AUROC",
+    "rougeL": "ROUGE-L",
+    "flagged_summaries": "share of summaries flagged",
+    "word_f1": "word F1",
+}
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: Sequence[str] = ()
+
+
+def figure(entry: Entry, signed: bool = False) -> str:
+    if entry["value"] is None:
+        return "-"
+    form = "+.3f" if signed else ".3f"
+    interval = "" if entry["low"] is None else f" [{entry['low']:{form}}, {entry['high']:{form}}]"
+    return f"{entry['value']:{form}}{interval}"
+
+
+def by_dataset(summary: dict[str, Any]) -> Iterator[tuple[str, list[Entry]]]:
+    for dataset in dict.fromkeys(entry["dataset"] for entry in summary["metrics"]):
+        yield dataset, [entry for entry in summary["metrics"] if entry["dataset"] == dataset]
+
+
+def rules_of(entries: list[Entry]) -> list[str]:
+    return list(dict.fromkeys(entry["rule"] for entry in entries if entry["rule"]))
+
+
+def ranked(entries: list[Entry], rule: str) -> list[Entry]:
+    """The detectors' AUROCs under a rule, best first."""
+    own = (entry for entry in entries if (entry["rule"], entry["metric"]) == (rule, "auroc"))
+    return sorted(own, key=lambda entry: -(entry["value"] or 0))
+
+
+def main_grid(dataset: str, entries: list[Entry]) -> Grid:
+    if not (rules := rules_of(entries)):
+        rows = [[entry["method"], entry["metric"], figure(entry)] for entry in entries if entry["value"] is not None]
+        return Grid(dataset, ["method", "measure", "value [95% interval]"], rows)
+    aurocs = {(entry["method"], rule): entry for rule in rules for entry in ranked(entries, rule)}
+    rows = [
+        [best["method"], *(figure(aurocs[best["method"], rule]) for rule in rules), str(best["rows"])]
+        for best in ranked(entries, rules[0])
+    ]
+    rows.append(["(share of right answers)", *(figure(entry) for entry in entries if entry["method"] == "model"), ""])
+    reasons = dict.fromkeys(f"No AUROC where {entry['reason']}." for entry in aurocs.values() if entry["reason"])
+    return Grid(dataset, ["detector", *(f"AUROC, {rule}" for rule in rules), "rows"], rows, list(reasons))
+
+
+def comparison_grid(comparison: Comparison) -> Grid:
+    rows = [
+        [
+            d.measure,
+            f"{d.base:.3f}",
+            f"{d.other:.3f}",
+            figure(asdict(d.change), signed=True) + (" *" if d.clear else ""),
+        ]
+        for d in comparison.differences
+    ]
+    title = f"{comparison.other} against {comparison.base}, on {comparison.rows} rows of {comparison.dataset}"
+    header = ["measure", comparison.base, comparison.other, "difference [95% paired interval]"]
+    return Grid(title, header, rows, ["* The interval leaves out zero."])
+
+
+def finding(dataset: str, entries: list[Entry]) -> str:
+    if rules := rules_of(entries):
+        best = ranked(entries, rules[0])[0]
+        if best["value"] is None:
+            return f"On {dataset} the detectors cannot be ranked: {best['reason']}."
+        return f"On {dataset}, {best['method']} finds wrong answers best: AUROC {figure(best)} under {rules[0]}."
+    measured = {entry["metric"]: entry for entry in entries if entry["value"] is not None}
+    said = [f"{_MEANINGS.get(name, name)} {figure(measured[name])}" for name in _HEADLINES if name in measured]
+    return f"On {dataset}: {'; '.join(said) or 'nothing could be measured'}."
+
+
+def comparison_finding(comparison: Comparison) -> str:
+    clear = [f"{d.measure} {d.change.value:+.3f}" for d in comparison.differences if d.clear]
+    where = f"On {comparison.dataset}, {comparison.other}"
+    if not clear:
+        return f"{where} does not clearly differ from {comparison.base}."
+    return f"{where} clearly differs from {comparison.base}: {', '.join(clear[:4])}{' and more' * (len(clear) > 4)}."

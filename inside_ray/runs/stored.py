@@ -1,0 +1,33 @@
+"""A finished run, opened for reading."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from inside_ray.config.load import build_config
+from inside_ray.config.schema import Config
+from inside_ray.errors import InsideRayError
+from inside_ray.runs.folder import SUMMARY, RunFolder
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    name: str
+    folder: RunFolder
+    config: Config
+    summary: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: str | Path) -> "StoredRun":
+        folder = RunFolder(path)
+        manifest, summary = folder.manifest(), folder.read_json(SUMMARY)
+        if manifest is None:
+            raise InsideRayError(f"{path} is no run folder")
+        if summary is None:
+            raise InsideRayError(f"{path} is not finished. Run its command again first")
+        return cls(folder.path.resolve().name, folder, build_config(manifest.settings), summary)
+
+    def table(self, name: str) -> pa.Table | None:
+        return self.folder.read(name) if self.folder.parts(name) else None

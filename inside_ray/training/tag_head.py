@@ -1,0 +1,104 @@
+"""Teaching a six-way tag head, and calibrating it on held-out dialogues; whichever model it sits on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+import torch
+from sklearn.metrics import f1_score, roc_auc_score
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from inside_ray.faithfulness.calibration import Calibration, Observation, calibrate
+from inside_ray.faithfulness.reading import LABELS, Reader, error_odds
+from inside_ray.faithfulness.trained import StoredThresholds, with_reference
+from inside_ray.records import Tag
+from inside_ray.training.examples import Case, Example
+from inside_ray.training.loop import Point
+from inside_ray.training.recipes import Lesson, Recipe
+
+CLASS_WEIGHT_POWER = 0.35  # a tag's weight is (words tagged O / words with the tag) to this power
+SUMMARY_WEIGHT = 2.0  # a summary's own label counts as much as this many words
+WORDS_IN_A_LESSON = 200  # a fixed divisor, so that a word weighs the same in a short lesson and a long one
+
+
+class TagTeacher:
+    def __init__(self, reader: Reader, recipe: Recipe, sample: Sequence[Case], held_out: Sequence[Case]) -> None:
+        """The lessons of `sample` show how rare each tag is."""
+        self._reader, self._recipe, self._held_out = reader, recipe, held_out
+        self._fitted: Calibration | None = None  # for the weights as they are now
+        examples = [one for at, case in enumerate(sample) for one in recipe.lesson(case, Random(at)).examples]
+        self._counts = Counter(tag for example in examples for tag in example.tags or ())
+        self._counts[Tag.M] = sum(bool(example.missing) for example in examples)
+        weights = [(max(self._counts[Tag.O], 1) / max(self._counts[tag], 1)) ** CLASS_WEIGHT_POWER for tag in LABELS]
+        self._weights = torch.tensor(weights, device=reader.model.device)
+
+    @torch.no_grad()
+    def reset(self, head: torch.nn.Linear, seed: int) -> None:
+        """A new head starts out saying how common each tag is."""
+        torch.manual_seed(seed)
+        head.weight.normal_(std=0.005)
+        head.bias.copy_(torch.tensor([self._counts[tag] + 0.1 for tag in LABELS]).log_().log_softmax(0))
+
+    def loss(self, lesson: Lesson) -> torch.Tensor:
+        self._fitted = None
+        outputs = self._reader.logits(lesson.source, [example.text for example in lesson.examples])
+        return torch.stack(list(map(self._loss, outputs, lesson.examples))).sum() / WORDS_IN_A_LESSON
+
+    def _loss(self, logits: torch.Tensor, example: Example) -> torch.Tensor:
+        masked = -100
+        labels = [LABELS.index(tag) for tag in example.tags] if example.tags else [masked] * (len(logits) - 1)
+        loss = cross_entropy(logits[:-1], logits.new_tensor(labels).long(), self._weights, reduction="sum")
+        odds = error_odds(logits)
+        for score, label in ((odds[:-1].max(), example.faulty), (odds[-1], example.missing)):
+            if label is not None:
+                loss = loss + SUMMARY_WEIGHT * binary_cross_entropy_with_logits(score, score.new_tensor(label))
+        if example.missing is not None:  # keeps the word tags off [EOS] for those who take the argmax
+            loss = loss - logits[-1].log_softmax(-1)[[0, 5]].logsumexp(0)
+        return loss
+
+    def figures(self) -> Point:
+        seen = self._observe(reference=False)
+        fitted = self._fitted = self._calibrate(seen)
+        point: Point = {}
+        if words := [s for s in seen if s.wrong is not None]:
+            marked = [p >= fitted.thresholds.word for s in words for p in fitted.word(s.odds)]
+            gold = [wrong for s in words for wrong in s.wrong or ()]
+            point["held_out_word_f1"] = float(f1_score(gold, marked, zero_division=0))
+        summaries = [s for s in seen if s.faulty is not None]
+        if len({s.faulty for s in summaries}) == 2:
+            risks = [fitted.judgement(s.odds, s.odds).risk for s in summaries]
+            point["held_out_auroc"] = float(roc_auc_score([s.faulty for s in summaries], risks))
+        return point
+
+    def save_thresholds(self, folder: Path) -> None:
+        plain = self._fitted or self._calibrate(self._observe(reference=False))
+        StoredThresholds(plain, self._calibrate(self._observe(reference=True))).save(folder)
+
+    @torch.no_grad()
+    def _observe(self, reference: bool) -> list[Observation]:
+        """People's labels where there are any, else the recipe's own examples; so too for M, where it is unknown."""
+        self._reader.model.eval()
+        labelled = [case for case in self._held_out if case.labelled]
+        knows_missing = any(example.missing is not None for case in labelled for example in case.labelled)
+        seen = []
+        for at, case in enumerate(labelled or self._held_out):
+            examples = list(case.labelled)
+            if self._recipe.suits(case) and case.may_corrupt and not knows_missing:
+                made = self._recipe.lesson(case, Random(at), as_given=True).examples
+                examples += (
+                    [Example(e.text, None, None, e.missing) for e in made if e.missing is not None]
+                    if labelled
+                    else made
+                )
+            if not examples:
+                continue
+            source = with_reference(case.dialogue, case.reference if reference else None)
+            for logits, example in zip(self._reader.logits(source, [e.text for e in examples]), examples, strict=True):
+                odds = error_odds(logits).double().cpu().numpy()
+                wrong = None if example.tags is None else [tag is not Tag.O for tag in example.tags]
+                seen.append(Observation(odds[:-1], wrong, example.faulty, odds[-1], example.missing))
+        return seen
+
+    def _calibrate(self, seen: list[Observation]) -> Calibration:
+        return calibrate(seen, learned_missing=self._counts[Tag.M] > 0)

@@ -1,0 +1,8 @@
+#!/usr/bin/env python
+"""`ray job submit -- jobs/train.py tagger|joint|qlora ...`. It takes the arguments of `inside-ray train`."""
+
+import sys
+
+from inside_ray.cli.main import main
+
+sys.exit(main(["train", *sys.argv[1:]]))

@@ -1,0 +1,48 @@
+"""Finished run folders, made by the library's own parts without Ray."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from inside_ray.faithfulness.registry import find_tagger
+from inside_ray.faithfulness.tagger import judge_rows
+from inside_ray.runs import tables
+from inside_ray.runs.folder import RunFolder, new_manifest
+from inside_ray.runs.results import measure
+from inside_ray.runs.stored import StoredRun
+from tests.tiny import settings
+
+
+def finish(path, command, config, name, table):
+    folder = RunFolder(path)
+    with folder.claim(new_manifest(command, config, {})) as manifest:
+        folder.write_part(name, "0", table)
+        extra = {"format_version": 1, "command": command, "cost": manifest.cost, "notes": []}
+        folder.write_json("summary.json", measure(folder, config) | extra)
+    return StoredRun.open(path)
+
+
+def tagged_run(path, rows, tagger):
+    config = settings(tagger__name=tagger, scoring__resamples=200)
+    rows, built = [replace(row, position=at) for at, row in enumerate(rows)], find_tagger(tagger)(config)
+    values = (tables.tagged_values(*pair, built.thresholds) for pair in zip(rows, judge_rows(built, rows), strict=True))
+    return finish(path, "tag", config, "summaries", tables.table_of(values, tables.TAGGED))
+
+
+def answered_run(path, scores, wrong, question="Who?", **values):
+    """`scores` by detector."""
+    config = settings(detectors=list(scores), rules="exact", scoring__resamples=20, **values)
+    rows = [
+        {
+            "id": str(at),
+            "dataset": "quiz",
+            "position": at,
+            "question": f"{question} {at}",
+            "answer": "Ann",
+            "reasons": [],
+        }
+        | {"references": ["Bob"], "samples": ["Ann", "Eve"] * 5, "correct_exact": not bad, "match_exact": 1.0 - bad}
+        | {f"score_{name}": float(own[at]) for name, own in scores.items()}
+        for at, bad in enumerate(map(bool, wrong))
+    ]
+    return finish(path, "eval", config, "answers", pa.Table.from_pylist(rows, tables.answers_schema(config)))

@@ -1,0 +1,68 @@
+from random import Random
+
+import bitsandbytes
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from inside_ray.faithfulness.modes import read_output
+from inside_ray.faithfulness.summarisers import build_summariser
+from inside_ray.models.loading import load
+from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.training.completions import MASKED, Completions, items_of
+from inside_ray.training.examples import cases_of
+from tests.tiny import DIALOGUES, settings, tokenizer
+
+ROW = SummaryRow(dialogue="Ann: I have a cat", summary="Bob has\na cat.", spans=(Span(0, 3, Tag.W),), faulty=True)
+
+
+def test_an_example_is_learned_in_4_bits_and_the_saved_adapter_writes_it(training, tmp_path):
+    short = {"prompt__summary_template": "{dialogue}"}
+    values = {"train__steps": 70, "train__learning_rate": 5e-3, "train__modes": "tags", "train__validate_steps": 99}
+    run = training("qlora", cases_of([ROW]), finished=True, **values, **short)
+    base = run.model.get_base_model()
+    layer = base.model.layers[0].mlp.up_proj.base_layer
+    assert isinstance(layer, bitsandbytes.nn.Linear4bit) and layer.weight.quant_state.quant_type == "nf4"
+    assert layer.weight.numel() * 2 == layer.in_features * layer.out_features and base.is_activation_checkpointing
+    assert run.loop.history[-1]["held_out_loss"] < run.loop.history[0]["held_out_loss_before"] / 10
+    run.save(tmp_path)
+    config = settings(model__name=str(tmp_path), model__quantization="nf4", summarize__mode="tags", **short)
+    (one,) = build_summariser(config).write([ROW.dialogue])
+    assert one.output.startswith("Bob/W has/O a/O cat/O. [EOS]") and one.summary == "Bob has a cat."
+    with torch.no_grad():
+        ids = torch.tensor([[0, 11, 12, 13]])
+        torch.testing.assert_close(
+            load(AutoModelForCausalLM, config.model)[0](ids).logits, run.model.eval()(ids).logits
+        )
+
+
+def test_an_adapter_on_unquantised_weights_gives_what_transformers_own_loading_gives(training, tmp_path):
+    training("qlora", cases_of([ROW]), finished=True, train__steps=2).save(tmp_path)
+    ours, _ = load(AutoModelForCausalLM, settings(model__name=str(tmp_path)).model)
+    with torch.no_grad():
+        ids = torch.tensor([[0, 11, 12, 13]])
+        torch.testing.assert_close(
+            ours(ids).logits, AutoModelForCausalLM.from_pretrained(tmp_path)(ids).logits, atol=1e-3, rtol=0
+        )
+
+
+def test_the_loss_is_transformers_own_on_the_completion_alone_without_an_unknown_m(training):
+    run = training("qlora", cases_of([ROW]), train__modes="tags")
+    (taught,) = run.next_batch()
+    masked = [token for token, label in zip(taught.completion, taught.labels, strict=True) if label == MASKED]
+    assert tokenizer().decode(masked).endswith("O") and taught.labels[-2:] == [MASKED, 2]
+    ids, labels = [*taught.prompt, *taught.completion], [MASKED] * len(taught.prompt) + taught.labels
+    expected = run.model(input_ids=torch.tensor([ids]), labels=torch.tensor([labels])).loss.item()
+    assert run.advance()["loss"] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("mode", ["plain", "tags", "explain"])
+def test_what_is_taught_in_a_mode_is_read_back_as_it_was_meant(mode):
+    teach = Completions(settings(train__modes=mode), tokenizer())
+    for case, example in items_of(cases_of(DIALOGUES)):
+        text = tokenizer().decode(teach.draw((case, example), Random(0)).completion[:-1])
+        one = read_output(mode, text, False)
+        if mode == "plain":
+            assert one.summary == case.reference
+        else:
+            assert (one.summary, one.own_tags[:-1], one.well_formed) == (example.text, example.tags, True)
