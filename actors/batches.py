@@ -4,7 +4,7 @@ import sys
 
 import pyarrow as pa
 
-COSTS = ("sampling_seconds", "tagging_seconds", "tokens_forwarded")
+EXTRA = "extra:"  # starts the name of each such column
 NOTE = "note"
 
 
@@ -17,7 +17,7 @@ def use_threads(count: int) -> None:
 def with_extras(table: pa.Table, **extras: float | str | None) -> pa.Table:
     """On the first row alone, so that sums hold however Ray Data cuts the batch up."""
     for name, value in extras.items():
-        table = table.append_column(name, pa.array([value] + [None] * (len(table) - 1)))
+        table = table.append_column(EXTRA + name, pa.array([value] + [None] * (len(table) - 1)))
     return table
 
 

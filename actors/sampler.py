@@ -11,6 +11,7 @@ from inside_ray.actors.batches import use_threads, with_extras
 from inside_ray.config.schema import Config
 from inside_ray.records import QARow, Unscored
 from inside_ray.runs import tables
+from inside_ray.sampling.hosted import HostedSampler
 from inside_ray.sampling.request import Bounds
 
 if TYPE_CHECKING:
@@ -23,19 +24,20 @@ class SamplerActor:
         self._config, self._threads, self._bounds, self._bank = config, threads, bounds, bank
 
     @cached_property
-    def _sampler(self) -> "Sampler":
+    def _sampler(self) -> "Sampler | HostedSampler":
         """Loaded at the first batch: an error in a constructor reaches the driver only as text."""
+        if self._config.api.base_url:
+            return HostedSampler(self._config)
         from inside_ray.sampling.sampler import Sampler
 
         use_threads(self._threads)
         return Sampler.load(self._config)
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        engine = self._sampler.engine
-        started, tokens = time.perf_counter(), engine.tokens_forwarded
+        before, started = self._sampler.tokens, time.perf_counter()
         table = self._answer(tables.rows_of(batch, QARow))
-        seconds, tokens = time.perf_counter() - started, engine.tokens_forwarded - tokens
-        return with_extras(table, sampling_seconds=seconds, tokens_forwarded=tokens, note=self._sampler.note)
+        tokens = {name: count - before[name] for name, count in self._sampler.tokens.items()}
+        return with_extras(table, sampling_seconds=time.perf_counter() - started, note=self._sampler.note, **tokens)
 
     def _answer(self, rows: list[QARow]) -> pa.Table:
         banked = self._bank is not None

@@ -9,8 +9,15 @@ from typing import Any
 from inside_ray.errors import InsideRayError
 
 __version__ = "0.1.0"
-__all__ = ["InsideRayError", "JointBart"]
-_HOMES = {"JointBart": "faithfulness.joint"}
+_HOMES = {
+    **dict.fromkeys(("Detector", "Tagger"), "api"),
+    **dict.fromkeys(("Check", "Tagged"), "results"),
+    **dict.fromkeys(("detector", "Evidence", "Signal"), "detectors.registry"),
+    "Unscored": "records",
+    "eigenscore": "detectors.spectral",
+    "JointBart": "faithfulness.joint",
+}
+__all__ = ["InsideRayError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

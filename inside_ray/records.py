@@ -29,6 +29,8 @@ class QARow(Row):
     context: str | None = None
     history: tuple[tuple[str, str], ...] = ()  # earlier turns, with their gold answers
     layout: Layout = "own"
+    answer: str | None = None  # one to check, in place of the model's own
+    correct: bool | None = None  # the user's verdict on it
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,21 @@ class Completion:
     entropy: Floats
     energy: Floats
     embeddings: dict[str, Floats] = field(default_factory=dict)  # by `embedding_name`
+    ends: tuple[int, ...] = ()  # where each token ends in the text
 
     @property
     def scored(self) -> slice:
         """The steps that detectors read. An empty answer made one choice, to stop, and is judged on it."""
         return slice(0, max(self.length, 1))
+
+    @property
+    def surprise(self) -> float:
+        """The negative log-likelihood."""
+        return -float(self.logprobs[self.scored].sum(dtype=float))
+
+    @property
+    def mean_surprise(self) -> float:
+        return self.surprise / self.scored.stop
 
 
 def embedding_name(pooling: str, layer: int) -> str:
@@ -60,6 +72,7 @@ class Generation:
     answer: Completion
     samples: tuple[Completion, ...]
     clipped: tuple[Completion, ...] = ()
+    p_true: float | None = None  # the model's own chance that the answer is true, where it was asked
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,12 @@ class Unscored:
     """Why a row, or one detector on it, has no score."""
 
     reason: str
+
+
+def unanswerable(row: QARow) -> Unscored | None:
+    if not row.question.strip():
+        return Unscored("the question is empty")
+    return Unscored("the answer is empty") if row.answer == "" else None
 
 
 class Tag(StrEnum):
@@ -96,6 +115,7 @@ class SummaryRow(Row):
 
     dialogue: str
     summary: str = ""
+    question: str | None = None  # what the text answers, if it is an answer
     reference: str | None = None
     spans: tuple[Span, ...] | None = None
     faulty: bool | None = None  # some word is wrong; known for sets that have no spans, too

@@ -11,12 +11,14 @@ from typing import Any
 from inside_ray.cli.settings import config_of
 from inside_ray.config.schema import Config
 from inside_ray.data.sources import AnyRow, read_rows
+from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness.words import gold_tags
 from inside_ray.pipeline.privacy import REAL_HOME
 from inside_ray.records import QARow
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
+    """The exit status."""
     if REAL_HOME in os.environ:  # a job on our own head, whose home is a private one
         os.environ["HOME"] = os.environ[REAL_HOME]
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -26,12 +28,13 @@ def run(arguments: Namespace) -> None:
         for row in read_rows(config):
             sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
         sys.stdout.flush()
-    elif arguments.command in ("report", "review"):
+    elif arguments.command in ("report", "review", "calibrate"):
         from inside_ray.cli import stored
 
         getattr(stored, arguments.command)(arguments, config)
     else:
-        _run_on_ray(arguments, config)
+        return _run_on_ray(arguments, config)
+    return 0
 
 
 def _printable(row: AnyRow) -> dict[str, Any]:
@@ -54,7 +57,7 @@ def _printable(row: AnyRow) -> dict[str, Any]:
     }
 
 
-def _run_on_ray(arguments: Namespace, config: Config) -> None:
+def _run_on_ray(arguments: Namespace, config: Config) -> int:
     from inside_ray.cli.places import base_folder, run_folder
     from inside_ray.cli.progress import progress_bar
     from inside_ray.cli.show import show_outcome
@@ -69,13 +72,28 @@ def _run_on_ray(arguments: Namespace, config: Config) -> None:
         print(f"Stopped. To go on, run the same command with --out {folder.path}", file=sys.stderr)
         raise
     show_outcome(outcome.summary, outcome.tracking, folder)
+    return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
+
+
+def _check(summary: dict[str, Any], most: float) -> int:
+    """A row that could not be judged has not passed."""
+    if "flagged" not in summary:
+        raise InsideRayError("fail_above needs summaries, or answers with thresholds=FILE")
+    share = (summary["flagged"] + summary["unjudged"]) / summary["rows"]["read"]
+    counts = f"{summary['flagged']} rows are flagged and {summary['unjudged']} unscored"
+    print(f"{'Failed' if share > most else 'Passed'}: {counts}, which is {share:.1%}; the limit is {most:.1%}.")
+    return int(share > most)
 
 
 def _pipeline(arguments: Namespace) -> Callable[..., Any]:
+    if arguments.command == "train" and arguments.kind == "probe":
+        from inside_ray.pipeline.probe import train_probe
+
+        return train_probe
     if arguments.command == "train":
         from inside_ray.pipeline.train import train
 
         return partial(train, arguments.kind)
-    from inside_ray.pipeline.evaluate import evaluate, summarize, tag
+    from inside_ray.pipeline.evaluate import evaluate, score, summarize, tag
 
-    return {"eval": evaluate, "summarize": summarize, "tag": tag}[arguments.command]
+    return {"eval": evaluate, "score": score, "summarize": summarize, "tag": tag}[arguments.command]

@@ -20,10 +20,16 @@ class _Parser(argparse.ArgumentParser):
 def _command_parser(name: str, description: str, first: str) -> argparse.ArgumentParser:
     parser = _Parser(prog=f"inside-ray {name}", description=description, epilog=_SETTINGS, allow_abbrev=False)
     if name == "train":
-        parser.add_argument("kind", choices=("tagger", "joint", "qlora"), help="what to train")
+        parser.add_argument("kind", choices=("tagger", "joint", "qlora", "probe"), help="what to train")
     parser.add_argument("words", nargs="*", metavar=f"{first} key=value")
     if name == "report":
         parser.add_argument("--out", metavar="FILE", help="the page (default: report.html, for one run in its folder)")
+        parser.add_argument("--by", metavar="COLUMN", help="measure each value of this column apart")
+        return parser
+    if name == "calibrate":
+        parser.add_argument("--budget", metavar="RATE", help="the most errors among accepted answers (default: 0.1)")
+        parser.add_argument("--detector", metavar="NAME", help="default: the run's first")
+        parser.add_argument("--out", metavar="FILE", required=True, help="a new JSON file for the thresholds")
         return parser
     if name == "review":
         parser.add_argument("--sheet", metavar="FILE", help="a checked sheet to read back")
@@ -41,6 +47,8 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--mode", metavar="plain|tags|explain", help="what to ask the model for (default: plain)")
     if name in ("eval", "tag", "summarize"):
         parser.add_argument("--tagger", metavar="NAME|DIR", help="a tagger's name, or a trained one's folder")
+    if name in ("tag", "score"):
+        parser.add_argument("--fail-above", metavar="RATE", help="exit with 1 if more rows are flagged or unscored")
     if name == "eval":
         parser.add_argument("--from", dest="from_run", metavar="RUN", help="score a stored run again")
     return parser
@@ -48,9 +56,11 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
 
 _COMMANDS = {
     "eval": ("answer questions or summarise dialogues, and measure the detectors", "CONFIG"),
+    "score": ("score answers that you already have", "FILE"),
     "tag": ("mark the wrong words of summaries that you already have", "FILE"),
     "summarize": ("write summaries, and measure their ROUGE and faithfulness", "FILE"),
-    "train": ("train a tagger, a joint BART or a QLoRA adapter", "CONFIG"),
+    "train": ("train a tagger, a joint BART, a QLoRA adapter, or a probe on stored runs", "CONFIG"),
+    "calibrate": ("find the threshold that keeps errors under a budget", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
     "review": ("export summaries for people to check, and read their tags back", "DIR"),
     "data": ("print the rows of a data set as they are read, as JSON Lines", "FILE|NAME"),
@@ -77,7 +87,7 @@ def main(argv: Sequence[str] | None = None, *, everything: bool = False) -> int:
         arguments.everything = everything
         from inside_ray.cli import commands
 
-        commands.run(arguments)
+        return commands.run(arguments)
     except InsideRayError as error:
         from inside_ray.config.text import redact
 

@@ -13,7 +13,7 @@ from inside_ray.errors import InsideRayError
 _OVERRIDE = re.compile(r"[\w.-]+=")
 _MODELS = (
     *("model.name", "tagger.name", "tagger.model", "tagger.nli_model", "train.model", "train.corruptor"),
-    *("scoring.similarity_model", "scoring.bertscore_model"),
+    *("scoring.similarity_model", "scoring.bertscore_model", "scoring.nli_model", "scoring.judge_model"),
 )
 
 
@@ -32,6 +32,9 @@ def config_of(arguments: Namespace) -> Config:
         "train.model" if command == "train" else "model.name": getattr(arguments, "model", None),
         "tagger.name": getattr(arguments, "tagger", None),
         "summarize.mode": getattr(arguments, "mode", None),
+        "fail_above": getattr(arguments, "fail_above", None),
+        "calibrate.budget": getattr(arguments, "budget", None),
+        "calibrate.detector": getattr(arguments, "detector", None),
         "from_run": getattr(arguments, "from_run", None),
     }
     settings = read_settings(configs[0]) if configs else {}
@@ -40,7 +43,7 @@ def config_of(arguments: Namespace) -> Config:
         settings = _stored_settings(str(stored)) | settings
     if not settings.get("data.sources"):
         if command != "eval":
-            needed = "a run folder" if command in ("report", "review") else "data"
+            needed = "a run folder" if command in ("report", "review", "calibrate") else "data"
             raise InsideRayError(f"{command} needs {needed}. See inside-ray {command} --help")
         settings["data.sources"] = [DEMO_QUESTIONS, DEMO_DIALOGUES] if arguments.everything else [DEMO_QUESTIONS]
     return _absolute(build_config(settings))
@@ -51,7 +54,11 @@ def _stored_settings(run: str) -> Settings:
         raise InsideRayError(f"{run} is no run folder: it has no config.yaml")
     # How that run was carried out is no part of this one, and its URIs have lost their keys.
     stored = read_settings(Path(run, "config.yaml"))
-    return {key: value for key, value in stored.items() if not key.startswith(("tracking.", "workers", "model.device"))}
+    return {
+        key: value
+        for key, value in stored.items()
+        if not key.startswith(("tracking.", "workers", "model.device", "fail_above"))
+    }
 
 
 def _absolute(config: Config) -> Config:
@@ -63,9 +70,9 @@ def _absolute(config: Config) -> Config:
         return os.path.abspath(name) if name and found else name
 
     settings |= {key: located(settings[key], "*config.json") for key in _MODELS}
-    settings |= {key: located(settings[key]) for key in ("from_run", "clipping.path")}
+    settings |= {key: located(settings[key]) for key in ("from_run", "clipping.path", "thresholds", "scoring.probe")}
     if config.tagger.prompt.endswith((".yaml", ".yml")):
         settings["tagger.prompt"] = located(config.tagger.prompt)
-    for key in ("data.sources", "data.exclude"):
+    for key in ("data.sources", "data.exclude", "plugins"):
         settings[key] = [located(name) if os.path.isfile(name) else name for name in settings[key]]
     return build_config(settings)

@@ -1,4 +1,4 @@
-"""`report` and `review`: the commands that read finished runs, and need neither Ray nor a model."""
+"""`report`, `review` and `calibrate`: the commands that read finished runs, and need neither Ray nor a model."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -8,11 +8,14 @@ from pathlib import Path
 
 from inside_ray.cli.show import console, show_grid
 from inside_ray.config.schema import Config
+from inside_ray.data.record import column_key
 from inside_ray.errors import InsideRayError
 from inside_ray.report.compare import compare
 from inside_ray.report.page import render_page
 from inside_ray.report.sections import by_dataset, comparison_grid, main_grid
+from inside_ray.runs.calibration import calibrate_run
 from inside_ray.runs.folder import REPORT
+from inside_ray.runs.results import measure
 from inside_ray.runs.review import AGREED, agreement, export_sheet, gold_lines, read_sheet
 from inside_ray.runs.stored import StoredRun
 
@@ -32,16 +35,23 @@ def report(arguments: Namespace, config: Config) -> None:
     runs = [StoredRun.open(name) for name in config.data.sources]
     if len({run.name for run in runs}) < len(runs):
         runs = [replace(run, name=str(run.folder.path)) for run in runs]
-    path = Path(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 else REPORT))
+    if arguments.by:
+        runs = [
+            replace(run, summary=run.summary | measure(run.folder, run.config, column_key(arguments.by)))
+            for run in runs
+        ]
+    path = Path(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 and not arguments.by else REPORT))
     path = path if path.suffix.lower() in (".html", ".htm") else path / REPORT
     comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run)]
     with _writing(path):
         if path.exists() and _OUR_PAGE not in path.read_bytes():
             raise InsideRayError(f"{path} is there already, and is no report of ours. Choose another --out")
         path.write_text(render_page(runs, comparisons), encoding="utf-8")
-    own = (main_grid(f"{run.name}: {name}", entries) for run in runs for name, entries in by_dataset(run.summary))
-    for grid in map(comparison_grid, comparisons) if comparisons else own:
+    for grid in map(comparison_grid, comparisons):
         show_grid(grid)
+    for run in runs if arguments.by or not comparisons else ():
+        for name, entries in by_dataset(run.summary):
+            show_grid(main_grid(f"{run.name}: {name}", entries))
     for run in runs[1:]:
         if not any(comparison.other == run.name for comparison in comparisons):
             console().print(f"\nNote: {run.name} shares no scored row with {runs[0].name}, so nothing is paired.")
@@ -63,3 +73,20 @@ def review(arguments: Namespace, config: Config) -> None:
     print(f"{len(checked)} checked summaries are in {path}; {blank} were left blank.")
     for name, value in agreement(checked).items():
         print(f"{name}: {'undefined' if value is None else f'{value:.3f}'}")
+
+
+def calibrate(arguments: Namespace, config: Config) -> None:
+    if len(config.data.sources) > 1:
+        raise InsideRayError("calibrate takes one run folder")
+    found, candidates = calibrate_run(StoredRun.open(config.data.sources[0]), config)
+    with _writing(path := Path(arguments.out)), path.open("xb") as file:
+        file.write(found.to_json())
+    if promise := found.promise:
+        below = "" if promise.threshold is None else f" whose {found.detector} is below {promise.threshold:.6g}"
+        print(f"Accept answers{below}: {promise.accepted:.0%} of all. At most {promise.bound:.1%} of those are wrong.")
+    else:
+        lowest = min(one.bound for one in candidates)
+        print(f"No threshold on {found.detector} keeps errors under {found.budget:.1%}, so none will be accepted.")
+        print(f"The lowest budget that can be promised is {lowest:.1%}. More rows may lower it.")
+    print(f"That is {found.confidence:.0%} sure, from {found.rows} independent rows under the rule {found.rule}.")
+    print(f"Use it with thresholds={path}")

@@ -12,6 +12,12 @@ from inside_ray.config.text import parse_yaml, redact
 from inside_ray.errors import InsideRayError, check_version, first_line, unknown
 
 Settings = dict[str, Any]  # by dotted key
+_SCORES_DEPEND_ON = (
+    *("model.name", "model.revision", "model.quantization", "embedding.layer", "embedding.pooling", "eigenscore."),
+    *("prompt.style", "prompt.template", "prompt.system", "prompt.examples", "prompt.stop"),
+    *("sampling.k", "sampling.temperature", "sampling.top_", "sampling.max_new_tokens"),
+    *("scoring.nli_model", "scoring.similarity_model", "scoring.bertscore_"),
+)
 
 
 def fields(section: type[Section] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -82,6 +88,21 @@ def build_config(settings: Settings) -> Config:
 
 def changed(config: Config, settings: Settings) -> Config:
     return build_config(flatten(config.model_dump(mode="json")) | settings)
+
+
+def scoring_settings(config: Config) -> Settings:
+    """Those that a detector's score depends on."""
+    return {key: value for key, value in public_settings(config).items() if key.startswith(_SCORES_DEPEND_ON)}
+
+
+def check_holds(what: str, settings: Settings, config: Config) -> None:
+    """`what` was made with `settings`. A model's folder may have moved, and its revision may be unknown."""
+    for key, value in scoring_settings(config).items():
+        ours, theirs = (
+            Path(str(v)).name if key.endswith(("name", "model")) else v for v in (value, settings.get(key, value))
+        )
+        if ours != theirs and not (key == "model.revision" and None in (ours, theirs)):
+            raise InsideRayError(f"{what} holds for {key}={settings[key]!r}, not {value!r}")
 
 
 def public_settings(config: Config) -> Settings:

@@ -31,6 +31,10 @@ class Columns(Section):
     """Column with the question."""
     references: str | None = None
     """Column with the right answer, or a list of them."""
+    answer: str | None = None
+    """For `score`: column with the answer to check."""
+    correct: str | None = None
+    """For `score`: column that says whether that answer is right."""
     context: str | None = None
     """Column with a passage that the question is about."""
     dialogue: str | None = None
@@ -152,11 +156,17 @@ class Scoring(Section):
     similarity_threshold: float = Field(default=0.9, ge=-1, le=1)
     """Under `similarity`, an answer is right above this cosine."""
     similarity_model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """Mean-pooled encoder for `similarity`. The paper's is `sentence-transformers/nli-roberta-large`."""
+    """Mean-pooled encoder for `similarity`, `sar` and `cocoa`. INSIDE's is `nli-roberta-large`."""
     bertscore_model: str = "FacebookAI/roberta-base"
     """Encoder for `selfcheckgpt`."""
     bertscore_layer: int = Field(default=10, ge=0)
     """The layer of that encoder whose states are matched."""
+    nli_model: str = "cross-encoder/nli-deberta-v3-small"
+    """NLI model for the detectors on meaning."""
+    judge_model: str = "google/flan-t5-base"
+    """The language model, causal or encoder-decoder, behind the rule `judge`."""
+    probe: str | None = None
+    """The folder of `train probe`, for the detectors `probe` and `combination`."""
     resamples: int = Field(default=1000, ge=20, le=100_000)
     """Bootstrap resamples behind each interval."""
 
@@ -180,7 +190,7 @@ class Tagger(Section):
 
 class Api(Section):
     base_url: str | None = None
-    """An OpenAI-compatible endpoint for `summarize` or the prompted tagger; `model.name` names the model there."""
+    """An OpenAI-compatible endpoint in place of a local model; `model.name` names the model there."""
     key_variable: str = "OPENAI_API_KEY"
     """The environment variable that holds the key."""
     timeout: float = Field(default=120, gt=0)
@@ -189,6 +199,8 @@ class Api(Section):
     """Further tries after a time-out, a rate limit or a server error."""
     concurrency: int = Field(default=4, ge=1, le=1024)
     """Requests in flight, for each worker."""
+    logprobs: bool = True
+    """Ask for the answers' log-probabilities. Turn it off for a server that refuses."""
     window_characters: int = Field(default=12_000, ge=100)
     """A longer source is sent in overlapping windows."""
 
@@ -226,6 +238,8 @@ class Train(Section):
     """For `joint`: teach the LM head the tagged summaries too, errors and all, as the paper does."""
     modes: Annotated[tuple[Mode, ...], BeforeValidator(as_names), Field(min_length=1)] = ("plain", "tags", "explain")
     """For `qlora`: the modes of `summarize` to teach."""
+    rule: str | None = None
+    """For `probe`: the rule whose labels are learned. Unset: the first run's first."""
     lora_rank: int = Field(default=16, ge=1, le=1024)
     """For `qlora`: the adapters' rank."""
     lora_alpha: float = Field(default=32, gt=0)
@@ -235,6 +249,17 @@ class Train(Section):
 class Review(Section):
     share: float = Field(default=0.1, gt=0, le=1)
     """The share of a run's summaries that `review` exports."""
+
+
+class Calibrate(Section):
+    budget: float = Field(default=0.1, gt=0, lt=1)
+    """The most errors among accepted answers, as a share (`--budget`)."""
+    confidence: float = Field(default=0.95, gt=0, lt=1)
+    """How surely the budget is kept."""
+    detector: str | None = None
+    """The detector to set a threshold on (`--detector`). Unset: the run's first."""
+    rule: str | None = None
+    """The rule that says what an error is. Unset: the run's first."""
 
 
 class Tracking(Section):
@@ -268,7 +293,15 @@ class Config(Section):
     )
     """Detectors to score with."""
     rules: Names = Field(default=("rouge_l", "exact"), min_length=1)
-    """Correctness rules: `rouge_l`, `exact`, `similarity`. The first ranks the table."""
+    """Correctness rules: `contains`, `rouge_l`, `exact`, `similarity`, `judge`, `given`. The first ranks the table."""
+    plugins: Texts = ()
+    """Modules or `.py` files with your own detectors."""
+    thresholds: str | None = None
+    """A file from `calibrate`: each answer then gets a probability, and is accepted or not."""
+    sentences: bool = False
+    """For long answers: samples are long too, and each sentence gets its own scores."""
+    fail_above: float | None = Field(default=None, ge=0, le=1)
+    """Exit with 1 if more than this share of rows is flagged or unscored (`--fail-above`)."""
     workers: int | None = Field(default=None, ge=1)
     """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""
     batch_size: int = Field(default=64, ge=1)
@@ -286,4 +319,5 @@ class Config(Section):
     api: Api = Api()
     train: Train = Train()
     review: Review = Review()
+    calibrate: Calibrate = Calibrate()
     tracking: Tracking = Tracking()

@@ -34,14 +34,16 @@ class Census:
     questions: Rows
     summaries: Rows
     digest: str
+    labelled: bool  # whether the user says of some answer that it is right or wrong
 
 
 def take_census(config: Config, reading: Reading = Reading.ANY) -> Census:
     counts: dict[type, Counter[str]] = {QARow: Counter(), SummaryRow: Counter()}
     extra: dict[type, dict[str, str]] = {QARow: {}, SummaryRow: {}}
-    hasher = hashlib.sha256()
+    hasher, labelled = hashlib.sha256(), False
     for row in read_rows(config, reading):
         counts[type(row)][row.dataset] += 1
+        labelled |= isinstance(row, QARow) and row.correct is not None
         extra[type(row)].update(row.extra)
         if len(extra[type(row)]) > MAX_COLUMNS:
             raise InsideRayError(f"{row.dataset} is past the limit of {MAX_COLUMNS:,} columns")
@@ -50,4 +52,4 @@ def take_census(config: Config, reading: Reading = Reading.ANY) -> Census:
     questions, summaries = (
         Rows(config, reading, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
     )
-    return Census(questions, summaries, hasher.hexdigest())
+    return Census(questions, summaries, hasher.hexdigest(), labelled)

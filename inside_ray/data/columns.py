@@ -15,16 +15,12 @@ _OTHER_NAMES = {
         *("reference", "answer", "answers", "reference_answer", "gold_answer", "golden_answer"),
         *("correct_answer", "expected_answer", "ground_truth", "target"),
     ),
-    "context": ("contexts", "passage", "passages", "story"),
+    "answer": ("response", "output", "prediction", "completion", "generated_answer", "model_answer"),
+    "correct": ("is_correct", "right"),
+    "context": ("contexts", "retrieved_contexts", "passage", "passages", "story"),
     "dialogue": (
-        "dialog",
-        "conversation",
-        "transcript",
-        "source",
-        "document",
-        "article",
-        "context",
-        "passage",
+        *("dialog", "conversation", "transcript", "source", "document", "article"),
+        *("context", "contexts", "retrieved_contexts", "passage", "passages"),
     ),
     "summary": ("answer", "response", "output", "text"),
     "reference_summary": ("gold_summary", "reference", "references"),
@@ -38,12 +34,22 @@ def header_names(columns: Columns) -> frozenset[str]:
     return frozenset([*named, *_OTHER_NAMES, *others, *_LAYOUT_COLUMNS])
 
 
-def find_column(record: Record, role: str, columns: Columns, *, required: bool = False) -> str | None:
+def find_columns(record: Record, columns: Columns, *required: str, optional: Iterable[str]) -> dict[str, str | None]:
+    """By role. A column that an earlier role took is not offered to a later one."""
+    found: dict[str, str | None] = {}
+    for role in (*required, *optional):
+        found[role] = find_column(record, role, columns, required=role in required, taken=found.values())
+    return found
+
+
+def find_column(
+    record: Record, role: str, columns: Columns, *, required: bool = False, taken: Iterable[str | None] = ()
+) -> str | None:
     if named := getattr(columns, role):
         if not record.has(column_key(named)):
             raise InsideRayError(f"{record.where} has no column {named!r} (found: {', '.join(record.values)})")
         return column_key(named)
-    taken = {column_key(name) for name in columns.model_dump().values() if name}
+    taken = {*taken, *(column_key(name) for name in columns.model_dump().values() if name)}
     found = [name for name in (role, *_OTHER_NAMES[role]) if record.has(name) and name not in taken]
     if role in found:
         return role

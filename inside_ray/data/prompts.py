@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from inside_ray.config.schema import Example, Prompt
+from inside_ray.config.schema import Example, Prompt, Sampling
 from inside_ray.errors import InsideRayError, first_line
 from inside_ray.records import QARow
 
@@ -62,6 +62,42 @@ def check_templates(settings: Prompt) -> None:
         raise InsideRayError("prompt.stop holds an empty string, which would end every answer at once")
 
 
+def answer_tokens(settings: Sampling, row: QARow) -> int:
+    return settings.max_new_tokens or (48 if row.layout == "truthfulqa" else 24)
+
+
+def question_messages(settings: Prompt, row: QARow) -> list[Message]:
+    system = _SHORT_ANSWERS if settings.system is None else settings.system
+    turns = [("system", system)] if system else []
+    for example, answer in _shots(settings, row, _CHAT_EXAMPLES):
+        turns += [("user", _filled(settings, example, "\n\n", "{question}")), ("assistant", answer)]
+    turns.append(("user", _filled(settings, row, "\n\n", "{question}")))
+    return [{"role": role, "content": text} for role, text in turns]
+
+
+def _question_text(settings: Prompt, row: QARow) -> str:
+    shots, ask = (
+        _shots(settings, row, _EXAMPLES.get(row.layout, _READING if row.context else _FACTS)),
+        "Q: {question}\nA:",
+    )
+    header = (_HEADER if shots else "") if settings.system is None else settings.system
+    lines = [_filled(settings, example, "\n", ask) + f" {answer}" for example, answer in shots]
+    return "\n".join(filter(None, [header, *lines, _filled(settings, row, "\n", ask)]))
+
+
+def _shots(settings: Prompt, row: QARow, usual: Sequence[Example]) -> list[tuple[QARow, str]]:
+    examples = (() if settings.template else usual) if settings.examples is None else settings.examples
+    others = (example for example in examples if _words(example.question) != _words(row.question))
+    return [(QARow(question=example.question, context=example.context), example.answer) for example in others]
+
+
+def _filled(settings: Prompt, row: QARow, gap: str, ask: str) -> str:
+    """The context, a gap, the earlier turns and the question; or the user's template."""
+    template = settings.template or (f"{{context}}{gap}" if row.context else "") + "{history}" + ask
+    earlier = "".join(f"Q: {asked}\nA: {answer}\n" for asked, answer in row.history)
+    return fill(template, question=row.question, context=row.context or "", history=earlier)
+
+
 class Prompter:
     def __init__(self, settings: Prompt, tokenizer: Any) -> None:
         self._settings, self._tokenizer = settings, tokenizer
@@ -75,44 +111,31 @@ class Prompter:
         with_marks, bare = (tokenizer("a", add_special_tokens=marks).input_ids for marks in (True, False))
         self._start = with_marks[: with_marks.index(bare[0])]
 
+    def _in_chat(self, row: QARow) -> bool:
+        return self.chats and (self._settings.style == "chat" or row.layout == "own")
+
     def question(self, row: QARow) -> tuple[int, ...]:
-        settings = self._settings
-        chat = self.chats and (settings.style == "chat" or row.layout == "own")
-        usual = _CHAT_EXAMPLES if chat else _EXAMPLES.get(row.layout, _READING if row.context else _FACTS)
-        examples = (() if settings.template else usual) if settings.examples is None else settings.examples
-        examples = tuple(example for example in examples if _words(example.question) != _words(row.question))
-        if chat:
-            system = _SHORT_ANSWERS if settings.system is None else settings.system
-            turns = [("system", system)] if system else []
-            for example in examples:
-                turns += [
-                    ("user", self._turn(example.question, example.context)),
-                    ("assistant", example.answer),
-                ]
-            turns.append(("user", self._turn(row.question, row.context, row.history)))
-            return self.chat([{"role": role, "content": text} for role, text in turns])
-        header = (_HEADER if examples else "") if settings.system is None else settings.system
-        shots = [f"{self._passage(example.question, example.context)} {example.answer}" for example in examples]
-        return self.completion(
-            "\n".join(filter(None, [header, *shots, self._passage(row.question, row.context, row.history)]))
-        )
+        if self._in_chat(row):
+            return self.chat(question_messages(self._settings, row))
+        return self.completion(_question_text(self._settings, row))
+
+    def answer(self, row: QARow, text: str) -> tuple[int, ...]:
+        """The tokens of `text` where it follows the row's prompt; a tokenizer may spell a text's start otherwise."""
+        before, space = ("\n", "") if self._in_chat(row) else (":", " ")
+        lead, whole = self.text(before), self.text(before + space + text)
+        return tuple(whole[len(lead) :] if whole[: len(lead)] == lead else self.text(space + text))
+
+    def self_check(self, row: QARow, answer: str, samples: Sequence[str]) -> tuple[int, ...]:
+        """Asks whether an answer is true, with the samples as ideas (Kadavath et al., 2022). True or False follows."""
+        ideas = "".join(f"- {sample}\n" for sample in dict.fromkeys(samples))
+        asked = _filled(Prompt(), row, "\n", "Question: {question}")
+        text = f"{asked}\nSome ideas:\n{ideas}Proposed answer: {answer}\nIs the proposed answer True or False?"
+        return self.chat([{"role": "user", "content": text}]) if self._in_chat(row) else self.completion(f"{text}\nA:")
 
     def summary(self, request: str) -> tuple[int, ...]:
         if self.chats:
             return self.chat([{"role": "user", "content": request}])
         return self.completion(f"{request}\n\nSummary:")
-
-    def _filled(self, template: str, question: str, context: str | None, history: Sequence[tuple[str, str]]) -> str:
-        earlier = "".join(f"Q: {asked}\nA: {answer}\n" for asked, answer in history)
-        return fill(self._settings.template or template, question=question, context=context or "", history=earlier)
-
-    def _passage(self, question: str, context: str | None, history: Sequence[tuple[str, str]] = ()) -> str:
-        return self._filled(
-            ("{context}\n" if context else "") + "{history}Q: {question}\nA:", question, context, history
-        )
-
-    def _turn(self, question: str, context: str | None, history: Sequence[tuple[str, str]] = ()) -> str:
-        return self._filled(("{context}\n\n" if context else "") + "{history}{question}", question, context, history)
 
     def text(self, text: str) -> list[int]:
         """`</s>` in a user's text is those four characters, not the token."""

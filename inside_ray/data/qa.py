@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from inside_ray.config.schema import Columns
-from inside_ray.data.columns import find_column, other_columns
+from inside_ray.data.columns import find_columns, other_columns
 from inside_ray.data.record import Record
 from inside_ray.records import QARow
 
@@ -33,14 +33,17 @@ def standard_reader(first: Record) -> QAReader | None:
     return None
 
 
-def own_question(record: Record, columns: Columns) -> Iterator[QARow]:
-    roles = ("id", "question", "references", "context")
-    found = {role: find_column(record, role, columns, required=role == "question") for role in roles}
+def own_question(record: Record, columns: Columns, answered: bool) -> Iterator[QARow]:
+    """Where the file is `answered`, its `answer` column is the text to check, not the reference."""
+    optional = ("id", "references", "context", *(["correct"] if answered else []))
+    found = find_columns(record, columns, "question", *(["answer"] if answered else []), optional=optional)
     yield QARow(
         id=record.clean(found["id"]),
         question=record.clean(found["question"]),
         references=record.texts(found["references"]),
         context="\n\n".join(record.texts(found["context"])) or None,
+        answer=record.clean(found["answer"]) if answered else None,
+        correct=record.flag(label) if (label := found.get("correct")) else None,
         extra=other_columns(record, found.values()),
     )
 

@@ -14,7 +14,8 @@ from inside_ray.errors import InsideRayError
 MAX_FIELD_CHARACTERS = 1_000_000
 MAX_LIST_ITEMS = 10_000
 
-_TRUTH = {"true": True, "yes": True, "1": True, "x": True, "false": False, "no": False, "0": False}
+_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x", "right", "correct"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0", "wrong", "incorrect"), False)
 _LIST_OF_TEXTS_OR_OBJECTS = re.compile(r"\[\s*(['\"{].*)?\]", re.DOTALL)
 
 

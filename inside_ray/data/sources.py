@@ -29,6 +29,7 @@ class Reading(Enum):
     """What a command takes a file's columns for."""
 
     ANY = auto()  # questions, or dialogues to summarise, as the columns show
+    ANSWERS = auto()  # questions with an answer to check
     DIALOGUES = auto()  # sources, perhaps with a gold summary
     SUMMARIES = auto()  # sources with a text to check, which may be called `context` and `answer`
 
@@ -129,6 +130,8 @@ def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
 
 
 def _reader(first: Record, columns: Columns, reading: Reading) -> Callable[[Record], Iterable[AnyRow]]:
+    if reading is Reading.ANSWERS:
+        return partial(own_question, columns=columns, answered=True)
     mapped = columns != Columns()
     if not mapped and (annotated := annotated_reader(first)):
         return annotated
@@ -136,4 +139,4 @@ def _reader(first: Record, columns: Columns, reading: Reading) -> Callable[[Reco
         return standard
     if reading is not Reading.ANY or holds_summaries(first, columns):
         return partial(own_summary, columns=columns, summary_required=reading is Reading.SUMMARIES)
-    return partial(own_question, columns=columns)
+    return partial(own_question, columns=columns, answered=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inside_ray.config.schema import Columns
-from inside_ray.data.columns import find_column, other_columns
+from inside_ray.data.columns import find_column, find_columns, other_columns
 from inside_ray.data.record import Record
 from inside_ray.data.splits import named_split
 from inside_ray.faithfulness.inline import read_inline
@@ -29,18 +29,15 @@ def checked_span(record: Record, summary: str, start: int, end: int, tag: Tag) -
 
 
 def own_summary(record: Record, columns: Columns, summary_required: bool) -> Iterator[SummaryRow]:
-    required = {
-        "id": False,
-        "dialogue": True,
-        "summary": summary_required and not record.has("tagged"),
-        "reference_summary": False,
-    }
-    found = {role: find_column(record, role, columns, required=needed) for role, needed in required.items()}
+    required = ("dialogue", "summary") if summary_required and not record.has("tagged") else ("dialogue",)
+    optional = [role for role in ("summary", "id", "reference_summary") if role not in required]
+    found = find_columns(record, columns, *required, optional=optional)
     summary, spans, missing = _gold(record, record.text(found["summary"]))
     yield SummaryRow(
         id=record.clean(found["id"]),
         dialogue="\n\n".join(record.texts(found["dialogue"])),
         summary=summary,
+        question=record.clean(find_column(record, "question", columns)) or None,
         reference=next(iter(record.texts(found["reference_summary"])), None),
         extra=other_columns(record, [*found.values(), "spans", "tags", "tagged", "missing"]),
         missing=record.flag("missing") if missing is None else missing,

@@ -1,5 +1,13 @@
 """Hallucination detectors, one family a file. A higher score always means more likely hallucinated."""
 
-from inside_ray.detectors import agreement, likelihood, spectral, trivial
+from inside_ray.detectors import agreement, learned, likelihood, relevance, semantic, spectral, trivial
 
-__all__ = ["agreement", "likelihood", "spectral", "trivial"]  # importing a family registers it
+__all__ = [
+    "agreement",
+    "learned",
+    "likelihood",
+    "relevance",
+    "semantic",
+    "spectral",
+    "trivial",
+]  # importing a family registers it

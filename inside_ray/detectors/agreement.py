@@ -18,7 +18,14 @@ def lexical_similarity(evidence: Evidence) -> float | Unscored:
     return 1 - fmean(overlap(*pair) for pair in combinations(sorted(s.text for s in evidence.samples), 2))
 
 
-@detector("selfcheckgpt", needs={Signal.SAMPLES})
+@detector("answer_overlap", needs={Signal.ANSWER, Signal.SAMPLES})
+def answer_overlap(evidence: Evidence) -> float:
+    """1 - mean ROUGE-L between the answer and the samples."""
+    answer = evidence.answer.text
+    return 1 - fmean(1.0 if sample.text == answer else rouge_l(answer, sample.text) for sample in evidence.samples)
+
+
+@detector("selfcheckgpt", needs={Signal.ANSWER, Signal.SAMPLES})
 def selfcheck_bertscore(evidence: Evidence) -> float:
     """1 - mean BERTScore between the answer and the samples (Manakul et al., 2023)."""
     texts = [sample.text for sample in evidence.samples]

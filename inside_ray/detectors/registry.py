@@ -1,61 +1,85 @@
 """What a detector is given, and how one is registered."""
 
-from collections.abc import Callable, Set
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import numpy as np
 
 from inside_ray.config.schema import Config
-from inside_ray.errors import unknown
+from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.helpers import Helpers
 from inside_ray.records import Completion, Floats, Unscored, embedding_name
 
+CLIPPED = "_clipped"
+
 
 class Signal(Enum):
-    SAMPLES = auto()  # a detector that reads the samples is scored on the clipped ones too
+    ANSWER = auto()  # a detector that does not read the answer judges the question alone
+    SAMPLES = auto()  # one that reads the samples is scored on the clipped ones too
+    LOGPROBS = auto()
+    LOGITS = auto()  # entropy and energy, which take the whole distribution
     EMBEDDINGS = auto()
+    SELF_CHECK = auto()  # the model's own verdict on its answer: one more prompt
+    NLI = auto()  # this and the next are second models
+    SIMILARITY = auto()
+    SCORES = auto()  # of the other detectors
 
 
 @dataclass(frozen=True)
 class Evidence:
+    question: str
+    context: str | None
     answer: Completion
     samples: tuple[Completion, ...]
     config: Config
     helpers: Helpers
+    p_true: float | None = None
+    scores: Mapping[str, float | Unscored] = field(default_factory=dict)
 
     @property
     def embeddings(self) -> Floats:
         """[K, d], the samples' sentence embeddings."""
+        return np.stack(list(map(self.embedding, self.samples)))
+
+    def embedding(self, completion: Completion) -> Floats:
         settings = self.config.embedding
         assert settings.layer is not None
-        return np.stack(
-            [sample.embeddings[embedding_name(settings.pooling, settings.layer)] for sample in self.samples]
-        )
+        return completion.embeddings[embedding_name(settings.pooling, settings.layer)]
+
+    def in_context(self, text: str) -> str:
+        return f"{self.question} {text}"
 
 
 Score = Callable[[Evidence], float | Unscored]
 
 
 @dataclass(frozen=True)
-class Detector:
+class Method:
     name: str
     needs: Set[Signal]
     score: Score
 
 
-DETECTORS: dict[str, Detector] = {}
+DETECTORS: dict[str, Method] = {}
 
 
 def detector(name: str, needs: Set[Signal] = frozenset()) -> Callable[[Score], Score]:
+    """Registers a function from Evidence to a score. Higher must mean more likely hallucinated."""
+    if not re.fullmatch("[a-z0-9_]+", name) or name.endswith(CLIPPED):
+        raise InsideRayError(f"a detector's name is a-z, 0-9 and _, and does not end in {CLIPPED}; not {name!r}")
+
     def register(score: Score) -> Score:
-        DETECTORS[name] = Detector(name, needs, score)
+        if name in DETECTORS and DETECTORS[name].score.__module__ != score.__module__:
+            raise InsideRayError(f"the detector {name} is defined already, in {DETECTORS[name].score.__module__}")
+        DETECTORS[name] = Method(name, needs, score)
         return score
 
     return register
 
 
-def find_detector(name: str) -> Detector:
+def find_detector(name: str) -> Method:
     if name not in DETECTORS:
         raise unknown("detector", name, DETECTORS)
     return DETECTORS[name]

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import entr
 
 from inside_ray.detectors.registry import Evidence, Signal, detector
 from inside_ray.errors import InsideRayError
@@ -30,3 +31,13 @@ def eigenscore(embeddings: ArrayLike, alpha: float = 0.001, form: Literal["paper
 def _eigenscore(evidence: Evidence) -> float:
     settings = evidence.config.eigenscore
     return eigenscore(evidence.embeddings, settings.alpha, settings.form)
+
+
+@detector("effective_rank", needs={Signal.SAMPLES, Signal.EMBEDDINGS})
+def effective_rank(evidence: Evidence) -> float:
+    """exp of the entropy of the embeddings' normalised singular values (Roy and Vetterli, 2007)."""
+    embeddings = evidence.embeddings.astype(float)
+    if not np.isfinite(embeddings).all():
+        return float("nan")
+    singular = np.linalg.svd(embeddings, compute_uv=False)
+    return float(np.exp(entr(singular / singular.sum()).sum()))

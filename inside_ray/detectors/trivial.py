@@ -3,7 +3,7 @@
 from inside_ray.detectors.registry import Evidence, Signal, detector
 
 
-@detector("answer_length")
+@detector("answer_length", needs={Signal.ANSWER})
 def answer_length(evidence: Evidence) -> float:
     return evidence.answer.length
 

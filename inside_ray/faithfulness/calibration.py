@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
 from inside_ray.faithfulness.tagger import Judgement, Thresholds
@@ -73,6 +74,18 @@ def _fit(pairs: Labelled) -> Logistic:
         return Logistic()
     fit = LogisticRegression().fit([[odds] for odds, _ in pairs], [label for _, label in pairs])
     return Logistic(float(fit.coef_[0, 0]), float(fit.intercept_[0])) if fit.coef_[0, 0] > 0 else Logistic()
+
+
+def platt(scores: Floats, positive: NDArray[np.bool_]) -> Logistic:
+    """For scores of any scale or direction. Where one class is absent, its smoothed rate stands."""
+    from sklearn.linear_model import LogisticRegression
+
+    centre, spread = scores.mean(), scores.std()
+    if not spread or positive.all() or not positive.any():
+        return Logistic(0.0, float(np.log((positive.sum() + 1) / ((~positive).sum() + 1))))
+    fit = LogisticRegression().fit(((scores - centre) / spread)[:, None], positive)
+    slope = float(fit.coef_[0, 0] / spread)
+    return Logistic(slope, float(fit.intercept_[0] - slope * centre))
 
 
 def _best_f1(pairs: Labelled) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inside_ray.config.schema import Config
 from inside_ray.faithfulness.tagger import INVALID_REPLY, Judgement, Thresholds, across_windows, windows
 from inside_ray.faithfulness.templates import read_template
-from inside_ray.models.endpoint import Endpoint, Reply
+from inside_ray.models.endpoint import Endpoint, Question, Reply
 from inside_ray.records import SummaryRow, Unscored
 
 SPARE_TOKENS = 128  # beyond the tagged summary, for an explanation
@@ -25,7 +25,7 @@ class HostedTagger:
             for row in rows
         ]
         asked = [
-            (self._template.messages(source, row.summary), len(row.summary.encode()) + SPARE_TOKENS)
+            Question(self._template.messages(source, row.summary), len(row.summary.encode()) + SPARE_TOKENS)
             for row, own in zip(rows, sources, strict=True)
             for source in own
         ]

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from inside_ray.config.schema import Config
 from inside_ray.faithfulness.modes import MOST_TOKENS, read_output, summary_request
-from inside_ray.models.endpoint import Endpoint
+from inside_ray.models.endpoint import Endpoint, Question
 from inside_ray.models.hub import describe_model
 from inside_ray.records import Unscored, Written
 from inside_ray.sampling.request import Request, Walk
@@ -67,7 +67,9 @@ class HostedSummariser(_Prompted):
         self._endpoint = Endpoint(config.api, config.model.name)
 
     def write(self, dialogues: Sequence[str]) -> list[Written | Unscored]:
-        asked = [([{"role": "user", "content": self._request(dialogue)}], self._limit) for dialogue in dialogues]
+        asked = [
+            Question([{"role": "user", "content": self._request(dialogue)}], self._limit) for dialogue in dialogues
+        ]
         return [
             reply if isinstance(reply, Unscored) else read_output(self._mode, reply.text, reply.cut_off)
             for reply in self._endpoint.chat(asked)

@@ -1,7 +1,7 @@
 """What every tagger is, and how its probabilities become tags and spans."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -50,8 +50,13 @@ def judge_rows(tagger: Tagger, rows: Sequence[SummaryRow]) -> list[Judgement | U
             results[index] = Judgement.certain([Tag.M])  # no word is wrong, and everything is missing
     rest = [index for index in range(len(rows)) if index not in results]
     if rest:
-        results.update(zip(rest, tagger.judge([rows[index] for index in rest]), strict=True))
+        results.update(zip(rest, tagger.judge([_with_question(rows[index]) for index in rest]), strict=True))
     return [results[index] for index in range(len(rows))]
+
+
+def _with_question(row: SummaryRow) -> SummaryRow:
+    """An answer may repeat what the question says."""
+    return replace(row, dialogue=f"{row.dialogue}\n\n{row.question}") if row.question else row
 
 
 def decide(summary: str, judgement: Judgement, thresholds: Thresholds) -> tuple[list[Tag], tuple[Span, ...]]:

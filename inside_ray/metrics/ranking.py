@@ -35,6 +35,19 @@ class Ranking:
         precision = np.nan_to_num(positives.cumsum(1) / (positives + negatives).cumsum(1))
         return (positives * precision).sum(1) / positives.sum(1)
 
+    def prediction_rejection(self, weights: Floats) -> Floats:
+        """PRR: the area between the rejection curve and a random one, over an oracle's. Ties are averaged.
+
+        The curve is the share of negatives among the n lowest scores, for every n. Weights are whole numbers.
+        """
+        positives, negatives = self._counts(weights)
+        sizes = (positives + negatives).round().astype(int)
+        upto, count, good = sizes.cumsum(1), sizes.sum(1), negatives.sum(1)
+        harmonic = np.concatenate([[0], (1 / np.arange(1, count.max() + 1)).cumsum()])
+        surplus = negatives.cumsum(1) - negatives / np.maximum(sizes, 1) * upto
+        gain = (surplus * (harmonic[upto] - harmonic[upto - sizes])).sum(1)
+        return gain / (good * (harmonic[count] - harmonic[good.round().astype(int)]))
+
     def roc_curve(self) -> tuple[Floats, Floats]:
         """The shares of negatives and of positives flagged, as the threshold falls."""
         positives, negatives = self._flagged()

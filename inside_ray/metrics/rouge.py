@@ -19,6 +19,12 @@ class _Tokenizer:
         return _TOKEN.findall(unicodedata.normalize("NFKC", text).lower())
 
 
+def bare_words(text: str) -> list[str]:
+    """ROUGE's tokens, with no accents on Latin letters and no separators of thousands."""
+    plain = regex.sub(r"(?<=\p{Latin})\p{M}+|(?<=\d),(?=\d{3})", "", unicodedata.normalize("NFD", text))
+    return _Tokenizer().tokenize(plain)
+
+
 @cache
 def _scorer(kinds: tuple[str, ...]) -> Any:
     from rouge_score.rouge_scorer import RougeScorer  # brings in NLTK, which takes a second
@@ -28,6 +34,10 @@ def _scorer(kinds: tuple[str, ...]) -> Any:
 
 def rouge_l(text: str, reference: str) -> float:
     return float(_scorer(("rougeL",)).score(reference, text)["rougeL"].fmeasure)
+
+
+def rouge_1_precision(text: str, reference: str) -> float:
+    return float(_scorer(("rouge1",)).score(reference, text)["rouge1"].precision)
 
 
 def summary_rouge(summary: str, reference: str) -> dict[str, float]:

@@ -2,19 +2,23 @@
 
 import re
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from inside_ray.config.schema import Scoring
 from inside_ray.errors import unknown
-from inside_ray.metrics.rouge import rouge_l
+from inside_ray.metrics.rouge import bare_words, rouge_l
 from inside_ray.models.helpers import Helpers
+from inside_ray.records import QARow
+
+JUDGED_REFERENCES = 3  # of those most like the answer: TriviaQA has dozens of aliases
+Match = Callable[[QARow, str, Helpers], float | None]  # None where the row cannot be judged
 
 
 @dataclass(frozen=True)
 class Rule:
-    match: Callable[[str, Sequence[str], Helpers], Sequence[float]]
-    threshold: Callable[[Scoring], float]  # an answer is right above it
+    match: Match
+    threshold: Callable[[Scoring], float] = lambda _: 0.5  # an answer is right above it
 
 
 def squad_normalise(text: str) -> str:
@@ -30,19 +34,36 @@ def exact_match(answer: str, reference: str) -> bool:
     return reference.lower() in (answer.lower(), answer.lower().rstrip("."))
 
 
+def contains(answer: str, reference: str) -> bool:
+    """The reference's words stand together in the answer, whatever their case, accents and punctuation."""
+    wanted, said = (
+        f" {' '.join(w for w in bare_words(text) if w not in ('a', 'an', 'the'))} " for text in (reference, answer)
+    )
+    return wanted in said if wanted.strip() else exact_match(answer, reference)
+
+
+def _best(match: Callable[[str, str], float]) -> Match:
+    return lambda row, answer, _: max((float(match(answer, reference)) for reference in row.references), default=None)
+
+
+def _similarity(row: QARow, answer: str, helpers: Helpers) -> float | None:
+    return max(helpers.embedder.cosines(answer, row.references)) if row.references else None
+
+
+def _judge(row: QARow, answer: str, helpers: Helpers) -> float | None:
+    if not row.references or not answer:
+        return 0.0 if row.references else None
+    likeliest = sorted(row.references, key=lambda reference: -rouge_l(answer, reference))[:JUDGED_REFERENCES]
+    return helpers.judge.chance_right(row.question, likeliest, answer)
+
+
 RULES = {
-    "rouge_l": Rule(
-        lambda answer, references, _: [rouge_l(answer, reference) for reference in references],
-        lambda scoring: scoring.rouge_threshold,
-    ),
-    "exact": Rule(
-        lambda answer, references, _: [float(exact_match(answer, reference)) for reference in references],
-        lambda _: 0.5,
-    ),
-    "similarity": Rule(
-        lambda answer, references, helpers: helpers.embedder.cosines(answer, references),
-        lambda scoring: scoring.similarity_threshold,
-    ),
+    "contains": Rule(_best(contains)),
+    "rouge_l": Rule(_best(rouge_l), lambda scoring: scoring.rouge_threshold),
+    "exact": Rule(_best(exact_match)),
+    "similarity": Rule(_similarity, lambda scoring: scoring.similarity_threshold),
+    "judge": Rule(_judge),
+    "given": Rule(lambda row, *_: None if row.correct is None else float(row.correct)),
 }
 
 

@@ -1,9 +1,9 @@
 """Chat requests to an OpenAI-compatible endpoint. The server's own messages are never kept: they may quote the key."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inside_ray.config.schema import Api
 from inside_ray.config.text import redact
@@ -16,6 +16,13 @@ _UNREACHABLE = Unscored("the request failed: no connection")
 class Reply(NamedTuple):
     text: str
     cut_off: bool
+    tokens: tuple[tuple[str, float], ...] = ()  # with their log-probabilities, where those were asked for and given
+
+
+class Question(NamedTuple):
+    messages: list[dict[str, str]]
+    most_tokens: int
+    options: Mapping[str, Any] = {}  # of the request; with none, it is greedy
 
 
 class Endpoint:
@@ -30,20 +37,24 @@ class Endpoint:
             max_retries=settings.retries,
         )
 
-    def chat(self, asked: Sequence[tuple[list[dict[str, str]], int]]) -> list[Reply | Unscored]:
+    def chat(self, asked: Sequence[Question]) -> list[Reply | Unscored]:
         """The reply to each conversation, within its number of tokens."""
         with ThreadPoolExecutor(self._settings.concurrency) as pool:
-            replies = list(pool.map(lambda request: self._ask(*request), asked))
-        if all(reply is _UNREACHABLE for reply in replies):
+            replies = list(pool.map(self._ask, asked))
+        if replies and all(reply is _UNREACHABLE for reply in replies):
             raise InsideRayError(f"nothing answers at api.base_url={self._where}")
         return replies
 
-    def _ask(self, messages: list[dict[str, str]], tokens: int) -> Reply | Unscored:
+    def _ask(self, question: Question) -> Reply | Unscored:
+        options = {"temperature": 0} | {name: value for name, value in question.options.items() if value is not None}
         try:
-            reply = self._client.chat.completions.create(
-                model=self._model, messages=messages, temperature=0, max_completion_tokens=tokens
+            choice = self._client.chat.completions.create(
+                model=self._model, messages=question.messages, max_completion_tokens=question.most_tokens, **options
+            ).choices[0]
+            tokens = tuple(
+                (str(one.token), float(one.logprob)) for one in getattr(choice.logprobs, "content", None) or ()
             )
-            return Reply(str(reply.choices[0].message.content or ""), reply.choices[0].finish_reason == "length")
+            return Reply(str(choice.message.content or ""), choice.finish_reason == "length", tokens)
         except self._openai.APITimeoutError:
             return Unscored("the request failed: it timed out")
         except self._openai.APIConnectionError:

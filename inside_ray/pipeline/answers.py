@@ -15,6 +15,8 @@ from inside_ray.actors.sampler import SamplerActor
 from inside_ray.actors.scorer import ScorerActor
 from inside_ray.config.schema import Config
 from inside_ray.data.census import Rows
+from inside_ray.detectors.plugins import load_plugins
+from inside_ray.detectors.scorer import methods_of
 from inside_ray.pipeline.resources import Plan
 from inside_ray.pipeline.run import Run
 from inside_ray.pipeline.stream import Stage, batches_of, part_name, stream
@@ -72,7 +74,9 @@ def store_answers(
 
 def scorers(config: Config, plan: Plan) -> Stage:
     """Scoring is a small part of the work: one actor keeps up with several samplers."""
-    return Stage(ScorerActor, (config,), size=1 + plan.workers // 4)
+    for module in load_plugins(config.plugins):  # a worker may not have them
+        ray.cloudpickle.register_pickle_by_value(module)
+    return Stage(ScorerActor, (config, methods_of(config)), size=1 + plan.workers // 4)
 
 
 def _samplers(config: Config, plan: Plan, bounds: Bounds | None, bank: Any) -> Stage:

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 
 from inside_ray.config.load import changed, public_settings
 from inside_ray.config.schema import Config
+from inside_ray.detectors.checks import checked_detectors, checked_fitted
 from inside_ray.detectors.registry import Signal
 from inside_ray.detectors.scorer import methods_of
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.answers import open_answers, scorers, store_answers
-from inside_ray.pipeline.checks import check_scoring
 from inside_ray.pipeline.resources import Plan
 from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
 from inside_ray.pipeline.session import ray_session
@@ -33,6 +33,8 @@ _AFTER_SAMPLING = (
     "embedding.",
     "sampling.k",
     "limit",
+    "plugins",
+    "thresholds",
 )
 
 
@@ -45,7 +47,8 @@ def rescore(config: Config, place: Place) -> Outcome:
         raise InsideRayError(f"{source.path} is not finished. Run its command again first")
     if config.embedding.layer is None:
         config = changed(config, {"embedding.layer": stored.settings["embedding.layer"]})
-    check_scoring(config)
+    config = checked_detectors(config, given_answers=stored.command == "score")
+    inputs = stored.inputs | checked_fitted(config)
     _check_signals(config, source, stored)
 
     def work(run: Run) -> dict[str, Any]:
@@ -64,7 +67,7 @@ def rescore(config: Config, place: Place) -> Outcome:
             run.folder.write(f"{SUMMARIES}/{path.name}", partial(shutil.copyfile, path))
         return measure(run.folder, config)
 
-    return carry_out(config, place, new_manifest("eval", config, stored.inputs), work)
+    return carry_out(config, place, new_manifest(stored.command, config, inputs), work)
 
 
 def _signals(source: RunFolder, limit: int | None, done: set[tuple[str, int]]) -> Iterator[pa.Table]:
@@ -85,6 +88,10 @@ def _check_signals(config: Config, source: RunFolder, stored: Manifest) -> None:
     first = next((generation for part in parts for generation in part if isinstance(generation, Generation)), None)
     if first and config.sampling.k > len(first.samples):
         raise InsideRayError(f"sampling.k={config.sampling.k}, but {source.path} stores {len(first.samples)} samples")
+    if "p_true" in config.detectors and "p_true" not in stored.settings["detectors"]:
+        raise InsideRayError(
+            f"{source.path} lacks the signal p_true, which the language model gives. Ask for it in a new run"
+        )
     wanted = embedding_name(config.embedding.pooling, config.embedding.layer or 0)
     needed = any(Signal.EMBEDDINGS in detector.needs for detector in methods_of(config).values())
     if first and needed and wanted not in first.answer.embeddings:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from inside_ray.actors.batches import COSTS, NOTE
+from inside_ray.actors.batches import EXTRA, NOTE
 from inside_ray.pipeline.run import Run
 from inside_ray.records import Row
 from inside_ray.runs import tables
@@ -52,7 +52,9 @@ def stream(run: Run, batches: Iterable[pa.Table], stages: Sequence[Stage]) -> It
             num_gpus=stage.gpus,
         )
     for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-        extras = batch.select([name for name in (*COSTS, NOTE) if name in batch.column_names]).to_pydict()
+        extras = {
+            name.removeprefix(EXTRA): batch[name].to_pylist() for name in batch.column_names if name.startswith(EXTRA)
+        }
         for note in filter(None, extras.pop(NOTE, ())):
             run.note(note)
         run.spend(**{name: sum(filter(None, values)) for name, values in extras.items()})

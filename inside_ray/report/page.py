@@ -17,9 +17,11 @@ from inside_ray.report import plots
 from inside_ray.report.compare import Comparison
 from inside_ray.report.listing import Listing, answers_listing, summaries_listing
 from inside_ray.report.sections import (
+    Grid,
     by_dataset,
     comparison_finding,
     comparison_grid,
+    detail_grid,
     finding,
     main_grid,
     ranked,
@@ -39,7 +41,7 @@ def render_page(runs: Sequence[StoredRun], comparisons: Sequence[Comparison] = (
     parts = [
         {
             "run": run,
-            "grids": [main_grid(*dataset) for dataset in by_dataset(run.summary)],
+            "grids": list(_grids(run)),
             "plots": [*_answer_plots(run), *_confusions(run)],
         }
         for run in runs
@@ -54,6 +56,13 @@ def render_page(runs: Sequence[StoredRun], comparisons: Sequence[Comparison] = (
         parts=parts,
         listings=[listing for run in runs for listing in _listings(run, len(runs))],
     )
+
+
+def _grids(run: StoredRun) -> Iterator[Grid]:
+    for dataset, entries in by_dataset(run.summary):
+        yield main_grid(dataset, entries)
+        if rules_of(entries):
+            yield detail_grid(dataset, entries, run.summary.get("detectors", {}))
 
 
 def _shared_plots(runs: Sequence[StoredRun]) -> Iterator[plots.Plot]:
@@ -86,7 +95,7 @@ def _answer_plots(run: StoredRun) -> Iterator[plots.Plot]:
             continue
         best = [entry["method"] for entry in ranked(entries, rules[0]) if entry["value"] is not None][:MOST_CURVES]
         rows = table.filter(pc.field("dataset") == dataset)
-        if rankings := {method: _ranking(rows, method, rules[0]) for method in best}:
+        if len(rows) and (rankings := {method: _ranking(rows, method, rules[0]) for method in best}):
             roc = {method: ranking.roc_curve() for method, ranking in rankings.items()}
             roc["chance"] = np.array([0.0, 1.0]), np.array([0.0, 1.0])
             yield plots.lines(
@@ -94,6 +103,13 @@ def _answer_plots(run: StoredRun) -> Iterator[plots.Plot]:
             )
             rejection = {method: ranking.rejection_curve() for method, ranking in rankings.items()}
             yield plots.lines(f"Rejection curves, {dataset}", rejection, "share rejected", "accuracy of the rest")
+            if costs := run.summary.get("detectors"):
+                points = {
+                    e["method"]: (costs[e["method"]]["seconds"], e["value"])
+                    for e in ranked(entries, rules[0])
+                    if e["value"]
+                }
+                yield plots.quality_against_cost(f"Quality against cost, {dataset}", points)
 
 
 def _ranking(rows: pa.Table, method: str, rule: str) -> Ranking:

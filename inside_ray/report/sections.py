@@ -1,13 +1,16 @@
 """What a report says, before it is laid out: for the page and for the terminal alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from inside_ray.metrics.answers import BASELINES
 from inside_ray.report.compare import Comparison
 
 Entry = dict[str, Any]  # a metric of summary.json
 _HEADLINES = ("f1_without_m", "auroc", "rougeL", "flagged_summaries", "loss", "word_f1")
+_DETAILS = {"auroc_vs_best": "against the best", "auroc_vs_answer_length": "against length"}
+_DETAILS |= {"auroc_vs_distinct_answers": "against distinct answers", "auprc": "AUPRC", "prr": "PRR", "ece": "ECE"}
 _MEANINGS = {
     "f1_without_m": "word F1",
     "auroc": "summary-level AUROC",
@@ -62,6 +65,36 @@ def main_grid(dataset: str, entries: list[Entry]) -> Grid:
     return Grid(dataset, ["detector", *(f"AUROC, {rule}" for rule in rules), "rows"], rows, list(reasons))
 
 
+def detail_grid(dataset: str, entries: list[Entry], detectors: Mapping[str, Entry]) -> Grid:
+    """Under the first rule."""
+    rule, *others = rules_of(entries)
+    found = {(entry["method"], entry["metric"]): entry for entry in entries if entry["rule"] == rule}
+    best = ranked(entries, rule)
+    shown = {key: name for key, name in _DETAILS.items() if (best[0]["method"], key) in found}
+    rows = []
+    for method in (entry["method"] for entry in best):
+        about = detectors.get(method)
+        figures = [figure(found[method, key], "vs" in key) if (method, key) in found else "-" for key in shown]
+        costs = [f"{about['seconds']:.3g}", "answer" if about["reads_answer"] else "question only"] if about else []
+        rows.append([method, *figures, *costs])
+    notes = ["Differences are of AUROC, with paired intervals. ECE is the calibration error after Platt scaling."]
+    notes += filter(None, (_rule_change(entries, rule, other) for other in others))
+    header = ["detector", *shown.values(), *(["seconds a question", "looks at"] if detectors else [])]
+    return Grid(f"{dataset}, under {rule}", header, rows, notes)
+
+
+def _rule_change(entries: list[Entry], rule: str, other: str) -> str | None:
+    from scipy.stats import kendalltau
+
+    one, two = ({e["method"]: e["value"] for e in ranked(entries, r) if e["value"] is not None} for r in (rule, other))
+    if len(one) < 2 or one.keys() != two.keys():
+        return None
+    tau = kendalltau(list(one.values()), [two[method] for method in one]).statistic
+    return (
+        f"Under {other} the best is {next(iter(two))}, and the ranking agrees with this one at Kendall's tau {tau:.2f}."
+    )
+
+
 def comparison_grid(comparison: Comparison) -> Grid:
     rows = [
         [
@@ -82,7 +115,13 @@ def finding(dataset: str, entries: list[Entry]) -> str:
         best = ranked(entries, rules[0])[0]
         if best["value"] is None:
             return f"On {dataset} the detectors cannot be ranked: {best['reason']}."
-        return f"On {dataset}, {best['method']} finds wrong answers best: AUROC {figure(best)} under {rules[0]}."
+        own = (entry for entry in entries if (entry["method"], entry["rule"]) == (best["method"], rules[0]))
+        paired = {entry["metric"].removeprefix("auroc_vs_"): entry["low"] for entry in own}
+        near = [name for name in BASELINES if name in paired and name != best["method"] and (paired[name] or 0) <= 0]
+        caveat = f", not clearly better than the trivial {' or '.join(near)}" if near else ""
+        return (
+            f"On {dataset}, {best['method']} finds wrong answers best: AUROC {figure(best)} under {rules[0]}{caveat}."
+        )
     measured = {entry["metric"]: entry for entry in entries if entry["value"] is not None}
     said = [f"{_MEANINGS.get(name, name)} {figure(measured[name])}" for name in _HEADLINES if name in measured]
     return f"On {dataset}: {'; '.join(said) or 'nothing could be measured'}."

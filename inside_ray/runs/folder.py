@@ -25,12 +25,20 @@ CLIPPING_THRESHOLDS = "thresholds.safetensors"
 _RESULTS = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_THRESHOLDS)
 _OUR_NAMES = (
     *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG, REPORT),
-    *("thresholds.*", "config.json", "*model*.safetensors", "adapter_config.json", "README.md", "tokenizer*.json"),
+    *(
+        "thresholds.*",
+        "probe.safetensors",
+        "config.json",
+        "*model*.safetensors",
+        "adapter_config.json",
+        "README.md",
+        "tokenizer*.json",
+    ),
 )
 # These change how a run is carried out, and none of its results.
 OPERATIONAL = (
     *("workers", "batch_size", "tracking.", "model.device", "sampling.cache_gb", "train.checkpoint_steps"),
-    "review.",
+    *("review.", "calibrate.", "fail_above"),
     *("api.timeout", "api.retries", "api.concurrency", "api.key_variable"),
 )
 
@@ -142,7 +150,9 @@ class RunFolder:
 
     def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
         """In the data's order, whatever order the batches ended in."""
-        rows = pq.read_table(self.path / table, columns=columns and ["dataset", "position", *columns])
+        rows = pq.read_table(
+            self.path / table, columns=columns and list(dict.fromkeys(["dataset", "position", *columns]))
+        )
         return rows.sort_by([("dataset", "ascending"), ("position", "ascending")])
 
     def done(self, table: str) -> set[tuple[str, int]]:

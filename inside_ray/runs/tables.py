@@ -27,16 +27,26 @@ _STEPS = ("logprobs", "entropy", "energy")
 _COMPLETION = pa.struct(
     [
         *[("text", _TEXT), ("token_ids", pa.list_(pa.int32())), ("length", pa.int32())],
+        ("ends", pa.list_(pa.int32())),
         *[(name, pa.list_(pa.float32())) for name in _STEPS],
         ("embeddings", pa.map_(_TEXT, pa.binary())),  # little-endian float32
     ]
 )
 _SPAN = pa.struct([("start", pa.int64()), ("end", pa.int64()), ("tag", _TEXT), ("probability", _NUMBER)])
+_SENTENCE = pa.struct(
+    [("text", _TEXT), ("start", pa.int64()), ("end", pa.int64()), ("surprise", _NUMBER), ("disagreement", _NUMBER)]
+)
 
 # Rows on their way to an actor. `row` is the whole record as JSON.
 ROWS = pa.schema([*_IDENTITY, ("row", _TEXT), ("unscored", _TEXT)])
 SIGNALS = pa.schema(
-    [*ROWS, ("greedy", _COMPLETION), ("sampled", pa.list_(_COMPLETION)), ("clipped", pa.list_(_COMPLETION))]
+    [
+        *ROWS,
+        ("greedy", _COMPLETION),
+        ("sampled", pa.list_(_COMPLETION)),
+        ("clipped", pa.list_(_COMPLETION)),
+        ("p_true", _NUMBER),
+    ]
 )
 TAGGED = pa.schema(
     [
@@ -64,7 +74,7 @@ WRITTEN = pa.schema(
 ROUGE = pa.schema([(kind, _NUMBER) for kind in ROUGE_KINDS])
 
 
-def answers_schema(config: Config) -> pa.Schema:
+def answers_schema(config: Config, methods: Iterable[str] = ()) -> pa.Schema:
     clipped = [("clipped_samples", _TEXTS)] if config.clipping.source != "off" else []
     return pa.schema(
         [
@@ -77,7 +87,9 @@ def answers_schema(config: Config) -> pa.Schema:
                 ("samples", _TEXTS),
             ],
             *clipped,
-            *[(f"score_{method}", _NUMBER) for method in methods_of(config)],
+            *([("sentences", pa.list_(_SENTENCE))] if config.sentences else []),
+            *([("probability", _NUMBER), ("accepted", _FLAG)] if config.thresholds else []),
+            *[(f"score_{method}", _NUMBER) for method in methods or methods_of(config)],
             *[(f"match_{rule}", _NUMBER) for rule in dict.fromkeys(config.rules)],
             *[(f"correct_{rule}", _FLAG) for rule in dict.fromkeys(config.rules)],
             *[("unscored", _TEXT), ("reasons", _TEXTS), ("passage", _TEXT)],
@@ -130,7 +142,12 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
         return vars(completion) | {"embeddings": embeddings}
 
     sampled, clipped = (list(map(stored, group)) for group in (generation.samples, generation.clipped))
-    return row_values(row) | {"greedy": stored(generation.answer), "sampled": sampled, "clipped": clipped}
+    return row_values(row) | {
+        "greedy": stored(generation.answer),
+        "sampled": sampled,
+        "clipped": clipped,
+        "p_true": generation.p_true,
+    }
 
 
 def generations_of(table: pa.Table) -> list[Generation | Unscored]:
@@ -145,21 +162,23 @@ def generations_of(table: pa.Table) -> list[Generation | Unscored]:
             entropy,
             energy,
             embeddings,
+            tuple(values["ends"]),
         )
+
+    def many(values: list[Values]) -> tuple[Completion, ...]:
+        return tuple(map(completion, values))
 
     return [
         Unscored(row["unscored"])
         if row["unscored"]
-        else Generation(
-            completion(row["greedy"]), *(tuple(map(completion, row[key])) for key in ("sampled", "clipped"))
-        )
-        for row in table.select(["unscored", "greedy", "sampled", "clipped"]).to_pylist()
+        else Generation(completion(row["greedy"]), many(row["sampled"]), many(row["clipped"]), row["p_true"])
+        for row in table.select(["unscored", "greedy", "sampled", "clipped", "p_true"]).to_pylist()
     ]
 
 
 def question_values(row: QARow) -> Values:
     passage = row.context and hashlib.sha256(row.context.encode()).hexdigest()[:16]
-    own = {"question": row.question, "context": row.context, "references": row.references}
+    own = {"question": row.question, "context": row.context, "references": row.references, "answer": row.answer}
     return _identity(row) | own | {"passage": passage, "reasons": []}
 
 
@@ -170,6 +189,9 @@ def score_values(generation: Generation, scores: Scores, k: int) -> Values:
     return {
         "answer": generation.answer.text,
         "samples": texts(generation.samples),
+        "sentences": list(map(vars, scores.sentences)),
+        "probability": scores.probability,
+        "accepted": scores.accepted,
         "clipped_samples": texts(generation.clipped),
         **{f"score_{name}": score for name, score in scores.scores.items() if not isinstance(score, Unscored)},
         **{f"match_{rule}": match for rule, match in scores.matches.items()},

@@ -54,7 +54,7 @@ class PlainEngine:
                 self._model.generate(
                     prompts,
                     attention_mask=torch.ones_like(prompts),
-                    max_new_tokens=request.max_new_tokens + 1,
+                    max_new_tokens=request.longest + 1,
                     logits_processor=[follow],
                     stopping_criteria=[all_done],
                 )

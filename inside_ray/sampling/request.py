@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from inside_ray.records import Completion, Floats
+from inside_ray.records import Completion, Floats, Generation
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,22 @@ class Request:
     embed: bool = True  # whether completions come with embeddings
     activations: bool = False  # whether to gather the features that thresholds come from
 
+    @property
+    def longest(self) -> int:
+        """The most tokens that a walk can take."""
+        return max(len(walk.forced) if walk.forced else self.max_new_tokens for walk in self.walks)
+
 
 @dataclass(frozen=True)
 class Result:
     completions: tuple[Completion, ...]  # one for each walk
     activations: Floats | None  # [tokens of the unclipped samples, d]
+
+
+@dataclass(frozen=True)
+class Answered:
+    generation: Generation
+    activations: Floats | None = None
 
 
 class Engine(Protocol):

@@ -1,28 +1,20 @@
 """Answers questions: prompts in, generations out, with or without clipping."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 from transformers import AutoModelForCausalLM
 
 from inside_ray.config.schema import Config
-from inside_ray.data.prompts import Prompter
+from inside_ray.data.prompts import Prompter, answer_tokens
 from inside_ray.models.loading import load, window_of
-from inside_ray.records import Floats, Generation, QARow, Unscored
+from inside_ray.records import Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
-from inside_ray.sampling.request import Bounds, Request, Result, Walk
-
-ANSWER_TOKENS = {"truthfulqa": 48}
-USUAL_ANSWER_TOKENS = 24
-
-
-@dataclass(frozen=True)
-class Answered:
-    generation: Generation
-    activations: Floats | None
+from inside_ray.sampling.request import Answered, Bounds, Request, Result, Walk
 
 
 class Sampler:
@@ -32,17 +24,23 @@ class Sampler:
         self.window = window_of(model.config)
         choice = choose_engine(model, tokenizer, config)
         self.engine, self.note = choice.engine, choice.note
+        self._self_check_tokens = 0
+
+    @property
+    def tokens(self) -> dict[str, int]:
+        """Forwarded so far: in all, and for P(True) alone."""
+        return {"tokens_forwarded": self.engine.tokens_forwarded, "self_check_tokens": self._self_check_tokens}
 
     @classmethod
     def load(cls, config: Config) -> "Sampler":
         return cls(config, *load(AutoModelForCausalLM, config.model))
 
     def request(self, row: QARow) -> Request:
-        """The greedy answer, then the K samples."""
+        """The greedy or the given answer, then the K samples."""
         sampling = self._config.sampling
-        walks = (Walk(), *(Walk(sample) for sample in range(sampling.k)))
-        limit = sampling.max_new_tokens or ANSWER_TOKENS.get(row.layout, USUAL_ANSWER_TOKENS)
-        return Request(self.prompter.question(row), walks, limit, self._config.prompt.stop)
+        first = Walk(forced=self.prompter.answer(row, row.answer)) if row.answer else Walk()
+        walks = (first, *(Walk(sample) for sample in range(sampling.k)))
+        return Request(self.prompter.question(row), walks, answer_tokens(sampling, row), self._config.prompt.stop)
 
     def answer(
         self, rows: Sequence[QARow], bounds: Bounds | None = None, *, activations: bool = False
@@ -53,9 +51,11 @@ class Sampler:
         twins = tuple(Walk(sample, clipped=True) for sample in range(k))
 
         def planned(row: QARow) -> Request | Unscored:
-            if not row.question.strip():
-                return Unscored("the question is empty")
+            if problem := unanswerable(row):
+                return problem
             request = replace(self.request(row), activations=activations or current)
+            if request.walks[0].forced == ():
+                return Unscored("the answer is empty to the model's tokenizer")
             return replace(request, walks=request.walks + twins, bounds=bounds) if bounds else request
 
         def again(request: Request | Unscored, result: Result | Unscored) -> Request | Unscored:
@@ -75,7 +75,24 @@ class Sampler:
             clipped = second.completions[-k:] if clipping.source != "off" else ()
             generation = Generation(result.completions[0], result.completions[1 : k + 1], clipped)
             answered.append(Answered(generation, result.activations))
-        return answered
+        return self._self_checked(rows, answered) if "p_true" in self._config.detectors else answered
+
+    def _self_checked(self, rows: Sequence[QARow], answered: list[Answered | Unscored]) -> list[Answered | Unscored]:
+        def asked(row: QARow, one: Answered | Unscored) -> Request | Unscored:
+            if isinstance(one, Unscored):
+                return one
+            prompt = self.prompter.self_check(row, one.generation.answer.text, [s.text for s in one.generation.samples])
+            return Request(
+                prompt, tuple(Walk(forced=self.prompter.answer(row, w)) for w in ("True", "False")), 1, embed=False
+            )
+
+        before, checked = self.engine.tokens_forwarded, list(answered)
+        for at, (one, verdict) in enumerate(zip(answered, self.run(list(map(asked, rows, answered))), strict=True)):
+            if isinstance(one, Answered) and isinstance(verdict, Result):
+                true, false = (completion.surprise for completion in verdict.completions)
+                checked[at] = replace(one, generation=replace(one.generation, p_true=float(expit(false - true))))
+        self._self_check_tokens += self.engine.tokens_forwarded - before
+        return checked
 
     def run(self, requests: Sequence[Request | Unscored]) -> list[Result | Unscored]:
         """Results in the requests' order. One that the model cannot take is unscored, and its neighbours live."""
@@ -86,7 +103,7 @@ class Sampler:
         return [results.get(at) or finished[at] for at in range(len(requests))]
 
     def _within_window(self, request: Request) -> Request | Unscored:
-        if self.window and len(request.prompt) + request.max_new_tokens > self.window:
+        if self.window and len(request.prompt) + request.longest > self.window:
             return Unscored(f"the prompt and answer do not fit the model's window of {self.window} tokens")
         return request
 

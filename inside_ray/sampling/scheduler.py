@@ -7,6 +7,7 @@ which its answers walk: a node is forwarded once, however many walkers pass thro
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from inside_ray.sampling.prefixes import PrefixCache
 from inside_ray.sampling.request import Bounds, Request
@@ -31,9 +32,9 @@ class Question:
     owned: list[int] = field(default_factory=list)  # slots of its own tree
     frontier: list[Node] = field(default_factory=list)
 
-    @property
+    @cached_property
     def most_nodes(self) -> int:
-        return 1 + len(self.walkers) * self.request.max_new_tokens
+        return 1 + sum(len(walker.walk.forced or ()) or self.request.max_new_tokens for walker in self.walkers)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class Walker:
     figures: list[list[float]] = field(default_factory=list)  # log-probability, entropy and energy of each token
     # From the prompt's last token on: the tapped layers' states, then the features that clipping acts on.
     states: list[list[Floats]] = field(default_factory=list)
+    ends: list[int] = field(default_factory=list)  # the length of the text, without leading space, after each token
     length: int | None = None  # tokens of the answer, once it has ended
     text: str = ""
 
@@ -69,14 +70,12 @@ class Rules:
 
     def _check_end(self, walker: Walker, decoded: dict[tuple[int, ...], str]) -> None:
         tokens, request = walker.tokens, walker.request
-        if walker.walk.forced:
-            if len(tokens) == len(walker.walk.forced):
-                walker.length, walker.text = len(tokens), self._decode(tokens, decoded)
+        ended = tokens[-1] in self._end_tokens and not walker.walk.forced
+        text = walker.text = walker.text if ended else self._decode(tokens, decoded)
+        walker.ends.append(len(text.lstrip()))
+        if ended or walker.walk.forced:
+            walker.length = len(tokens) - 1 if ended else len(tokens) if walker.walk.forced == tuple(tokens) else None
             return
-        if tokens[-1] in self._end_tokens:
-            walker.length = len(tokens) - 1
-            return
-        text = walker.text = self._decode(tokens, decoded)
         if cuts := [text.index(stop) for stop in request.stop if stop in text]:
             walker.text, walker.length = text[: min(cuts)], len(tokens)
             # A token such as ".\n" ends the answer and is its last; tokens that only spell the stop are not.
@@ -101,6 +100,6 @@ class Rules:
             pooled = walker.states[first : walker.length + 1]
             embeddings = {name: np.mean([state[i] for state in pooled], axis=0) for i, name in enumerate(self._names)}
         logprobs, entropy, energy = np.array(walker.figures, np.float32).T
-        return Completion(
-            walker.text.strip(), tuple(walker.tokens), walker.length, logprobs, entropy, energy, embeddings
-        )
+        text = walker.text.strip()
+        ends = tuple(min(end, len(text)) for end in walker.ends)
+        return Completion(text, tuple(walker.tokens), walker.length, logprobs, entropy, energy, embeddings, ends)

@@ -40,6 +40,10 @@ from tests.tiny import CASES
         ("summarize demo-dialogues --mode long", "summarize.mode='long'"),
         ("summarize demo-dialogues --model facebook/bart-base --mode tags", "has no --mode tags"),
         ("summarize demo-dialogues --model FacebookAI/roberta-base", "writes no text"),
+        ("score odd.csv data.columns.question=ask", "no answer column"),
+        ("score odd.csv --fail-above 0.1", "needs thresholds=FILE"),
+        ("eval detectors=probe", "scoring.probe"),
+        ("eval plugins=gone.py", "gone.py"),
         ("report nowhere", "nowhere is no run folder"),
         ("train taggers", "'taggers'"),
         ("evaluate", "evaluate"),
@@ -81,4 +85,5 @@ def test_scoring_with_the_default_detectors_needs_no_torch():
 
 
 def test_the_public_names():
-    assert inside_ray.__all__ == ["InsideRayError", "JointBart"]
+    names = "Check Detector Evidence InsideRayError JointBart Signal Tagged Tagger Unscored detector eigenscore".split()
+    assert sorted(inside_ray.__all__) == [getattr(inside_ray, name).__name__ for name in names] == names

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from inside_ray.errors import InsideRayError
+from inside_ray import Detector, InsideRayError
 from inside_ray.faithfulness.hosted import HostedTagger
 from inside_ray.faithfulness.summarisers import build_summariser
 from inside_ray.faithfulness.tagger import INVALID_REPLY, Judgement, Thresholds, decide
@@ -38,7 +38,9 @@ class Handler(BaseHTTPRequestHandler):
         server.before_reply()
         with server.lock:
             server.open -= 1
-        body = {"choices": [{"message": {"content": reply}}]} if isinstance(reply, str) else {"error": f"bad {KEY}"}
+        tokens = {"content": [{"token": letter, "logprob": -0.5} for letter in str(reply)]} if server.logprobs else None
+        choice = {"message": {"content": reply}, "logprobs": tokens}
+        body = {"choices": [choice]} if isinstance(reply, str) else {"error": f"bad {KEY}"}
         self.send_response(200 if isinstance(reply, str) else reply)
         self.send_header("Content-Type", "application/json")
         self.send_header("retry-after-ms", "1")
@@ -53,7 +55,9 @@ class Handler(BaseHTTPRequestHandler):
 def mock(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        vars(server).update(lock=threading.Lock(), asked=[], open=0, most_open=0, before_reply=lambda: None)
+        vars(server).update(
+            lock=threading.Lock(), asked=[], open=0, most_open=0, logprobs=False, before_reply=lambda: None
+        )
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -137,6 +141,16 @@ def test_an_endpoint_summarises_with_tags_and_a_failure_costs_one_row(mock):
     failed, written = build_summariser(config).write(["Bob: hi", "Ann: {I'm} off"])
     assert "HTTP 500" in failed.reason and (written.summary, written.own_tags) == ("Ann is off.", tuple("OONO"))
     assert mock.asked[1][1]["messages"][0]["content"].endswith("[EOS]/O\n\nAnn: {I'm} off")
+
+
+@pytest.mark.parametrize("logprobs", [True, False])
+def test_an_endpoints_answers_are_scored_with_log_probabilities_where_it_gives_them(mock, logprobs):
+    mock.replies, mock.logprobs = [" Ann B", "Eve", "Ann B"], logprobs
+    values = {"api.base_url": f"http://127.0.0.1:{mock.server_port}/v1", "api.concurrency": 1, "sampling.k": 2}
+    (found,) = Detector("m", settings=values).check("Who?")
+    assert (found.answer, found.samples, found.scores["distinct_answers"]) == ("Ann B", ("Eve", "Ann B"), 2)
+    assert found.scores["sequence_nll"] == (3 if logprobs else None) and ("sequence_nll" in found.reasons) != logprobs
+    assert [body["temperature"] for _, body in mock.asked] == [0, 0.5, 0.5]
 
 
 @pytest.mark.skipif(

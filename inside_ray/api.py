@@ -1,0 +1,200 @@
+"""The Python API: detectors and taggers in your own process, with no Ray."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from inside_ray.config.load import Settings, build_config, changed, flatten
+from inside_ray.config.schema import Config
+from inside_ray.detectors.checks import checked_detectors, checked_fitted
+from inside_ray.detectors.parts import word_scores
+from inside_ray.detectors.scorer import Scorer
+from inside_ray.errors import InsideRayError
+from inside_ray.faithfulness.checks import checked_tagger
+from inside_ray.faithfulness.registry import find_tagger
+from inside_ray.faithfulness.tagger import decide, judge_rows
+from inside_ray.faithfulness.words import WORD
+from inside_ray.models.checks import checked_model, with_layers
+from inside_ray.models.helpers import Helpers
+from inside_ray.records import QARow, SummaryRow, Unscored
+from inside_ray.results import Check, Results, Tagged
+from inside_ray.sampling.clipping import read_bounds
+from inside_ray.sampling.hosted import HostedSampler
+from inside_ray.sampling.request import Answered
+
+Texts = str | Sequence[str]
+Passages = str | Sequence[str | Sequence[str] | None]
+
+
+class Detector:
+    """Is this answer made up?
+
+    `model` is a name, a folder, or a loaded transformers model with its `tokenizer`. `thresholds` is a file
+    from `inside-ray calibrate`. `settings` takes any key of the command line, such as `{"sampling.k": 5}`.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any = None,
+        *,
+        detectors: Sequence[str] | None = None,
+        thresholds: str | PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        named = isinstance(model, str | PathLike)
+        if named == (tokenizer is not None):
+            raise InsideRayError("give a model's name alone, or a loaded model with its tokenizer")
+        name = _located(model if named else model.config.name_or_path)
+        config = _config(
+            settings, {"model.name": name, "detectors": detectors, "thresholds": thresholds and fspath(thresholds)}
+        )
+        if config.clipping.source == "bank" or (config.clipping.source == "precomputed") != bool(config.clipping.path):
+            raise InsideRayError("here clipping.source is current, or precomputed with the clipping.path of a run")
+        self._asked, config = config, checked_detectors(config, given_answers=False)
+        self._bounds = read_bounds(Path(config.clipping.path), config) if config.clipping.path else None
+        self._model = None if named else model
+        config = checked_model(config)[0] if named else _for_loaded(config, model)
+        checked_fitted(config)
+        self._config, self._helpers = config, Helpers(config)
+        self._built: dict[bool, Scorer] = {}  # by whether the answers are given
+        if config.api.base_url:
+            self._sampler: Any = HostedSampler(config)
+            return
+        from inside_ray.sampling.sampler import Sampler
+
+        with _evaluating(self._model):
+            self._sampler = Sampler.load(config) if named else Sampler(config, _bare(model), tokenizer)
+
+    def check(self, questions: Texts, answers: Texts | None = None, contexts: Passages | None = None) -> Results[Check]:
+        """One result for each question. With no `answers`, the model's own greedy ones are checked."""
+        asked = _texts("questions", questions)
+        given = _beside("answers", answers, len(asked), optional=False)
+        passages = _beside("contexts", contexts, len(asked), optional=True)
+        rows = [
+            QARow(question=question.strip(), answer=answer and answer.strip(), context=(context or "").strip() or None)
+            for question, answer, context in zip(asked, given, passages, strict=True)
+        ]
+        scorer, results = self._scorer(answers is not None), Results[Check]()
+        with _evaluating(self._model):
+            for at in range(0, len(rows), self._config.batch_size):
+                batch = rows[at : at + self._config.batch_size]
+                results += map(partial(_check, scorer), batch, self._sampler.answer(batch, self._bounds))
+        return results
+
+    def _scorer(self, given: bool) -> Scorer:
+        if given not in self._built:
+            names = checked_detectors(self._asked, given_answers=given).detectors
+            self._built[given] = Scorer(changed(self._config, {"detectors": names}), helpers=self._helpers)
+        return self._built[given]
+
+
+class Tagger:
+    """Which words of this text are wrong, given its source?
+
+    `name` is a tagger's name or a trained one's folder. `settings` takes any key of the command line.
+    """
+
+    def __init__(self, name: str | PathLike[str] = "surprise", *, settings: Mapping[str, Any] | None = None) -> None:
+        config = _config(settings, {"tagger.name": fspath(name)})
+        checked_tagger(config)
+        self._tagger = find_tagger(config.tagger.name)(config)
+        word = config.tagger.threshold
+        self._thresholds = self._tagger.thresholds if word is None else replace(self._tagger.thresholds, word=word)
+
+    def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
+        """One result for each text. A source is a text or a list of passages; a lone one serves every text."""
+        summaries = _texts("texts", texts)
+        passages = _beside("sources", sources, len(summaries), optional=True)
+        asked = _beside("questions", questions, len(summaries), optional=True)
+        rows = [
+            SummaryRow(dialogue=(source or "").strip(), summary=summary, question=question)
+            for source, summary, question in zip(passages, summaries, asked, strict=True)
+        ]
+        results = Results[Tagged]()
+        for text, found in zip(summaries, judge_rows(self._tagger, rows), strict=True):
+            words = tuple(WORD.findall(text))
+            if isinstance(found, Unscored):
+                results.append(Tagged(text, words, unscored=found.reason))
+                continue
+            tags, spans = decide(text, found, self._thresholds)
+            chances, flagged = tuple(found.wrong.tolist()), found.risk >= self._thresholds.summary
+            results.append(Tagged(text, words, tuple(tags), chances, spans, found.risk, flagged))
+        return results
+
+
+def _check(scorer: Scorer, row: QARow, answered: Answered | Unscored) -> Check:
+    if isinstance(answered, Unscored):
+        return Check(row.question, row.answer, unscored=answered.reason)
+    generation = answered.generation
+    found = scorer(row, generation)
+    return Check(
+        row.question,
+        generation.answer.text,
+        {name: None if isinstance(score, Unscored) else score for name, score in found.scores.items()},
+        {name: score.reason for name, score in found.scores.items() if isinstance(score, Unscored)},
+        tuple(sample.text for sample in generation.samples),
+        word_scores(generation.answer),
+        found.sentences,
+        found.probability,
+        found.accepted,
+    )
+
+
+def _located(name: str | PathLike[str]) -> str:
+    return str(Path(name).absolute()) if Path(name, "config.json").is_file() else fspath(name)
+
+
+def _config(settings: Mapping[str, Any] | None, arguments: Settings) -> Config:
+    return build_config(flatten(settings or {}) | {key: value for key, value in arguments.items() if value is not None})
+
+
+def _for_loaded(config: Config, model: Any) -> Config:
+    if model.config.is_encoder_decoder or not model.can_generate():
+        raise InsideRayError(f"a {type(model).__name__} is not a causal language model")
+    layers = model.config.get_text_config().num_hidden_layers
+    config = with_layers(config, layers)
+    return changed(config, {"model.revision": getattr(model.config, "_commit_hash", None)})
+
+
+def _bare(model: Any) -> Any:
+    """A peft wrapper's adapters live in the layers of the model under it."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+@contextmanager
+def _evaluating(model: Any) -> Iterator[None]:
+    """Turns a user's dropout off, and gives each module its own mode back."""
+    modes = {module: module.training for module in model.modules()} if model is not None else {}
+    try:
+        for module in modes:
+            module.training = type(module).__name__ == "Linear4bit"  # which would repack its weights for good
+        yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
+
+
+def _texts(name: str, values: Any) -> list[str]:
+    return [text or "" for text in _beside(name, values, 1 if isinstance(values, str) else None, optional=False)]
+
+
+def _beside(name: str, values: Any, count: int | None, *, optional: bool) -> list[str | None]:
+    """A lone text stands for all rows; where it is `optional`, a value may be None or a list of passages."""
+    if count is not None and (values is None or isinstance(values, str)):
+        return [values] * count
+    if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes | Set):
+        raise InsideRayError(f"{name} should be a text or a list of texts, not {type(values).__name__}")
+    found = []
+    for at, value in enumerate(values):
+        parts = value if optional and isinstance(value, list | tuple) else [value]
+        if not (optional and value is None) and not all(isinstance(part, str) for part in parts):
+            raise InsideRayError(f"{name}[{at}] should be text, not {type(value).__name__}")
+        found.append(None if value is None else "\n\n".join(parts))
+    if count is not None and len(found) != count:
+        raise InsideRayError(f"{name} has {len(found)} items, but {count} are needed: one for each row")
+    return found

@@ -1,0 +1,76 @@
+"""What the Python API returns, and how it looks in a notebook."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from html import escape
+from typing import TypeVar
+
+from inside_ray.detectors.parts import SentenceScore, WordScore
+from inside_ray.records import Span, Tag
+
+VERY_SURPRISING = 8.0  # a word is shaded fully at this negative log-likelihood
+
+
+@dataclass(frozen=True)
+class Check:
+    """Higher scores mean more likely hallucinated. A detector with no score has None, and its reason."""
+
+    question: str
+    answer: str | None
+    scores: dict[str, float | None] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    samples: tuple[str, ...] = ()
+    words: tuple[WordScore, ...] = ()
+    sentences: tuple[SentenceScore, ...] = ()  # with the setting `sentences`
+    probability: float | None = None  # that the answer is wrong; this and the next need thresholds
+    accepted: bool | None = None
+    unscored: str | None = None
+
+    def _repr_html_(self) -> str:
+        marks = [(w.start, w.end, w.surprise / VERY_SURPRISING, f"surprise {w.surprise:.2f}", "") for w in self.words]
+        figures = [f"{name} {self.reasons[name] if v is None else f'{v:.3g}'}" for name, v in self.scores.items()]
+        if self.probability is not None:
+            figures.insert(0, f"{'accepted' if self.accepted else 'not accepted'}, {self.probability:.0%} likely wrong")
+        samples = "; ".join(f"{self.samples.count(text)}× {text}" for text in dict.fromkeys(self.samples))
+        lines = [f"unscored: {self.unscored}"] if self.unscored else [" · ".join(figures), f"samples: {samples}"]
+        return _block(f"<b>{escape(self.question)}</b> {_marked(self.answer or '', marks)}", lines)
+
+
+@dataclass(frozen=True)
+class Tagged:
+    text: str
+    words: tuple[str, ...]
+    tags: tuple[Tag, ...] = ()  # one for each word, then one for [EOS]
+    probabilities: tuple[float, ...] = ()  # that each word is wrong
+    spans: tuple[Span, ...] = ()
+    risk: float | None = None  # that some word is wrong
+    flagged: bool | None = None
+    unscored: str | None = None
+
+    def _repr_html_(self) -> str:
+        marks = [(span.start, span.end, 1.0, f"{span.probability:.0%}", str(span.tag)) for span in self.spans]
+        line = f"unscored: {self.unscored}" if self.unscored else f"risk {self.risk:.2f}"
+        return _block(_marked(self.text, marks), [line + " · something is missing" * (Tag.M in self.tags)])
+
+
+Result = TypeVar("Result", Check, Tagged)
+
+
+class Results(list[Result]):
+    def _repr_html_(self) -> str:
+        more = f"<p>and {len(self) - 100} more</p>" if len(self) > 100 else ""
+        return "".join(result._repr_html_() for result in self[:100]) + more
+
+
+def _block(html: str, lines: Iterable[str]) -> str:
+    return f"<p>{html}{''.join(f'<br><small>{escape(line)}</small>' for line in lines)}</p>"
+
+
+def _marked(text: str, marks: Iterable[tuple[int, int, float, str, str]]) -> str:
+    """Each mark is a start, an end, a strength, a tooltip and a label."""
+    html, at = "", 0
+    for start, end, strength, tip, label in marks:
+        style = f"background:rgba(230,159,0,{0.7 * min(strength, 1):.2f})"
+        html += f'{escape(text[at:start])}<span style="{style}" title="{tip}">{escape(text[start:end])}</span>'
+        html, at = html + (f"<sup>{label}</sup>" if label else ""), end
+    return html + escape(text[at:])

@@ -1,0 +1,57 @@
+"""Fits a probe and a combination of detectors, and predicts each row from the rows of other passages alone."""
+
+from collections.abc import Callable, Hashable, Sequence
+from random import Random
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from inside_ray.models.probe import Linear
+from inside_ray.records import Floats
+
+FOLDS = 5
+LEAST_OF_EACH = 10  # right answers, and wrong ones
+Mask = NDArray[np.bool_]
+
+
+def folds_of(groups: Sequence[Hashable], seed: int) -> NDArray[np.integer]:
+    distinct = list(dict.fromkeys(groups))
+    Random(seed).shuffle(distinct)
+    fold = {group: at % FOLDS for at, group in enumerate(distinct)}
+    return np.array([fold[group] for group in groups])
+
+
+def fit_linear(features: Floats, wrong: Mask) -> Linear:
+    """On standardised features. The penalty grows with their number, so there is nothing to tune."""
+    if wrong.all() or not wrong.any():
+        return Linear(np.append(np.zeros(features.shape[1]), np.log((wrong.sum() + 1) / ((~wrong).sum() + 1))))
+    centre, spread = features.mean(0), np.maximum(features.std(0), 1e-9)
+    fit = LogisticRegression(C=3 / features.shape[1], max_iter=500).fit((features - centre) / spread, wrong)
+    weights = fit.coef_[0] / spread
+    return Linear(np.append(weights, fit.intercept_[0] - weights @ centre))
+
+
+def out_of_fold(folds: NDArray[np.integer], predict: Callable[[Mask], Floats]) -> Floats:
+    """`predict` fits on the rows of a mask, and gives its predictions for the others."""
+    predicted = np.zeros(len(folds))
+    for fold in np.unique(folds):
+        predicted[folds == fold] = predict(folds != fold)
+    return predicted
+
+
+def fit_both(states: Floats, scores: Floats, wrong: Mask, folds: NDArray[np.integer]) -> tuple[Linear, Linear]:
+    """The combination learns how far to trust the probe from rows that the probe did not see."""
+    odds = out_of_fold(folds, lambda seen: fit_linear(states[seen], wrong[seen])(states[~seen]))
+    return fit_linear(states, wrong), fit_linear(np.column_stack([scores, odds]), wrong)
+
+
+def held_out_odds(states: Floats, scores: Floats, wrong: Mask, folds: NDArray[np.integer]) -> Floats:
+    """[rows, 2]: the probe's and the combination's log-odds, each from a fit without the row's fold."""
+    odds = np.zeros((len(folds), 2))
+    for fold in np.unique(folds):
+        seen = folds != fold
+        probe, combination = fit_both(states[seen], scores[seen], wrong[seen], folds[seen])
+        own = probe(states[~seen])
+        odds[~seen] = np.column_stack([own, combination(np.column_stack([scores[~seen], own]))])
+    return odds
