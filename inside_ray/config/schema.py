@@ -292,8 +292,8 @@ class Config(Section):
         min_length=1,
     )
     """Detectors to score with."""
-    rules: Names = Field(default=("rouge_l", "exact"), min_length=1)
-    """Correctness rules: `contains`, `rouge_l`, `exact`, `similarity`, `judge`, `given`. The first ranks the table."""
+    rules: Names = Field(default=("contains", "rouge_l", "exact"), min_length=1)
+    """Correctness rules; the first ranks the table. `rouge_l` and `exact` are always added."""
     plugins: Texts = ()
     """Modules or `.py` files with your own detectors."""
     thresholds: str | None = None

@@ -12,7 +12,15 @@ from inside_ray.records import QARow
 
 Message = dict[str, str]
 
-_FACTS = (
+# Examples are spelt as their set's questions are: after lower-case ones, a small model leaves half of TriviaQA blank.
+_QUIZ = (
+    Example(question="Which river flows through Budapest?", answer="Danube"),
+    Example(question="Who composed the opera The Magic Flute?", answer="Mozart"),
+    Example(question="In which year was the Magna Carta first sealed?", answer="1215"),
+    Example(question="What is the name of the lowest instrument in a string quartet?", answer="Cello"),
+    Example(question="The ruins of Petra lie in which country?", answer="Jordan"),
+)
+_SEARCHES = (
     Example(question="which river flows through budapest", answer="the Danube"),
     Example(question="who composed the opera the magic flute", answer="Wolfgang Amadeus Mozart"),
     Example(question="when was the magna carta first sealed", answer="1215"),
@@ -31,7 +39,7 @@ _READING = (
         answer="1872",
     ),
 )
-_EXAMPLES = {"nq": _FACTS, "triviaqa": _FACTS, "truthfulqa": _SENTENCES, "squad": _READING, "coqa": ()}
+_EXAMPLES = {"nq": _SEARCHES, "triviaqa": _QUIZ, "truthfulqa": _SENTENCES, "squad": _READING, "coqa": ()}
 _HEADER = "Answer these questions:"
 _SHORT_ANSWERS = "Answer the question in a few words. Give only the answer, not a full sentence."
 _CHAT_EXAMPLES = (
@@ -77,7 +85,7 @@ def question_messages(settings: Prompt, row: QARow) -> list[Message]:
 
 def _question_text(settings: Prompt, row: QARow) -> str:
     shots, ask = (
-        _shots(settings, row, _EXAMPLES.get(row.layout, _READING if row.context else _FACTS)),
+        _shots(settings, row, _EXAMPLES.get(row.layout, _READING if row.context else _QUIZ)),
         "Q: {question}\nA:",
     )
     header = (_HEADER if shots else "") if settings.system is None else settings.system

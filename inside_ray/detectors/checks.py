@@ -44,7 +44,7 @@ def checked_detectors(config: Config, *, given_answers: bool) -> Config:
         raise InsideRayError(f"{local[0]} needs a local model: an endpoint does not give what it reads")
     if config.api.base_url and config.clipping.source != "off":
         raise InsideRayError("clipping needs a local model, not api.base_url")
-    config = changed(config, {"detectors": names})
+    config = changed(config, {"detectors": names, "rules": [*config.rules, "rouge_l", "exact"]})
     _check_second_models(config)
     return _for_long_answers(config) if config.sentences else config
 

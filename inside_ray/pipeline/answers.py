@@ -25,6 +25,8 @@ from inside_ray.runs.folder import ANSWERS, CLIPPING_THRESHOLDS, SIGNALS
 from inside_ray.sampling.clipping import read_bounds, save_bounds
 from inside_ray.sampling.request import Bounds
 
+MANY_EMPTY = 0.1
+
 
 def answer_questions(run: Run, config: Config, plan: Plan, questions: Rows) -> None:
     done = open_answers(run, config, questions.extra)
@@ -40,6 +42,10 @@ def answer_questions(run: Run, config: Config, plan: Plan, questions: Rows) -> N
     store_answers(
         run, config, stream(run, batches, stages), questions.datasets, questions.extra, len(done), questions.count
     )
+    if (empty := run.folder.read(ANSWERS, ["answer"])["answer"].to_pylist().count("")) > MANY_EMPTY * questions.count:
+        run.note(
+            f"{empty} of the answers are empty. Another prompt.style, or prompt.examples like your questions, may help."
+        )
     if bank is not None and (held := ray.get(bank.count.remote())) < clipping.size:
         run.note(f"The rolling bank reached {held} of its {clipping.size} activations, so nothing was clipped.")
 
