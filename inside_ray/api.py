@@ -74,7 +74,12 @@ class Detector:
         """One result for each question. With no `answers`, the model's own greedy ones are checked."""
         asked = _texts("questions", questions)
         given = _beside("answers", answers, len(asked), optional=False)
-        passages = _beside("contexts", contexts, len(asked), optional=True)
+        passages = _beside(
+            "contexts",
+            [contexts] if isinstance(questions, str) and _is_flat(contexts) else contexts,
+            len(asked),
+            optional=True,
+        )
         rows = [
             QARow(question=question.strip(), answer=answer and answer.strip(), context=(context or "").strip() or None)
             for question, answer, context in zip(asked, given, passages, strict=True)
@@ -109,7 +114,12 @@ class Tagger:
     def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
         """One result for each text. A source is a text or a list of passages; a lone one serves every text."""
         summaries = _texts("texts", texts)
-        passages = _beside("sources", sources, len(summaries), optional=True)
+        passages = _beside(
+            "sources",
+            [sources] if isinstance(texts, str) and _is_flat(sources) else sources,
+            len(summaries),
+            optional=True,
+        )
         asked = _beside("questions", questions, len(summaries), optional=True)
         rows = [
             SummaryRow(dialogue=(source or "").strip(), summary=summary, question=question)
@@ -177,6 +187,11 @@ def _evaluating(model: Any) -> Iterator[None]:
     finally:
         for module, mode in modes.items():
             module.training = mode
+
+
+def _is_flat(values: Any) -> bool:
+    """Beside a lone text, a list of texts is its passages."""
+    return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)
 
 
 def _texts(name: str, values: Any) -> list[str]:

@@ -15,6 +15,11 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that two processes end together."""
+    items.sort(key=lambda item: (item.path.name != "test_tagging.py", item.path.parent.name != "pipeline"))
+
+
 @pytest.fixture(scope="session")
 def llama_folder(tmp_path_factory):
     return tiny.saved(tiny.causal_model("llama"), tmp_path_factory.mktemp("tiny-llama"))

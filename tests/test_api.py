@@ -106,4 +106,5 @@ def test_a_text_is_tagged_against_its_passages_and_its_question():
     tagger, passages = Tagger("not_in_source"), ["Ann lives", "in Oslo"]
     asked, bare, empty = tagger.tag([passages, passages, ""], ["Ann lives in Rome now"] * 3, ["And now?", None, None])
     assert [(span.start, span.end) for span in asked.spans] == [(13, 17)] and bare.spans[0].end == 21
+    assert tagger.tag(passages, "Ann lives in Rome now") == [bare]
     assert empty.unscored == "the dialogue is empty" and "Rome</span><sup>N" in asked._repr_html_()

@@ -86,7 +86,9 @@ def train(kind: str, config: Config, place: Place) -> Outcome:
         counts = {"read": len(rows), "scored": used, "unscored": len(rows) - used}
         return {"rows": counts, "metrics": metrics, "history": history}
 
-    return carry_out(config, place, new_manifest(f"train {kind}", config, inputs), work)
+    outcome = carry_out(config, place, new_manifest(f"train {kind}", config, inputs), work)
+    shutil.rmtree(place.folder.path / CHECKPOINTS, ignore_errors=True)  # several times the finished model's size
+    return outcome
 
 
 def _fit(job: _Job, run: Run) -> dict[str, Any]:
@@ -149,7 +151,7 @@ def _worker(arguments: dict[str, Any]) -> None:
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as stored:
             loop.restore(Path(stored))
-        print(f"Resuming after step {loop.step}")
+        training.notes.append(f"Training was resumed after step {loop.step}.")
     clock = time.perf_counter()
     while loop.step < loop.steps:
         point = training.advance()

@@ -107,7 +107,7 @@ def _answer_plots(run: StoredRun) -> Iterator[plots.Plot]:
                 points = {
                     e["method"]: (costs[e["method"]]["seconds"], e["value"])
                     for e in ranked(entries, rules[0])
-                    if e["value"]
+                    if e["value"] is not None
                 }
                 yield plots.quality_against_cost(f"Quality against cost, {dataset}", points)
 

@@ -87,7 +87,7 @@ def _rule_change(entries: list[Entry], rule: str, other: str) -> str | None:
     from scipy.stats import kendalltau
 
     one, two = ({e["method"]: e["value"] for e in ranked(entries, r) if e["value"] is not None} for r in (rule, other))
-    if len(one) < 2 or one.keys() != two.keys():
+    if one.keys() != two.keys() or min(len(set(own.values())) for own in (one, two)) < 2:
         return None
     tau = kendalltau(list(one.values()), [two[method] for method in one]).statistic
     return (

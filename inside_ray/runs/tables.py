@@ -71,6 +71,7 @@ TAGGED = pa.schema(
 WRITTEN = pa.schema(
     [("output", _TEXT), ("cut_off", _FLAG), ("well_formed", _FLAG), ("own_tags", _TEXTS), ("explanation", _TEXT)]
 )
+_AT_TIMES = ("output", "accepted")  # columns whose presence says what kind of run it is
 ROUGE = pa.schema([(kind, _NUMBER) for kind in ROUGE_KINDS])
 
 
@@ -103,7 +104,7 @@ def finished(batch: pa.Table, schema: pa.Schema, extra: Sequence[str]) -> pa.Tab
     values = [dict(json.loads(row)["extra"]) for row in batch["row"].to_pylist()] if extra else []
     for key in extra:
         name = key
-        while name in (*table.column_names, *WRITTEN.names) or name.startswith(("score_", "match_", "correct_")):
+        while name in (*table.column_names, *_AT_TIMES) or name.startswith(("score_", "match_", "correct_")):
             name = f"input_{name}"
         table = table.append_column(name, pa.array([own.get(key) for own in values], _TEXT))
     return table

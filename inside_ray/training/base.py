@@ -25,7 +25,9 @@ class Training(ABC):
         """The config has been through `with_defaults`."""
         assert config.train.model and config.train.batch_size
         self._config, self._rank, self._workers = config, rank, workers
-        self._start, self._batch = config.train.model, config.train.batch_size
+        self._batch = config.train.batch_size
+        whole = {"name": config.train.model, "dtype": "float32", "quantization": "none"}
+        self._start = config.model.model_copy(update=whole)
         self.notes: list[str] = []  # what the user should be told
 
     @abstractmethod
@@ -43,13 +45,16 @@ class Training(ABC):
     def advance(self) -> Point:
         step, measures = self.loop.step, self._rank == 0
         before = self._before() if measures and step == 0 else {}
-        torch.manual_seed(self._random("dropout", step, self._rank).getrandbits(63))
-        self.model.train()
-        point = self.loop.advance(self._backward)
+        point = self.loop.advance(self.backward)
         if measures and (self.loop.step % self._validate_steps == 0 or self.loop.step == self.loop.steps):
             point.update(self._validate())
         point.update(before)
         return point
+
+    def backward(self) -> float:
+        torch.manual_seed(self._random("dropout", self.loop.step, self._rank).getrandbits(63))
+        self.model.train()
+        return self._backward()
 
     def _before(self) -> Point:
         """Figures of the model that training starts from."""

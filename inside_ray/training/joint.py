@@ -7,13 +7,12 @@ from statistics import fmean
 
 import torch
 from torch.nn.functional import cross_entropy
-from transformers import AutoConfig
 
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness.joint import JointBart, JointReader
 from inside_ray.faithfulness.words import tidy
-from inside_ray.models.loading import load, second_model
+from inside_ray.models.loading import load
 from inside_ray.training.base import Training
 from inside_ray.training.examples import Case
 from inside_ray.training.loop import Point
@@ -29,9 +28,8 @@ class JointTraining(Training):
         self, config: Config, train: Sequence[Case], held_out: Sequence[Case], rank: int, workers: int
     ) -> None:
         super().__init__(config, rank, workers)
-        shape = AutoConfig.from_pretrained(self._start)
-        shape.tag_position, shape.attention_dropout, shape.activation_dropout = config.train.tag_position, 0.0, 0.0
-        self.model, self._tokenizer = load(JointBart, second_model(self._start, config.model), config=shape)
+        self.model, self._tokenizer = load(JointBart, self._start, attention_dropout=0.0, activation_dropout=0.0)
+        self.model.config.tag_position = config.train.tag_position
         self.model.get_input_embeddings().requires_grad_(False)  # tied to the LM head; too few words to learn from
 
         self._written, self._held_out = (self._to_write(cases) for cases in (train, held_out))

@@ -11,7 +11,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness.encoder import PairEncoder
 from inside_ray.faithfulness.reading import LABELS
 from inside_ray.models.hub import ModelInfo, describe_model
-from inside_ray.models.loading import load, second_model
+from inside_ray.models.loading import load
 from inside_ray.training.base import Training
 from inside_ray.training.examples import Case
 from inside_ray.training.loop import Point
@@ -29,11 +29,10 @@ class TaggerTraining(Training):
         self._cases = [case for case in train if self._recipe.suits(case)]
         if not self._cases:
             raise InsideRayError("no usable rows: the proxy needs gold summaries from outside SAMSum's test split")
-        start = second_model(self._start, config.model)
         self.model, self._tokenizer = load(
             AutoModelForTokenClassification,
-            start,
-            num_hidden_layers=_depth(describe_model(start)),
+            self._start,
+            num_hidden_layers=_depth(describe_model(self._start)),
             id2label=dict(enumerate(map(str, LABELS))),
             label2id={str(tag): index for index, tag in enumerate(LABELS)},
             ignore_mismatched_sizes=True,

@@ -57,7 +57,7 @@ def test_two_workers_train_as_one_does_on_both_their_batches(home, trained):
             workers[1].model.load_state_dict(workers[0].model.state_dict())
             workers[1].model.zero_grad()
             workers[1].loop.history = workers[0].loop.history
-            loss = sum(worker._backward() for worker in workers) / 2
+            loss = sum(worker.backward() for worker in workers) / 2
             for own, other in zip(*(worker.model.parameters() for worker in workers), strict=True):
                 if own.requires_grad:
                     own.grad = (own.grad + (0 if other.grad is None else other.grad)) / 2
@@ -102,7 +102,7 @@ def test_a_killed_training_resumes_to_the_weights_of_an_unbroken_one(home, train
                 member.kill()
     assert not (folder / "summary.json").exists()
     assert home.run(*trained, "--out", folder) == 0
-    assert "Resuming after step" in (folder / "run.log").read_text()
+    assert any(note.startswith("Training was resumed after step") for note in home.summary("killed")["notes"])
     torch.testing.assert_close(*(load_file(home.path / name / "model.safetensors") for name in ("killed", "tagger")))
 
 

@@ -77,3 +77,10 @@ def test_a_page_of_50000_rows_is_small_and_says_what_it_left_out(tmp_path):
         [answered_run(tmp_path, {"energy": random.random(50_000)}, random.random(50_000) < 0.5, "&" * 500)]
     )
     assert len(page.encode()) < 15e6 and re.search(r"riskiest \d+ of 50000 rows", page)
+
+
+@pytest.mark.parametrize(("scores", "wrong"), [([2, 1], [0, 1]), ([1, 1], [0, 1]), ([1, 2], [1, 1]), ([1], [0])])
+def test_a_run_with_little_to_measure_still_has_a_page(tmp_path, scores, wrong):
+    nothing = tagged_run(tmp_path / "tags", [replace(DIALOGUES[0], dialogue="")], "all_o")
+    page = render_page([answered_run(tmp_path / "quiz", {"energy": scores}, wrong), nothing])
+    assert "the dialogue is empty" in page and ("cannot be ranked" in page) == (len(set(wrong)) == 1)
