@@ -22,9 +22,15 @@ from inside_ray.faithfulness.words import gold_tags, tidy
 
 
 def ours(folder: str, rows: list[Any], int8: bool, shared: bool) -> tuple[float, list[Any]]:
+    import torch
+
     from inside_ray.faithfulness.trained import TrainedTagger
 
-    tagger = TrainedTagger(build_config({"tagger.name": folder, "tagger.int8": int8}))
+    tagger = TrainedTagger(build_config({"tagger.name": folder}))
+    if int8:  # not offered as a setting: it ruins DeBERTa's tags
+        layers = tagger._reader.model.base_model.encoder.layer
+        scheme = {torch.nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
+        torch.ao.quantization.quantize_dynamic(layers, scheme, inplace=True)
     tagger.judge(rows[:1])
     started = time.perf_counter()
     judged: list[Any] = tagger.judge(rows) if shared else [tagger.judge([row])[0] for row in rows]
@@ -60,7 +66,6 @@ CONTENDERS = {
     "ours": (ours, False, True),
     "ours, int8": (ours, True, True),
     "ours, no source shared": (ours, False, False),
-    "ours, no source shared, int8": (ours, True, False),
 }
 
 

@@ -25,6 +25,7 @@ def console() -> Console:
 
 def show_grid(grid: Grid) -> None:
     table = Table(*map(_plain, grid.header), box=box.SIMPLE_HEAD, show_edge=False)
+    table.columns[0].no_wrap = True
     for row in grid.rows:
         table.add_row(*map(_plain, row))
     console().print(f"\n{_plain(grid.title)}", style="bold")

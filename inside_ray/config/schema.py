@@ -184,8 +184,6 @@ class Tagger(Section):
     """Show a trained tagger the gold summary too."""
     threshold: float | None = Field(default=None, ge=0, le=1)
     """Mark words at or above this probability. Unset: the tagger's own."""
-    int8: bool = False
-    """Run a trained tagger with 8-bit weights on the CPU. Faster, and slightly different."""
 
 
 class Api(Section):

@@ -28,8 +28,8 @@ def checked_summariser(config: Config) -> tuple[Config, Inputs]:
 def checked_tagger(config: Config) -> Inputs:
     settings = config.tagger
     find_tagger(settings.name)
-    if settings.name in TAGGERS and (settings.use_reference or settings.int8):
-        raise InsideRayError(f"tagger.use_reference and tagger.int8 are for a trained tagger, not {settings.name}")
+    if settings.name in TAGGERS and settings.use_reference:
+        raise InsideRayError(f"tagger.use_reference is for a trained tagger, not {settings.name}")
     if config.api.base_url and settings.name != "prompted":
         raise InsideRayError("api.base_url is for --tagger prompted")
     if settings.name == "prompted":

@@ -62,11 +62,6 @@ class TrainedTagger:
         joint = describe_model(source).kind == "joint"
         model, tokenizer = load(JointBart if joint else AutoModelForTokenClassification, source)
         model.requires_grad_(False)
-        if settings.int8:
-            linear = [name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
-            body = [name for name in linear if name.startswith(f"{model.base_model_prefix}.")]
-            scheme = dict.fromkeys(body, torch.ao.quantization.per_channel_dynamic_qconfig)
-            model = torch.ao.quantization.quantize_dynamic(model.cpu(), scheme, inplace=True)
         self._reader = (JointReader if joint else PairEncoder)(model, tokenizer)
         self._use_reference = settings.use_reference
         self._calibration = stored.with_reference if settings.use_reference else stored.without_reference

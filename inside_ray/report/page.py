@@ -21,7 +21,7 @@ from inside_ray.report.sections import (
     by_dataset,
     comparison_finding,
     comparison_grid,
-    detail_grid,
+    detail_grids,
     finding,
     main_grid,
     ranked,
@@ -62,7 +62,7 @@ def _grids(run: StoredRun) -> Iterator[Grid]:
     for dataset, entries in by_dataset(run.summary):
         yield main_grid(dataset, entries)
         if rules_of(entries):
-            yield detail_grid(dataset, entries, run.summary.get("detectors", {}))
+            yield from detail_grids(dataset, entries, run.summary.get("detectors", {}))
 
 
 def _shared_plots(runs: Sequence[StoredRun]) -> Iterator[plots.Plot]:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from inside_ray.records import Floats
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
-_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (1, 4)))
 _HATCHES = ("", "///", "...", "xxx", "\\\\\\")
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "0", "text.parse_math": False, "font.size": 9}
 _STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}

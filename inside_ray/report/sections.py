@@ -9,8 +9,7 @@ from inside_ray.report.compare import Comparison
 
 Entry = dict[str, Any]  # a metric of summary.json
 _HEADLINES = ("f1_without_m", "auroc", "rougeL", "flagged_summaries", "loss", "word_f1")
-_DETAILS = {"auroc_vs_best": "against the best", "auroc_vs_answer_length": "against length"}
-_DETAILS |= {"auroc_vs_distinct_answers": "against distinct answers", "auprc": "AUPRC", "prr": "PRR", "ece": "ECE"}
+_PAIRED = {f"auroc_vs_{name}": f"less {name}" for name in ("best", *BASELINES)}
 _MEANINGS = {
     "f1_without_m": "word F1",
     "auroc": "summary-level AUROC",
@@ -65,22 +64,22 @@ def main_grid(dataset: str, entries: list[Entry]) -> Grid:
     return Grid(dataset, ["detector", *(f"AUROC, {rule}" for rule in rules), "rows"], rows, list(reasons))
 
 
-def detail_grid(dataset: str, entries: list[Entry], detectors: Mapping[str, Entry]) -> Grid:
+def detail_grids(dataset: str, entries: list[Entry], detectors: Mapping[str, Entry]) -> Iterator[Grid]:
     """Under the first rule."""
     rule, *others = rules_of(entries)
     found = {(entry["method"], entry["metric"]): entry for entry in entries if entry["rule"] == rule}
-    best = ranked(entries, rule)
-    shown = {key: name for key, name in _DETAILS.items() if (best[0]["method"], key) in found}
-    rows = []
-    for method in (entry["method"] for entry in best):
-        about = detectors.get(method)
-        figures = [figure(found[method, key], "vs" in key) if (method, key) in found else "-" for key in shown]
-        costs = [f"{about['seconds']:.3g}", "answer" if about["reads_answer"] else "question only"] if about else []
-        rows.append([method, *figures, *costs])
-    notes = ["Differences are of AUROC, with paired intervals. ECE is the calibration error after Platt scaling."]
-    notes += filter(None, (_rule_change(entries, rule, other) for other in others))
-    header = ["detector", *shown.values(), *(["seconds a question", "looks at"] if detectors else [])]
-    return Grid(f"{dataset}, under {rule}", header, rows, notes)
+    methods = [entry["method"] for entry in ranked(entries, rule) if entry["value"] is not None]
+    if not methods:
+        return
+    paired = {key: name for key, name in _PAIRED.items() if (methods[0], key) in found}
+    rows = [[method, *(figure(found[method, key], signed=True) for key in paired)] for method in methods]
+    changes = list(filter(None, (_rule_change(entries, rule, other) for other in others)))
+    yield Grid(f"{dataset}: paired differences of AUROC, under {rule}", ["detector", *paired.values()], rows, changes)
+    rows = [[method, *(figure(found[method, key]) for key in ("auprc", "prr", "ece"))] for method in methods]
+    for row in rows if detectors else ():
+        row += f"{detectors[row[0]]['seconds']:.3g}", "answer" if detectors[row[0]]["reads_answer"] else "question only"
+    header = ["detector", "AUPRC", "PRR", "calibration error", *(["s a question", "looks at"] if detectors else [])]
+    yield Grid(f"{dataset}: more measures, under {rule}", header, rows)
 
 
 def _rule_change(entries: list[Entry], rule: str, other: str) -> str | None:

@@ -63,7 +63,7 @@ def test_a_few_examples_are_learned_and_the_saved_model_tags_them(training, tmp_
     values = {"train__epochs": 80, "train__learning_rate": 3e-3, "train__synthetic": 0, "train__batch_size": 4}
     training("tagger", cases_of(rows), finished=True, train__validate_steps=99, **values).save(tmp_path)
     assert list(AutoModelForTokenClassification.from_pretrained(tmp_path).config.id2label.values()) == list(Tag)
-    for more in ({}, {"tagger__use_reference": True}, {"tagger__int8": True}):
+    for more in ({}, {"tagger__use_reference": True}):
         tagger = TrainedTagger(settings(tagger__name=str(tmp_path), **more))
         thresholds = replace(tagger.thresholds, word=0.5)
         found = [
