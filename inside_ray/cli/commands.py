@@ -77,10 +77,10 @@ def _run_on_ray(arguments: Namespace, config: Config) -> int:
 
 def _check(summary: dict[str, Any], most: float) -> int:
     """A row that could not be judged has not passed."""
-    if "flagged" not in summary:
+    if not (verdicts := summary.get("verdicts")):
         raise InsideRayError("fail_above needs summaries, or answers with thresholds=FILE")
-    share = (summary["flagged"] + summary["unjudged"]) / summary["rows"]["read"]
-    counts = f"{summary['flagged']} rows are flagged and {summary['unjudged']} unscored"
+    share = (verdicts["flagged"] + verdicts["unscored"]) / sum(verdicts.values())
+    counts = f"{verdicts['flagged']} rows are flagged and {verdicts['unscored']} unscored"
     print(f"{'Failed' if share > most else 'Passed'}: {counts}, which is {share:.1%}; the limit is {most:.1%}.")
     return int(share > most)
 

@@ -39,9 +39,10 @@ def show_outcome(summary: dict[str, Any], tracking: str, folder: RunFolder) -> N
         _show_summaries(folder)
     rows, cost = summary["rows"], summary["cost"]
     blind = [name for name, about in summary.get("detectors", {}).items() if not about["reads_answer"]]
+    verdicts = summary.get("verdicts")
     lines = [
         *([f"Note: {', '.join(blind)} look only at the question."] if blind and summary["command"] == "score" else []),
-        *([f"Flagged: {summary['flagged']} of {rows['scored']}"] if "flagged" in summary else []),
+        *([f"Flagged: {verdicts['flagged']} of {sum(verdicts.values())}"] if verdicts else []),
         *(f"Note: {_plain(note)}" for note in summary["notes"]),
         f"Rows: {rows['read']} read, {rows['scored']} scored, {rows['unscored']} unscored, in {cost['seconds']:.0f} s",
         *(f"  {count} unscored: {_plain(why)}" for why, count in summary.get("unscored", {}).items()),

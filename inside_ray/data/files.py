@@ -24,6 +24,7 @@ SEPARATORS = ",;\t|"
 
 # Numbers stay as they were typed, so that 1.10 is not 1.1; NaN is how pandas writes "no value".
 JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+_BLANK = re.compile(r"\s*(```\w*\s*)?")  # also the fence around a table pasted from Markdown
 _SPACE = re.compile(r"\s*")
 
 Cells = tuple[int, list[Any]]  # line number, values
@@ -101,7 +102,7 @@ def _header_fit(cells: list[Any], columns: frozenset[str]) -> tuple[int, int]:
 
 def _table(rows: Iterable[Cells], path: str, columns: frozenset[str]) -> Iterator[Record]:
     """The header is the top row with the most known names; titles above it and empty rows are no data."""
-    filled = ((number, cells) for number, cells in rows if any(str(cell).strip() for cell in cells))
+    filled = ((number, cells) for number, cells in rows if not _BLANK.fullmatch("".join(map(str, cells))))
     top = list(islice(filled, HEADER_SEARCH_ROWS))
     if not top:
         return
@@ -133,6 +134,11 @@ def _record(value: Any, where: str) -> Record:
 
 
 def _json_lines(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
+    is_list = file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")  # plain JSON under this suffix
+    file.seek(0)
+    if is_list:
+        yield from _json(file, path, encoding, columns)
+        return
     for number, line in enumerate(_lines(file, path, encoding), 1):
         if line.strip():
             try:

@@ -70,10 +70,15 @@ def _tag(record: Record, name: Any) -> Tag:
         raise record.error(f"unknown tag {str(name)[:80]!r}. Choose from: {', '.join(Tag)}") from error
 
 
+def _whole(value: Any) -> int:
+    """pandas writes 29 as 29.0."""
+    return int(str(value).strip().removesuffix(".0"))
+
+
 def _span(record: Record, summary: str, item: Any) -> Span:
     try:
         values = Record.of(record.where, item.items()).values
-        start, end, name = int(values["start"]), int(values["end"]), values["tag"]
+        start, end, name = _whole(values["start"]), _whole(values["end"]), values["tag"]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise record.error("each span needs a whole-number start and end, and a tag") from error
     return checked_span(record, summary, start, end, _tag(record, name))

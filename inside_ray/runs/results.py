@@ -23,6 +23,7 @@ def measure(folder: RunFolder, config: Config, by: str | None = None) -> dict[st
     """`by` names a column, each of whose values is measured apart."""
     metrics: list[Metric] = []
     reasons: list[str | None] = []
+    flags: list[bool | None] = []
     more: dict[str, Any] = {}
     if folder.parts(ANSWERS):
         names = pq.read_schema(next(iter(folder.parts(ANSWERS).values()))).names
@@ -38,8 +39,7 @@ def measure(folder: RunFolder, config: Config, by: str | None = None) -> dict[st
         if by is None and (manifest := folder.manifest()):
             more["detectors"] = detector_costs(config, manifest.cost, len(rows))
         if "accepted" in needed:
-            more["flagged"] = rows["accepted"].to_pylist().count(False)
-            more["unjudged"] = rows["accepted"].null_count
+            flags += [None if accepted is None else not accepted for accepted in rows["accepted"].to_pylist()]
     if folder.parts(SUMMARIES):
         from inside_ray.metrics.tags import confusion_matrix, tag_metrics  # seqeval brings in scikit-learn
 
@@ -47,8 +47,9 @@ def measure(folder: RunFolder, config: Config, by: str | None = None) -> dict[st
         reasons += rows["unscored"].to_pylist()
         metrics += [metric for name, own in _groups(rows, by) for metric in tag_metrics(name, own, tagger, config)]
         more["confusion"] = {name: confusion_matrix(own) for name, own in _groups(rows, by)}
-        more["flagged"] = more.get("flagged", 0) + rows["flagged"].to_pylist().count(True)
-        more["unjudged"] = more.get("unjudged", 0) + rows["flagged"].null_count
+        flags += rows["flagged"].to_pylist()
+    if flags:
+        more["verdicts"] = {"flagged": flags.count(True), "passed": flags.count(False), "unscored": flags.count(None)}
     causes = Counter(reason.partition(":")[0] for reason in reasons if reason)
     return {
         "rows": {"read": len(reasons), "scored": len(reasons) - causes.total(), "unscored": causes.total()},

@@ -135,3 +135,12 @@ def test_any_table_that_a_csv_writer_saves_is_read_back(tmp_path_factory, table,
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("Question", "ANSWER"), *table])
     assert [(row.question, *row.references) for row in rows(path)] == table
+
+
+def test_a_fenced_table_a_list_named_jsonl_and_offsets_with_a_point_are_read(tmp_path):
+    (tmp_path / "a.csv").write_text("```csv\nquestion,answer\nWho?,Ann\n```\n")
+    (tmp_path / "b.jsonl").write_text(
+        '[\n{"dialogue": "A: hi", "summary": "Bob left", "spans": [{"start": 0.0, "end": 3.0, "tag": "W"}]}\n]'
+    )
+    question, summary = read_rows(settings(data__sources=[str(tmp_path / name) for name in ("a.csv", "b.jsonl")]))
+    assert (question.references, summary.spans[0].end) == (("Ann",), 3)

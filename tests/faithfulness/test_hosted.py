@@ -45,7 +45,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "application/json")
         self.send_header("retry-after-ms", "1")
         self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        with contextlib.suppress(BrokenPipeError):  # the client has timed out
+            self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, *_):
         pass

@@ -191,6 +191,7 @@ def test_a_rolling_bank_dialogues_and_a_dead_tracking_store_in_one_run(home, qui
     )
     assert {"rouge1", "rougeLsum", "flagged_words"} <= {m["metric"] for m in home.summary("mixed")["metrics"]}
     shown = capfd.readouterr().out
+    assert sum(home.summary("mixed")["verdicts"].values()) == 6 and " of 6\n" in shown
     assert "not logged to nosuch://127.0.0.1/" in shown and "s3cret" not in shown
     assert not [path for path in (home.path / "mixed").rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
 
