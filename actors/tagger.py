@@ -1,7 +1,6 @@
 """Holds a tagger, and turns batches of summaries into tags and spans."""
 
 import time
-from dataclasses import replace
 from functools import cached_property
 
 import pyarrow as pa
@@ -25,8 +24,8 @@ class TaggerActor:
         return tagger
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        tagger, word = self._tagger, self._config.tagger.threshold
-        thresholds = tagger.thresholds if word is None else replace(tagger.thresholds, word=word)
+        tagger = self._tagger
+        thresholds = tagger.thresholds.with_word(self._config.tagger.threshold)
         rows, reasons = tables.rows_of(batch, SummaryRow), batch["unscored"].to_pylist()
         started = time.perf_counter()
         judged = iter(judge_rows(tagger, [row for row, reason in zip(rows, reasons, strict=True) if not reason]))

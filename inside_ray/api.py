@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
@@ -108,8 +107,7 @@ class Tagger:
         config = _config(settings, {"tagger.name": fspath(name)})
         checked_tagger(config)
         self._tagger = find_tagger(config.tagger.name)(config)
-        word = config.tagger.threshold
-        self._thresholds = self._tagger.thresholds if word is None else replace(self._tagger.thresholds, word=word)
+        self._thresholds = self._tagger.thresholds.with_word(config.tagger.threshold)
 
     def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
         """One result for each text. A source is a text or a list of passages; a lone one serves every text."""
@@ -179,10 +177,14 @@ def _bare(model: Any) -> Any:
 @contextmanager
 def _evaluating(model: Any) -> Iterator[None]:
     """Turns a user's dropout off, and gives each module its own mode back."""
-    modes = {module: module.training for module in model.modules()} if model is not None else {}
+    if model is None:
+        yield
+        return
+    from inside_ray.models.loading import without_dropout
+
+    modes = {module: module.training for module in model.modules()}
     try:
-        for module in modes:
-            module.training = type(module).__name__ == "Linear4bit"  # which would repack its weights for good
+        without_dropout(model)
         yield
     finally:
         for module, mode in modes.items():

@@ -32,6 +32,10 @@ class Thresholds:
     summary: float = 0.5
     missing: float = 0.5
 
+    def with_word(self, word: float | None) -> "Thresholds":
+        """With the user's threshold for words, where they gave one."""
+        return self if word is None else replace(self, word=word)
+
 
 class Tagger(Protocol):
     thresholds: Thresholds

@@ -72,6 +72,12 @@ def _quantization(kind: str, dtype: torch.dtype) -> Any:
     )
 
 
+def without_dropout(model: Any) -> None:
+    """Not model.eval(): on some CPUs bitsandbytes would then repack its weights into a form that cannot train."""
+    for module in model.modules():
+        module.training = type(module).__name__ == "Linear4bit"
+
+
 def second_model(name: str, main: Model) -> Model:
     """Settings for a small helper model, which runs in float32 wherever the main one may run."""
     return Model(name=name, dtype="float32", device=main.device, trust_remote_code=main.trust_remote_code)

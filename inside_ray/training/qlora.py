@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
-from inside_ray.models.loading import load, window_of
+from inside_ray.models.loading import load, window_of, without_dropout
 from inside_ray.training.base import Training
 from inside_ray.training.completions import MASKED, Completions, Item, Taught, items_of
 from inside_ray.training.examples import Case
@@ -87,9 +87,7 @@ class QloraTraining(Training):
 
     @torch.no_grad()
     def _validate(self) -> Point:
-        # Not model.eval(): on some CPUs bitsandbytes would then repack its weights into a form that cannot train.
-        for module in self.model.modules():
-            module.training = type(module).__name__ == "Linear4bit"
+        without_dropout(self.model)
         losses = [self._loss(taught).item() for taught in self._held_out]
         return {"held_out_loss": sum(losses) / _labelled(self._held_out)} if losses else {}
 
