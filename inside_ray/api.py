@@ -85,8 +85,8 @@ class Detector:
         ]
         scorer, results = self._scorer(answers is not None), Results[Check]()
         with _evaluating(self._model):
-            for at in range(0, len(rows), self._config.batch_size):
-                batch = rows[at : at + self._config.batch_size]
+            for at in range(0, len(rows), self._config.question_batch):
+                batch = rows[at : at + self._config.question_batch]
                 results += map(partial(_check, scorer), batch, self._sampler.answer(batch, self._bounds))
         return results
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from inside_ray.config.text import as_list, as_names
 
 CONFIG_VERSION = 1
+SMALL_BATCH, LARGE_BATCH = 64, 256
 NLI_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
@@ -302,8 +303,10 @@ class Config(Section):
     """Exit with 1 if more than this share of rows is flagged or unscored (`--fail-above`)."""
     workers: int | None = Field(default=None, ge=1)
     """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""
-    batch_size: int = Field(default=64, ge=1)
-    """Rows that a worker takes at once, and that are saved together."""
+    max_workers: int | None = Field(default=None, ge=1)
+    """Grow from `workers` to this many replicas while rows are waiting."""
+    batch_size: int | None = Field(default=None, ge=1)
+    """Rows that a worker takes at once, and that are saved together. Unset: 256 questions, or 64 summaries."""
     data: Data = Data()
     model: Model = Model()
     prompt: Prompt = Prompt()
@@ -319,3 +322,13 @@ class Config(Section):
     review: Review = Review()
     calibrate: Calibrate = Calibrate()
     tracking: Tracking = Tracking()
+
+    @property
+    def question_batch(self) -> int:
+        """A batch ends in passes of few tokens, so large ones are faster. A rolling bank changes only between them."""
+        rolling = (self.clipping.source, self.clipping.bank) == ("bank", "rolling")
+        return self.batch_size or (SMALL_BATCH if rolling or self.api.base_url else LARGE_BATCH)
+
+    @property
+    def summary_batch(self) -> int:
+        return self.batch_size or SMALL_BATCH

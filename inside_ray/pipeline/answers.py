@@ -37,7 +37,7 @@ def answer_questions(run: Run, config: Config, plan: Plan, questions: Rows) -> N
         bank = BankActor.remote(clipping.size, clipping.percentile, True)  # type: ignore[attr-defined]
     elif clipping.source in ("bank", "precomputed"):
         bounds = _fixed_bounds(run, config, plan, questions)
-    batches = batches_of(questions.without(done), questions.count - len(done), config.batch_size, plan.workers)
+    batches = batches_of(questions.without(done), questions.count - len(done), config.question_batch, plan.workers)
     stages = [_samplers(config, plan, bounds, bank), scorers(config, plan)]
     store_answers(
         run, config, stream(run, batches, stages), questions.datasets, questions.extra, len(done), questions.count
@@ -107,7 +107,7 @@ def _calibrate(run: Run, config: Config, plan: Plan, questions: Rows) -> Bounds 
     chosen.sort(key=lambda row: (row.dataset, row.position))  # those on one passage then share a batch
     bank = BankActor.remote(clipping.size, clipping.percentile, False)  # type: ignore[attr-defined]
     run.progress.update("filling the memory bank", done := 0, len(chosen))
-    batches = batches_of(chosen, len(chosen), config.batch_size, plan.workers)
+    batches = batches_of(chosen, len(chosen), config.question_batch, plan.workers)
     for batch in stream(run, batches, [_samplers(config, plan, None, bank)]):
         run.progress.update("filling the memory bank", done := done + len(batch), len(chosen))
     if (held := ray.get(bank.count.remote())) < clipping.size:

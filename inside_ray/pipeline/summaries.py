@@ -40,7 +40,7 @@ def tag_summaries(run: Run, config: Config, plan: Plan, rows: Rows, *, write_the
         stages = [pool(SummariserActor, 1 - TAGGER_SHARE), pool(TaggerActor, TAGGER_SHARE), Stage(RougeActor)]
         activity = "summarising and tagging"
     run.progress.update(activity, done, rows.count)
-    for batch in stream(run, batches_of(remaining, rows.count - done, config.batch_size, plan.workers), stages):
+    for batch in stream(run, batches_of(remaining, rows.count - done, config.summary_batch, plan.workers), stages):
         run.folder.write_part(SUMMARIES, part_name(batch, rows.datasets), tables.finished(batch, schema, rows.extra))
         run.progress.update(activity, done := done + len(batch), rows.count)
 

@@ -54,16 +54,14 @@ class TreePass:
         self.cache = cache
         self._slots = [slot for piece in pieces for slot in _new_slots(piece)]
         self._groups = _groups(pieces, CALL.get(device.type, CALL["cuda"]))
-        self._placed: dict[tuple[torch.device, torch.dtype], tuple[torch.Tensor, list[Group]]] = {}
+        self._placed: dict[tuple[torch.device, torch.dtype, int], tuple[torch.Tensor, list[Group]]] = {}
 
-    def like(self, query: torch.Tensor) -> tuple[torch.Tensor, list[Group]]:
-        """The new tokens' slots and the groups, on this layer's device, with additive masks."""
-        place = query.device, query.dtype
+    def like(self, query: torch.Tensor, shared: int) -> tuple[torch.Tensor, list[Group]]:
+        """The new tokens' slots and the groups, on this layer's device. Masks are additive, each row `shared` times."""
+        place = query.device, query.dtype, shared
         if place not in self._placed:
-            groups = [
-                Group(g.queries, g.keys.to(query.device), torch.where(g.mask, 0.0, -torch.inf).to(query))
-                for g in self._groups
-            ]
+            masks = (torch.where(g.mask, 0.0, -torch.inf).to(query).repeat_interleave(shared, 0) for g in self._groups)
+            groups = [Group(g.queries, g.keys.to(query.device), m) for g, m in zip(self._groups, masks, strict=True)]
             self._placed[place] = torch.tensor(self._slots, device=query.device), groups
         return self._placed[place]
 
@@ -123,20 +121,18 @@ def _tree_attention(
     if extras or mask is not None or "tree_pass" not in options:
         raise Unsupported(f"its attention uses {extras[0]}" if extras else "its attention has inputs of its own")
     tree: TreePass = options["tree_pass"]
-    slots, groups = tree.like(query)
+    # The heads that share a key head become more rows of one product, which reads those keys once.
+    heads, shared = key.shape[1], query.shape[1] // key.shape[1]
+    folded = query.unflatten(1, (heads, shared)).transpose(2, 3).contiguous()  # [1, heads, tokens, shared, d]
+    slots, groups = tree.like(query, shared)
     stored = tree.cache.store(id(module), slots, key, value)
-    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
+    output = query.new_empty(1, query.shape[2], heads, shared, value.shape[3])
     for group in groups:
         keys, values = (part.index_select(0, group.keys).transpose(0, 1)[None] for part in stored)
-        output[:, group.queries] = scaled_dot_product_attention(
-            query[:, :, group.queries],
-            keys,
-            values,
-            group.mask,
-            scale=options.get("scaling"),
-            enable_gqa=True,
-        ).transpose(1, 2)
-    return output, None
+        own = folded[:, :, group.queries].flatten(2, 3)
+        found = scaled_dot_product_attention(own, keys, values, group.mask, scale=options.get("scaling"))
+        output[:, group.queries] = found.unflatten(2, (-1, shared)).transpose(1, 2)
+    return output.flatten(2, 3), None
 
 
 AttentionInterface.register(NAME, _tree_attention)

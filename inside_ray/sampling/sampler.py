@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM
 from inside_ray.config.schema import Config
 from inside_ray.data.prompts import Prompter, answer_tokens
 from inside_ray.models.loading import load, window_of
+from inside_ray.models.packing import packed
 from inside_ray.records import Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
@@ -33,7 +34,8 @@ class Sampler:
 
     @classmethod
     def load(cls, config: Config) -> "Sampler":
-        return cls(config, *load(AutoModelForCausalLM, config.model))
+        model, tokenizer = load(AutoModelForCausalLM, config.model)
+        return cls(config, packed(model), tokenizer)
 
     def request(self, row: QARow) -> Request:
         """The greedy or the given answer, then the K samples."""
