@@ -1,17 +1,25 @@
-"""What the actors share: their threads, and what a batch carries to the driver beside its rows."""
+"""What a batch carries between actors, and to the driver, beside its rows."""
 
-import sys
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import pyarrow as pa
 
+from inside_ray.records import Unscored
+from inside_ray.runs.tables import R, rows_of
+
 EXTRA = "extra:"  # starts the name of each such column
 NOTE = "note"
+Found = TypeVar("Found")
 
 
-def use_threads(count: int) -> None:
-    """Ray gives an actor with a fraction of a CPU one thread. Some actors do without PyTorch."""
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(count)
+def on_open_rows(
+    batch: pa.Table, kind: type[R], work: Callable[[list[R]], Sequence[Found | Unscored]]
+) -> list[tuple[R, Found | Unscored]]:
+    """Each row with its result. One that is unscored already keeps its reason."""
+    rows = list(zip(rows_of(batch, kind), batch["unscored"].to_pylist(), strict=True))
+    results = iter(work([row for row, reason in rows if not reason]))
+    return [(row, Unscored(reason) if reason else next(results)) for row, reason in rows]
 
 
 def with_extras(table: pa.Table, **extras: float | str | None) -> pa.Table:

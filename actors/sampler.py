@@ -1,51 +1,57 @@
 """Holds a language model, and turns batches of questions into signals."""
 
 import time
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import ray
 
-from inside_ray.actors.batches import use_threads, with_extras
-from inside_ray.config.schema import Config
+from inside_ray.actors.base import BatchActor, Setup
+from inside_ray.actors.batches import on_open_rows, with_extras
 from inside_ray.records import QARow, Unscored
 from inside_ray.runs import tables
 from inside_ray.sampling.hosted import HostedSampler
-from inside_ray.sampling.request import Bounds
+from inside_ray.sampling.request import Answered, Bounds
 
 if TYPE_CHECKING:
     from inside_ray.sampling.sampler import Sampler
 
 
-class SamplerActor:
-    def __init__(self, config: Config, threads: int, bounds: Bounds | None = None, bank: Any = None) -> None:
-        """With a `bank`, activations are pushed to it; a rolling one also gives each batch its bounds."""
-        self._config, self._threads, self._bounds, self._bank = config, threads, bounds, bank
+class SamplerActor(BatchActor):
+    _sampler: "Sampler | HostedSampler"
 
-    @cached_property
-    def _sampler(self) -> "Sampler | HostedSampler":
-        """Loaded at the first batch: an error in a constructor reaches the driver only as text."""
-        if self._config.api.base_url:
-            return HostedSampler(self._config)
+    def __init__(self, setup: Setup, bounds: Bounds | None = None, bank: Any = None) -> None:
+        """With a `bank`, activations are pushed to it; a rolling one also gives each batch its bounds."""
+        super().__init__(setup)
+        self._bounds, self._bank = bounds, bank
+
+    def reads(self) -> tuple[str, ...]:
+        return ("model.",)
+
+    def load(self) -> None:
+        if self.config.api.base_url:
+            self._sampler = HostedSampler(self.config)
+            return
         from inside_ray.sampling.sampler import Sampler
 
-        use_threads(self._threads)
-        return Sampler.load(self._config)
+        self._sampler = Sampler.load(self.config)
 
-    def __call__(self, batch: pa.Table) -> pa.Table:
+    def process(self, batch: pa.Table) -> pa.Table:
         before, started = self._sampler.tokens, time.perf_counter()
-        table = self._answer(tables.rows_of(batch, QARow))
+        results = on_open_rows(batch, QARow, self._answer)
+        values = (
+            tables.signal_values(row, one if isinstance(one, Unscored) else one.generation) for row, one in results
+        )
+        table = tables.table_of(values, tables.SIGNALS)
         tokens = {name: count - before[name] for name, count in self._sampler.tokens.items()}
         return with_extras(table, sampling_seconds=time.perf_counter() - started, note=self._sampler.note, **tokens)
 
-    def _answer(self, rows: list[QARow]) -> pa.Table:
-        banked = self._bank is not None
-        rolling = banked and self._config.clipping.bank == "rolling"
-        bounds = ray.get(self._bank.bounds.remote()) if rolling else self._bounds
-        results = list(zip(rows, self._sampler.answer(rows, bounds, activations=banked), strict=True))
-        if banked:
-            pushed = {(r.dataset, r.position): a.activations for r, a in results if not isinstance(a, Unscored)}
-            ray.get(self._bank.push.remote(pushed))
-        values = (tables.signal_values(r, a if isinstance(a, Unscored) else a.generation) for r, a in results)
-        return tables.table_of(values, tables.SIGNALS)
+    def _answer(self, rows: list[QARow]) -> list[Answered | Unscored]:
+        if self._bank is None:
+            return self._sampler.answer(rows, self._bounds)
+        bounds = ray.get(self._bank.bounds.remote()) if self.config.clipping.bank == "rolling" else None
+        results = self._sampler.answer(rows, bounds, activations=True)
+        pairs = zip(rows, results, strict=True)
+        pushed = {(row.dataset, row.position): one.activations for row, one in pairs if isinstance(one, Answered)}
+        ray.get(self._bank.push.remote(pushed))
+        return results

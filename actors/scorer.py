@@ -1,25 +1,31 @@
-"""Turns batches of signals into scores, and adds ROUGE to summaries. PyTorch stays out unless asked for."""
+"""Turns batches of signals into scores. PyTorch stays out unless a detector asks for it."""
 
 from collections.abc import Mapping
 
 import pyarrow as pa
 
+from inside_ray.actors.base import BatchActor, Setup
 from inside_ray.actors.batches import beside, with_extras
-from inside_ray.config.schema import Config
 from inside_ray.detectors.registry import Method
 from inside_ray.detectors.scorer import Scorer
-from inside_ray.metrics.rouge import summary_rouge
 from inside_ray.records import Generation, QARow, Unscored
 from inside_ray.runs import tables
 from inside_ray.runs.costs import DETECTOR_SECONDS, sample_tokens
 
 
-class ScorerActor:
-    def __init__(self, config: Config, methods: Mapping[str, Method]) -> None:
-        self._scorer, self._k = Scorer(config, methods), config.sampling.k
-        self._schema = tables.answers_schema(config, methods)
+class ScorerActor(BatchActor):
+    def __init__(self, setup: Setup, methods: Mapping[str, Method]) -> None:
+        super().__init__(setup)
+        self._methods, self._k = methods, self.config.sampling.k
+        self._schema = tables.answers_schema(self.config, methods)
 
-    def __call__(self, batch: pa.Table) -> pa.Table:
+    def reads(self) -> tuple[str, ...]:
+        return ("scoring.", "thresholds")
+
+    def load(self) -> None:
+        self._scorer = Scorer(self.config, self._methods)
+
+    def process(self, batch: pa.Table) -> pa.Table:
         before, generations = dict(self._scorer.seconds), tables.generations_of(batch)
         scored = tables.table_of(map(self._values, tables.rows_of(batch, QARow), generations), self._schema)
         costs = {DETECTOR_SECONDS + name: seconds - before[name] for name, seconds in self._scorer.seconds.items()}
@@ -30,14 +36,3 @@ class ScorerActor:
         if isinstance(generation, Unscored):
             return tables.question_values(row) | {"unscored": generation.reason}
         return tables.question_values(row) | tables.score_values(generation, self._scorer(row, generation), self._k)
-
-
-class RougeActor:
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        values = (
-            summary_rouge(row["summary"], row["reference_summary"])
-            if row["reference_summary"] and (row["summary"] or not row["unscored"])
-            else {}
-            for row in batch.select(["summary", "reference_summary", "unscored"]).to_pylist()
-        )
-        return beside(batch, tables.table_of(values, tables.ROUGE))

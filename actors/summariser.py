@@ -1,35 +1,34 @@
 """Holds a summariser, and turns batches of dialogues into summaries."""
 
 import time
-from functools import cached_property
 
 import pyarrow as pa
 
-from inside_ray.actors.batches import use_threads, with_extras
-from inside_ray.config.schema import Config
-from inside_ray.faithfulness.summarisers import Summariser, build_summariser
-from inside_ray.records import SummaryRow, Unscored
+from inside_ray.actors.base import BatchActor
+from inside_ray.actors.batches import on_open_rows, with_extras
+from inside_ray.faithfulness.summarisers import build_summariser
+from inside_ray.records import SummaryRow, Unscored, Written
 from inside_ray.runs import tables
 
 _EMPTY = Unscored("the dialogue is empty")
 
 
-class SummariserActor:
-    def __init__(self, config: Config, threads: int) -> None:
-        self._config, self._threads = config, threads
+class SummariserActor(BatchActor):
+    def reads(self) -> tuple[str, ...]:
+        return ("model.",)
 
-    @cached_property
-    def _summariser(self) -> Summariser:
-        summariser = build_summariser(self._config)
-        use_threads(self._threads)
-        return summariser
+    def load(self) -> None:
+        self._summariser = build_summariser(self.config)
 
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        summariser, rows = self._summariser, tables.rows_of(batch, SummaryRow)
+    def process(self, batch: pa.Table) -> pa.Table:
+        summariser = self._summariser
         started, tokens = time.perf_counter(), summariser.tokens_forwarded
-        dialogues = [row.dialogue for row in rows if row.dialogue.strip()]
-        written = iter(summariser.write(dialogues) if dialogues else ())
+        values = [tables.written_values(*pair) for pair in on_open_rows(batch, SummaryRow, self._write)]
         seconds, tokens = time.perf_counter() - started, summariser.tokens_forwarded - tokens
-        values = (tables.written_values(row, next(written) if row.dialogue.strip() else _EMPTY) for row in rows)
         table = tables.table_of(values, pa.schema([*tables.ROWS, *tables.WRITTEN]))
         return with_extras(table, sampling_seconds=seconds, tokens_forwarded=tokens, note=summariser.note)
+
+    def _write(self, rows: list[SummaryRow]) -> list[Written | Unscored]:
+        dialogues = [row.dialogue for row in rows if row.dialogue.strip()]
+        written = iter(self._summariser.write(dialogues) if dialogues else ())
+        return [next(written) if row.dialogue.strip() else _EMPTY for row in rows]

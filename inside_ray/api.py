@@ -21,7 +21,7 @@ from inside_ray.models.checks import checked_model, with_layers
 from inside_ray.models.helpers import Helpers
 from inside_ray.records import QARow, SummaryRow, Unscored
 from inside_ray.results import Check, Results, Tagged
-from inside_ray.sampling.clipping import read_bounds
+from inside_ray.sampling.clipping import precomputed_bounds
 from inside_ray.sampling.hosted import HostedSampler
 from inside_ray.sampling.request import Answered
 
@@ -52,10 +52,10 @@ class Detector:
         config = _config(
             settings, {"model.name": name, "detectors": detectors, "thresholds": thresholds and fspath(thresholds)}
         )
-        if config.clipping.source == "bank" or (config.clipping.source == "precomputed") != bool(config.clipping.path):
+        if config.clipping.source == "bank":
             raise InsideRayError("here clipping.source is current, or precomputed with the clipping.path of a run")
         self._asked, config = config, checked_detectors(config, given_answers=False)
-        self._bounds = read_bounds(Path(config.clipping.path), config) if config.clipping.path else None
+        self._bounds = precomputed_bounds(config)
         self._model = None if named else model
         config = checked_model(config)[0] if named else _for_loaded(config, model)
         checked_fitted(config)

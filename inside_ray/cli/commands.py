@@ -6,15 +6,23 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from inside_ray.cli.settings import config_of
+from inside_ray.cli.settings import settings_of
+from inside_ray.config.grid import SWEEP, Sweep, build_sweep
+from inside_ray.config.load import build_config
+from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config
+from inside_ray.config.text import redact
 from inside_ray.data.sources import AnyRow, read_rows
 from inside_ray.errors import InsideRayError
 from inside_ray.faithfulness.words import gold_tags
 from inside_ray.pipeline.privacy import REAL_HOME
 from inside_ray.records import QARow
+
+if TYPE_CHECKING:
+    from inside_ray.pipeline.run import Outcome, Place
+    from inside_ray.runs.folder import RunFolder
 
 
 def run(arguments: Namespace) -> int:
@@ -23,7 +31,10 @@ def run(arguments: Namespace) -> int:
         os.environ["HOME"] = os.environ[REAL_HOME]
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    config = config_of(arguments)
+    settings = settings_of(arguments)
+    if arguments.command == "sweep" or (arguments.command == "eval" and any(k.startswith(SWEEP) for k in settings)):
+        return _sweep(arguments, build_sweep(settings))
+    config = with_absolute_paths(build_config(settings))
     if arguments.command == "data":
         for row in read_rows(config):
             sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
@@ -32,8 +43,12 @@ def run(arguments: Namespace) -> int:
         from inside_ray.cli import stored
 
         getattr(stored, arguments.command)(arguments, config)
+    elif arguments.command == "plan":
+        from inside_ray.cli.plan import plan
+
+        plan(arguments, config)
     else:
-        return _run_on_ray(arguments, config)
+        return _run(arguments, config)
     return 0
 
 
@@ -57,22 +72,36 @@ def _printable(row: AnyRow) -> dict[str, Any]:
     }
 
 
-def _run_on_ray(arguments: Namespace, config: Config) -> int:
+def _run(arguments: Namespace, config: Config) -> int:
+    from inside_ray.cli.show import show_outcome
+
+    outcome, folder = _in_folder(arguments.out, arguments.command, partial(_pipeline(arguments), config))
+    show_outcome(outcome.summary, outcome.tracking, folder)
+    return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
+
+
+def _sweep(arguments: Namespace, sweep: Sweep) -> int:
+    from inside_ray.cli.show import show_sweep
+    from inside_ray.pipeline.sweep import run_sweep
+
+    outcome, folder = _in_folder(arguments.out, "sweep", partial(run_sweep, sweep))
+    show_sweep(outcome.summary, outcome.tracking, folder)
+    return int(any(point["error"] for point in outcome.summary["points"]))
+
+
+def _in_folder(out: str | None, command: str, work: Callable[["Place"], "Outcome"]) -> tuple["Outcome", "RunFolder"]:
     from inside_ray.cli.places import base_folder, run_folder
     from inside_ray.cli.progress import progress_bar
-    from inside_ray.cli.show import show_outcome
     from inside_ray.pipeline.run import Place
     from inside_ray.runs.folder import RunFolder
 
-    folder = RunFolder(run_folder(arguments.out, arguments.command))
+    folder = RunFolder(run_folder(out, command))
     try:
         with progress_bar() as progress:
-            outcome = _pipeline(arguments)(config, Place(folder, base_folder() / "runs", progress))
+            return work(Place(folder, base_folder() / "runs", progress)), folder
     except KeyboardInterrupt:
-        print(f"Stopped. To go on, run the same command with --out {folder.path}", file=sys.stderr)
+        print(redact(f"Stopped. To go on, run the same command with --out {folder.path}"), file=sys.stderr)
         raise
-    show_outcome(outcome.summary, outcome.tracking, folder)
-    return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
 
 
 def _check(summary: dict[str, Any], most: float) -> int:

@@ -37,15 +37,20 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
             "--out", metavar="FILE", help="a new .csv or .xlsx sheet; with --sheet, the gold JSON Lines"
         )
         return parser
+    if name == "plan":
+        parser.add_argument("--model", metavar="M", help="a hub name, a folder, or llama-7b, -13b, -70b or opt-6.7b")
+        parser.add_argument("--gpu", metavar="NAME", default="cpu", help="such as H100, A100-80GB, 24GB or cpu")
+        parser.add_argument("--gpus", metavar="N", type=int, help="how many a node has, to count the replicas")
+        return parser
     parser.add_argument("--limit", metavar="N", help="take the first N rows of each data set")
-    if name in ("eval", "train"):
+    if name in ("eval", "train", "sweep"):
         parser.add_argument("--data", action="append", metavar="NAME|FILE", help="a data set; may be repeated")
     if name != "data":
         parser.add_argument("--model", metavar="M", help="a model on the Hugging Face hub, or a folder")
         parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
     if name == "summarize":
         parser.add_argument("--mode", metavar="plain|tags|explain", help="what to ask the model for (default: plain)")
-    if name in ("eval", "tag", "summarize"):
+    if name in ("eval", "tag", "summarize", "sweep"):
         parser.add_argument("--tagger", metavar="NAME|DIR", help="a tagger's name, or a trained one's folder")
     if name in ("tag", "score"):
         parser.add_argument("--fail-above", metavar="RATE", help="exit with 1 if more rows are flagged or unscored")
@@ -60,6 +65,8 @@ _COMMANDS = {
     "tag": ("mark the wrong words of summaries that you already have", "FILE"),
     "summarize": ("write summaries, and measure their ROUGE and faithfulness", "FILE"),
     "train": ("train a tagger, a joint BART, a QLoRA adapter, or a probe on stored runs", "CONFIG"),
+    "sweep": ("run eval over a grid of settings, sampling once where points can share", "CONFIG"),
+    "plan": ("say what memory and how many GPUs a model needs, without loading it", "CONFIG"),
     "calibrate": ("find the threshold that keeps errors under a budget", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
     "review": ("export summaries for people to check, and read their tags back", "DIR"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from inside_ray.errors import InsideRayError
+from inside_ray.stores import Location, located
 
 
 def _is_job_copy(folder: Path) -> bool:
@@ -26,8 +26,8 @@ def base_folder() -> Path:
     return next(folder for folder in started_in if not _is_job_copy(folder))
 
 
-def run_folder(out: str | None, command: str) -> Path:
+def run_folder(out: str | None, command: str) -> Location:
     if out and "://" in out:
-        raise InsideRayError(f"--out must be a folder on this machine, not {out}")
+        return located(out)
     name = f"runs/{command}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     return base_folder() / Path(out or name).expanduser()

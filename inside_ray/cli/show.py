@@ -8,8 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from inside_ray.config.text import redact
+from inside_ray.detectors.registry import CLIPPED
 from inside_ray.report.listing import pieces
-from inside_ray.report.sections import Grid, by_dataset, main_grid
+from inside_ray.report.sections import Grid, by_dataset, figure, main_grid
 from inside_ray.runs.folder import SUMMARIES, RunFolder
 
 SHOWN_SUMMARIES = 4
@@ -46,10 +48,31 @@ def show_outcome(summary: dict[str, Any], tracking: str, folder: RunFolder) -> N
         *(f"Note: {_plain(note)}" for note in summary["notes"]),
         f"Rows: {rows['read']} read, {rows['scored']} scored, {rows['unscored']} unscored, in {cost['seconds']:.0f} s",
         *(f"  {count} unscored: {_plain(why)}" for why, count in summary.get("unscored", {}).items()),
-        f"Results: {folder.path}",
-        f"MLflow: {tracking}",
     ]
-    console().print("\n" + "\n".join(lines), soft_wrap=True)
+    _show_end(lines, tracking, folder)
+
+
+def show_sweep(summary: dict[str, Any], tracking: str, folder: RunFolder) -> None:
+    points, rows = summary["points"], []
+    for point in points:
+        own = [point["folder"], *map(str, point["values"].values())]
+        leading = [
+            entry
+            for entry in point["metrics"]
+            if entry["metric"] == "rougeL"
+            or (entry["metric"], entry["rule"], entry["method"].removesuffix(CLIPPED))
+            == ("auroc", point["rule"], point["detector"])
+        ]
+        rows += [[*own, e["dataset"], f"{e['metric']} of {e['method']}", figure(e)] for e in leading]
+        rows += [] if leading else [[*own, "", "", "failed" if point["error"] else ""]]
+    show_grid(Grid("The sweep", ["run", *points[0]["values"], "data", "measure", "value [95% interval]"], rows, []))
+    failures = [f"{point['folder']} failed: {_plain(point['error'])}" for point in points if point["error"]]
+    _show_end([*failures, f"Tokens forwarded: {summary['cost']['tokens_forwarded']:,}"], tracking, folder)
+
+
+def _show_end(lines: list[str], tracking: str, folder: RunFolder) -> None:
+    places = redact(f"Results: {folder.path}\nMLflow: {tracking}")
+    console().print("\n".join(["", *lines, places]), soft_wrap=True)
 
 
 def _plain(text: str) -> str:

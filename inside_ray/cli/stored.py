@@ -4,7 +4,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from inside_ray.cli.show import console, show_grid
 from inside_ray.config.schema import Config
@@ -18,14 +17,15 @@ from inside_ray.runs.folder import REPORT
 from inside_ray.runs.results import measure
 from inside_ray.runs.review import AGREED, agreement, export_sheet, gold_lines, read_sheet
 from inside_ray.runs.stored import StoredRun
+from inside_ray.stores import Location, located, make_folder
 
 _OUR_PAGE = b"<title>inside-ray: "
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _writing(path: Location) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         yield
     except OSError as error:
         raise InsideRayError(f"cannot write {path}: {error.strerror}. Choose another --out") from error
@@ -40,7 +40,7 @@ def report(arguments: Namespace, config: Config) -> None:
             replace(run, summary=run.summary | measure(run.folder, run.config, column_key(arguments.by)))
             for run in runs
         ]
-    path = Path(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 and not arguments.by else REPORT))
+    path = located(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 and not arguments.by else REPORT))
     path = path if path.suffix.lower() in (".html", ".htm") else path / REPORT
     comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run)]
     with _writing(path):
@@ -61,7 +61,7 @@ def report(arguments: Namespace, config: Config) -> None:
 def review(arguments: Namespace, config: Config) -> None:
     if len(config.data.sources) > 1 or not arguments.out:
         raise InsideRayError("review takes one run folder and --out. See inside-ray review --help")
-    run, path = StoredRun.open(config.data.sources[0]), Path(arguments.out)
+    run, path = StoredRun.open(config.data.sources[0]), located(arguments.out)
     if not arguments.sheet:
         with _writing(path):
             count = export_sheet(run, config, path)
@@ -79,7 +79,7 @@ def calibrate(arguments: Namespace, config: Config) -> None:
     if len(config.data.sources) > 1:
         raise InsideRayError("calibrate takes one run folder")
     found, candidates = calibrate_run(StoredRun.open(config.data.sources[0]), config)
-    with _writing(path := Path(arguments.out)), path.open("xb") as file:
+    with _writing(path := located(arguments.out)), path.open("xb") as file:
         file.write(found.to_json())
     if promise := found.promise:
         below = "" if promise.threshold is None else f" whose {found.detector} is below {promise.threshold:.6g}"

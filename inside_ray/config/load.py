@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from inside_ray.config.schema import CONFIG_VERSION, Config, Section
-from inside_ray.config.text import parse_yaml, redact
+from inside_ray.config.text import parse_yaml, redacted
 from inside_ray.errors import InsideRayError, check_version, first_line, unknown
+from inside_ray.stores import Location, located
 
 Settings = dict[str, Any]  # by dotted key
 _SCORES_DEPEND_ON = (
@@ -47,9 +48,9 @@ def nest(settings: Settings) -> dict[str, Any]:
     return tree
 
 
-def read_settings(path: str | Path) -> Settings:
+def read_settings(path: str | Location) -> Settings:
     try:
-        tree = parse_yaml(Path(path).read_text(encoding="utf-8-sig"))
+        tree = parse_yaml(located(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InsideRayError(f"cannot read the config {path}: {first_line(error)}") from error
     if not isinstance(tree, dict):
@@ -108,8 +109,4 @@ def check_holds(what: str, settings: Settings, config: Config) -> None:
 def public_settings(config: Config) -> Settings:
     """The settings as they may be stored or shown: no URI keeps a secret."""
     settings = flatten(config.model_dump(mode="json"))
-    for key in ("tracking.uri", "api.base_url", "clipping.path"):
-        settings[key] = settings[key] and redact(settings[key])
-    for key in ("data.sources", "data.exclude"):
-        settings[key] = list(map(redact, settings[key]))
-    return settings
+    return {key: value if key.startswith("prompt.") else redacted(value) for key, value in settings.items()}

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
+from inside_ray.config.presets import full_name
 from inside_ray.config.text import as_list, as_names
 
 CONFIG_VERSION = 1
@@ -59,8 +60,8 @@ class Data(Section):
 
 
 class Model(Section):
-    name: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
-    """A language model or peft adapter, on the Hugging Face hub or in a folder (`--model`)."""
+    name: Annotated[str, BeforeValidator(full_name)] = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    """A language model or peft adapter: a hub name, a folder, or a preset such as `llama-7b` (`--model`)."""
     revision: str | None = None
     """Hub branch, tag or commit."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -69,6 +70,12 @@ class Model(Section):
     """`auto` takes a GPU where the cluster has one."""
     quantization: Literal["none", "int8", "nf4"] = "none"
     """Load the weights in 8 or 4 bits, through bitsandbytes."""
+    gpus: int | None = Field(default=None, ge=1, le=16)
+    """GPUs of one node that each replica is split across. Unset: the fewest that hold it."""
+    gpu_gb: float | None = Field(default=None, gt=0)
+    """The most weights on each GPU; the rest are offloaded to main memory."""
+    cpu_gb: float | None = Field(default=None, gt=0)
+    """The most weights in main memory; the rest are read from disk in each pass."""
     trust_remote_code: bool = False
     """Run Python code that comes with the model."""
 
@@ -114,8 +121,8 @@ class Sampling(Section):
     """Longest answer. Unset: 24, or 48 for TruthfulQA; for summaries 96, 192 or 256, by mode."""
     engine: Literal["auto", "tree", "plain"] = "auto"
     """`auto` uses the token tree wherever it is exact."""
-    cache_gb: float = Field(default=2.0, gt=0)
-    """Key-value cache of each worker. It grows only if a single question needs more."""
+    cache_gb: float | None = Field(default=None, gt=0)
+    """Each worker's key-value cache, unless one question needs more. Unset: 2, or on GPUs the room that is left."""
 
 
 class Embedding(Section):
@@ -205,7 +212,7 @@ class Api(Section):
 
 
 class Train(Section):
-    model: str | None = None
+    model: Annotated[str | None, BeforeValidator(full_name)] = None
     """The model to start from (`--model`). This and other unset keys default by what is trained."""
     epochs: int | None = Field(default=None, ge=1)
     """Passes over the data."""

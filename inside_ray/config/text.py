@@ -55,3 +55,12 @@ _QUERY = re.compile(r"(\w://[^\s?]*)\?[^\s'\"]*")
 def redact(text: str) -> str:
     """Takes the user, password and query, where keys travel, out of each URI in the text."""
     return _QUERY.sub(r"\1", _USER.sub("", text))
+
+
+def redacted(value: Any) -> Any:
+    """A value, or lists and mappings of them, in which no URI keeps a secret."""
+    if isinstance(value, dict):
+        return {key: redacted(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(redacted, value))
+    return redact(value) if isinstance(value, str) else value

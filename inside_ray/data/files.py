@@ -16,6 +16,7 @@ import fsspec
 from inside_ray.config.text import redact
 from inside_ray.data.record import MAX_FIELD_CHARACTERS, Record, column_key
 from inside_ray.errors import InsideRayError, first_line, import_extra
+from inside_ray.stores import located
 
 MAX_LINE_CHARACTERS = 20_000_000
 MAX_JSON_CHARACTERS = 1_000_000_000
@@ -36,6 +37,7 @@ def suffix(path: str) -> str:
 
 def find_files(source: str) -> list[str]:
     """The files that a path, a folder or a glob stands for."""
+    located(source)  # says what is wrong with a store
     try:
         store, path = fsspec.core.url_to_fs(source)
         if store.isfile(path):

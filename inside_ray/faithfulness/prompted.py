@@ -11,6 +11,7 @@ from inside_ray.config.schema import Config
 from inside_ray.faithfulness.tagger import Judgement, Thresholds, across_windows, text_windows
 from inside_ray.faithfulness.templates import read_template
 from inside_ray.models.loading import load
+from inside_ray.models.packing import packed
 from inside_ray.records import WORD_TAGS, Floats, SummaryRow, Tag, Unscored
 from inside_ray.sampling.request import Request, Result, Walk
 from inside_ray.sampling.sampler import Sampler
@@ -39,7 +40,7 @@ class PromptedTagger:
     def __init__(self, config: Config) -> None:
         self._template = read_template(config.tagger.prompt)
         model, self._tokenizer = load(AutoModelForCausalLM, config.model)
-        self._sampler = Sampler(config, model, self._tokenizer)
+        self._sampler = Sampler(config, packed(model), self._tokenizer)
 
     def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
         replies = list(map(self._replies, rows))

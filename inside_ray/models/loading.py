@@ -1,9 +1,12 @@
 """Loads transformers models, on a device and in a precision that suit the machine."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
+import psutil
 import torch
 import transformers
 
@@ -44,32 +47,62 @@ def load(auto_class: Any, settings: Model, **options: Any) -> tuple[Any, Any]:
     from peft import PeftModel
 
     model, tokenizer = _load(auto_class, settings.model_copy(update={"name": base, "revision": None}), options)
+    placement = _placement(settings, choose_device(settings.device))
     with _loading(settings.name):
-        adapted = PeftModel.from_pretrained(model, settings.name, revision=settings.revision)
+        adapted = PeftModel.from_pretrained(model, settings.name, revision=settings.revision, **placement)
     # Merged it is as fast as its base, but quantised weights would round the adapter away.
-    return (
-        adapted.merge_and_unload() if settings.quantization == "none" else adapted.get_base_model()
-    ).eval(), tokenizer
+    merge = settings.quantization == "none" and not placement
+    return (adapted.merge_and_unload() if merge else adapted.get_base_model()).eval(), tokenizer
 
 
 def _load(auto_class: Any, settings: Model, options: dict[str, Any]) -> tuple[Any, Any]:
     device = choose_device(settings.device)
     dtype = choose_dtype(settings.dtype, device)
     source = {"revision": settings.revision, "trust_remote_code": settings.trust_remote_code}
+    options = options | _placement(settings, device)
     if settings.quantization != "none":
-        options = options | {"quantization_config": _quantization(settings.quantization, dtype), "device_map": device}
+        quantization = _quantization(settings.quantization, dtype, "max_memory" in options)
+        options = {"quantization_config": quantization, "device_map": device} | options
     with _loading(settings.name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(settings.name, **source)
         model = auto_class.from_pretrained(settings.name, dtype=dtype, **source, **options)
     return (model if "device_map" in options else model.to(device)).eval(), tokenizer
 
 
-def _quantization(kind: str, dtype: torch.dtype) -> Any:
-    if kind == "int8":
-        return transformers.BitsAndBytesConfig(load_in_8bit=True)
+def _placement(settings: Model, device: torch.device) -> dict[str, Any]:
+    """accelerate fills the GPUs, then main memory, then the disk. Nothing, for a model that is whole on one device."""
+    gpus = (settings.gpus or 1) if device.type == "cuda" else 0
+    if gpus <= 1 and not settings.cpu_gb and not (gpus and settings.gpu_gb):
+        return {}
+    if gpus > torch.cuda.device_count():
+        raise InsideRayError(f"model.gpus={gpus}, but PyTorch finds {torch.cuda.device_count()} here")
+
+    def limit(gigabytes: float | None, free: float) -> int:
+        return int(gigabytes * 1e9 if gigabytes else free)
+
+    limits: dict[int | str, int] = {at: limit(settings.gpu_gb, torch.cuda.mem_get_info(at)[0]) for at in range(gpus)}
+    limits["cpu"] = limit(settings.cpu_gb, psutil.virtual_memory().available)
+    return {"device_map": "auto", "max_memory": limits, "offload_folder": tempfile.mkdtemp(dir=_offload_home().name)}
+
+
+@cache
+def _offload_home() -> tempfile.TemporaryDirectory[str]:
+    """For weights that are not read from the model's own files. It goes when the process ends."""
+    return tempfile.TemporaryDirectory(prefix="inside-ray-offload-")
+
+
+def _quantization(kind: str, dtype: torch.dtype, offload: bool) -> Any:
+    bits: dict[str, Any] = {"load_in_8bit": True}
+    if kind == "nf4":
+        bits = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_use_double_quant": True}
     return transformers.BitsAndBytesConfig(
-        load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True, bnb_4bit_compute_dtype=dtype
+        **bits, bnb_4bit_compute_dtype=dtype, llm_int8_enable_fp32_cpu_offload=offload
     )
+
+
+def input_device(model: Any) -> torch.device:
+    """Where its token ids go. A layer whose weights are offloaded says `meta`, and accelerate moves its inputs."""
+    return torch.device("cpu") if model.device.type == "meta" else model.device
 
 
 def without_dropout(model: Any) -> None:

@@ -2,12 +2,9 @@
 
 import hashlib
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import ray
-
-from inside_ray.config.load import changed, public_settings
+from inside_ray.config.load import changed
 from inside_ray.config.schema import Config
 from inside_ray.data.census import Census, take_census
 from inside_ray.data.sources import Reading
@@ -18,13 +15,14 @@ from inside_ray.faithfulness.checks import checked_summariser, checked_tagger
 from inside_ray.models.checks import Inputs, checked_model
 from inside_ray.pipeline.answers import answer_questions
 from inside_ray.pipeline.rescore import rescore
-from inside_ray.pipeline.resources import Plan, plan_for
+from inside_ray.pipeline.resources import plan_for
 from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
 from inside_ray.pipeline.session import ray_session
+from inside_ray.pipeline.sizing import sized
 from inside_ray.pipeline.summaries import tag_summaries
 from inside_ray.runs.folder import new_manifest
 from inside_ray.runs.results import measure
-from inside_ray.sampling.clipping import read_bounds
+from inside_ray.sampling.clipping import precomputed_bounds
 
 
 def evaluate(config: Config, place: Place) -> Outcome:
@@ -56,11 +54,13 @@ def summarize(config: Config, place: Place) -> Outcome:
 
 def tag(config: Config, place: Place) -> Outcome:
     inputs = checked_tagger(config)
-    census = take_census(config, Reading.SUMMARIES)
+    census, config = take_census(config, Reading.SUMMARIES), _with_stored_precision(config, place)
 
     def work(run: Run) -> dict[str, Any]:
         with ray_session():
-            tag_summaries(run, config, plan_for(config), census.summaries, write_them=False)
+            prompted = config.tagger.name == "prompted"
+            own, plan = sized(run, config, beside_tagger=False) if prompted else (config, plan_for(config, split=False))
+            tag_summaries(run, own, plan, census.summaries, write_them=False)
         return measure(run.folder, config)
 
     return carry_out(config, place, new_manifest("tag", config, inputs | {"data": census.digest}), work)
@@ -71,8 +71,7 @@ def _generate(command: str, config: Config, place: Place, census: Census, inputs
         if config.api.base_url and config.tagger.name == "prompted":
             raise InsideRayError("the endpoint's model would judge its own summaries. Choose another --tagger")
         inputs = checked_tagger(changed(config, {"api.base_url": None})) | inputs
-    if config.model.dtype == "auto" and (begun := place.folder.begun()):
-        config = changed(config, {"model.dtype": begun.settings["model.dtype"]})  # whatever the hardware now
+    config = _with_stored_precision(config, place)
     manifest = new_manifest(command, config, inputs | {"data": census.digest})
     return carry_out(config, place, manifest, partial(_work, config, census))
 
@@ -83,10 +82,7 @@ def _work(config: Config, census: Census, run: Run) -> dict[str, Any]:
             "The thresholds come from the other of `eval` and `score`, so their promise does not cover these answers."
         )
     with ray_session():
-        plan = plan_for(config)
-        config = changed(config, {"model.dtype": _precision(config, plan)})
-        run.manifest.settings = public_settings(config)
-        run.spend()
+        config, plan = sized(run, config, beside_tagger=bool(census.summaries.count))
         if census.questions.count:
             answer_questions(run, config, plan, census.questions)
         if census.summaries.count:
@@ -97,23 +93,12 @@ def _work(config: Config, census: Census, run: Run) -> dict[str, Any]:
 
 
 def _clipping_inputs(config: Config) -> Inputs:
-    path = config.clipping.path
-    if (config.clipping.source == "precomputed") != (path is not None):
-        raise InsideRayError("clipping.source=precomputed and clipping.path go together: give both, or neither")
-    if path is None:
+    if not (bounds := precomputed_bounds(config)):
         return {}
-    bounds = read_bounds(Path(path), config)
     return {"thresholds file": hashlib.sha256(bounds.low.tobytes() + bounds.high.tobytes()).hexdigest()}
 
 
-def _precision(config: Config, plan: Plan) -> str:
-    """Settled once, on a worker's kind of device, so that all workers and later resumes agree."""
-    if config.model.dtype != "auto":
-        return config.model.dtype
-    return ray.get(ray.remote(_gpu_precision).options(num_cpus=0, num_gpus=1).remote()) if plan.gpus else "float32"
-
-
-def _gpu_precision() -> str:
-    from inside_ray.models.loading import choose_device, choose_dtype
-
-    return str(choose_dtype("auto", choose_device("auto"))).removeprefix("torch.")
+def _with_stored_precision(config: Config, place: Place) -> Config:
+    """A resumed run keeps it, whatever the hardware is now."""
+    begun = place.folder.begun() if config.model.dtype == "auto" else None
+    return changed(config, {"model.dtype": begun.settings["model.dtype"]}) if begun else config

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from scipy.special import expit
 
 from inside_ray.config.load import Settings, changed, check_holds, scoring_settings
@@ -16,7 +15,7 @@ from inside_ray.models.probe import PROBE_FILE, Probe, question_digest
 from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
 from inside_ray.records import Floats, Generation, embedding_name
 from inside_ray.runs import tables
-from inside_ray.runs.folder import ANSWERS, SIGNALS, new_manifest
+from inside_ray.runs.folder import ANSWERS, SIGNALS, new_manifest, read_parquet
 from inside_ray.runs.results import measure
 from inside_ray.runs.stored import StoredRun
 from inside_ray.training.probe import FOLDS, LEAST_OF_EACH, fit_both, folds_of, held_out_odds
@@ -87,7 +86,7 @@ def _states(run: StoredRun) -> list[Floats | None]:
     """Each answer's embedding, in the order of the run's answers."""
     name, found = embedding_name(run.config.embedding.pooling, run.config.embedding.layer or 0), {}
     for path in run.folder.parts(SIGNALS).values():
-        part = pq.read_table(path)
+        part = read_parquet(path)
         keys = zip(part["dataset"].to_pylist(), part["position"].to_pylist(), strict=True)
         for key, one in zip(keys, tables.generations_of(part), strict=True):
             found[key] = one.answer.embeddings[name] if isinstance(one, Generation) else None

@@ -1,10 +1,13 @@
 """What every command does around its work: claim the folder, keep the log, count the cost, record it."""
 
 import logging
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol
@@ -31,6 +34,7 @@ class Place:
     folder: RunFolder
     runs: Path  # home of the default MLflow store
     progress: Progress
+    tracked: bool = True  # a sweep logs its points itself
     started: float = field(default_factory=time.monotonic)
 
 
@@ -63,7 +67,7 @@ class Run:
 def carry_out(config: Config, place: Place, wanted: Manifest, work: Callable[[Run], dict[str, Any]]) -> Outcome:
     """`work` does what is left to do, and returns the summary's `rows`, `metrics` and any more."""
     folder = place.folder
-    with folder.claim(wanted) as manifest, output_to(folder.path / LOG), _logged_failure(), users_errors():
+    with folder.claim(wanted) as manifest, logged(folder):
         summary = folder.read_json(SUMMARY)
         if summary is None:
             run = Run(folder, manifest, place.progress, place.started)
@@ -81,23 +85,34 @@ def carry_out(config: Config, place: Place, wanted: Manifest, work: Callable[[Ru
             }
             folder.write_text(REPORT, render_page([StoredRun(folder.path.name, folder, config, summary)]))
             folder.write_json(SUMMARY, summary)
-        return Outcome(summary, _track(config, place, manifest, summary))
+        return Outcome(summary, track(config, place, manifest, summary) if place.tracked else "")
 
 
 @contextmanager
-def _logged_failure() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        logging.getLogger(__name__).error("The run stopped: %s", redact(first_line(error)))
-        raise
+def logged(folder: RunFolder) -> Iterator[None]:
+    """All output goes to the run's log. A store cannot append, so it gets the log at the end."""
+    with ExitStack() as stack:
+        log = folder.path / LOG
+        if not isinstance(log, Path):
+            earlier = log.read_bytes() if log.exists() else b""
+            log = Path(stack.enter_context(tempfile.TemporaryDirectory()), LOG)
+            log.write_bytes(earlier)
+            stack.callback(folder.write, LOG, partial(shutil.copyfile, log))
+        stack.enter_context(output_to(log))
+        try:
+            with users_errors():
+                yield
+        except Exception as error:
+            logging.getLogger(__name__).error("The run stopped: %s", redact(first_line(error)))
+            raise
 
 
-def _track(config: Config, place: Place, manifest: Manifest, summary: dict[str, Any]) -> str:
+def track(config: Config, place: Place, manifest: Manifest, summary: dict[str, Any], parent: str | None = None) -> str:
+    """Logs the run to MLflow, once. Returns where it is, or why it is not there."""
     uri = redact(tracking_uri(config.tracking, place.runs))
     if manifest.mlflow_run is None:
         try:
-            manifest.mlflow_run = log_run(config.tracking, place.runs, place.folder, manifest, summary)
+            manifest.mlflow_run = log_run(config.tracking, place.runs, place.folder, manifest, summary, parent)
         except Exception as error:  # whatever ails the store, the results are safe in the folder
             cause = redact(first_line(error))[:200]
             return f"not logged to {uri} ({cause}). Run the same command with --out {place.folder.path} to try again"

@@ -1,16 +1,16 @@
 """Summaries through tagging actors; in `eval` and `summarize`, after a sampling actor has written them."""
 
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import pyarrow as pa
 
-from inside_ray.actors.scorer import RougeActor
 from inside_ray.actors.summariser import SummariserActor
-from inside_ray.actors.tagger import TaggerActor
+from inside_ray.actors.tagger import RatingActor, TaggerActor
 from inside_ray.config.load import changed
 from inside_ray.config.schema import Config
 from inside_ray.data.census import Rows
+from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.resources import Plan
 from inside_ray.pipeline.run import Run
 from inside_ray.pipeline.stream import Stage, batches_of, part_name, stream
@@ -27,22 +27,26 @@ def tag_summaries(run: Run, config: Config, plan: Plan, rows: Rows, *, write_the
     finished = run.folder.done(SUMMARIES)
     if (done := len(finished)) == rows.count:
         return
-
-    def pool(actor: type, share: float) -> Stage:
-        # The endpoint is the summariser's, if there is one to write the summaries.
-        own = changed(config, {"api.base_url": None}) if write_them and actor is TaggerActor else config
-        return Stage(actor, (own, plan.threads), plan.workers, plan.cpus * share, plan.gpus * share)
-
     remaining: Iterator[Row] = rows.without(finished)
-    stages, activity = [pool(TaggerActor, 1)], "tagging"
+    stages, activity = [Stage(TaggerActor, config, plan)], "tagging"
     if write_them:
         remaining = (_to_summarise(row) for row in remaining if isinstance(row, SummaryRow))
-        stages = [pool(SummariserActor, 1 - TAGGER_SHARE), pool(TaggerActor, TAGGER_SHARE), Stage(RougeActor)]
-        activity = "summarising and tagging"
+        stages, activity = _writing_stages(config, plan), "summarising and tagging"
     run.progress.update(activity, done, rows.count)
-    for batch in stream(run, batches_of(remaining, rows.count - done, config.summary_batch, plan.workers), stages):
+    for batch in stream(run, batches_of(remaining, rows.count - done, config.summary_batch, plan.most), stages):
         run.folder.write_part(SUMMARIES, part_name(batch, rows.datasets), tables.finished(batch, schema, rows.extra))
         run.progress.update(activity, done := done + len(batch), rows.count)
+
+
+def _writing_stages(config: Config, plan: Plan) -> list[Stage]:
+    tagger = changed(config, {"api.base_url": None})  # the endpoint is the summariser's
+    if plan.gpus <= 1:
+        return [Stage(SummariserActor, config, plan, 1 - TAGGER_SHARE), Stage(RatingActor, tagger, plan, TAGGER_SHARE)]
+    if config.tagger.name == "prompted":
+        raise InsideRayError("a model on several GPUs cannot write and tag in one run. Choose another --tagger")
+    # Ray gives an actor whole GPUs once it has more than one.
+    on_cpu = changed(tagger, {"model.device": "cpu"})
+    return [Stage(SummariserActor, config, plan), Stage(RatingActor, on_cpu, replace(plan, gpus=0), TAGGER_SHARE)]
 
 
 def _to_summarise(row: SummaryRow) -> SummaryRow:

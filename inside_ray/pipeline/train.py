@@ -7,15 +7,19 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ray
 import ray.train
+from pyarrow.fs import FSSpecHandler, PyFileSystem
 from ray.util.queue import Empty, Queue
+from upath import UPath
 
+from inside_ray.actors.parcels import Parcel, delivered, parcels_of
+from inside_ray.config.load import changed
 from inside_ray.config.schema import Config
 from inside_ray.data.census import take_census
 from inside_ray.data.sources import Reading, read_rows
@@ -29,6 +33,7 @@ from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
 from inside_ray.pipeline.session import ray_session
 from inside_ray.records import SummaryRow
 from inside_ray.runs.folder import CHECKPOINTS, new_manifest
+from inside_ray.stores import Location, remove_folder
 from inside_ray.training.examples import Case, cases_of
 from inside_ray.training.kinds import build_training, check_start, with_defaults
 
@@ -43,6 +48,7 @@ class _Job:
     held_out: list[Case]
     threads: int = 1
     steps: Any = None  # a queue for the progress bar
+    parcels: dict[str, Parcel] = field(default_factory=dict)
 
 
 def train(kind: str, config: Config, place: Place) -> Outcome:
@@ -87,29 +93,29 @@ def train(kind: str, config: Config, place: Place) -> Outcome:
         return {"rows": counts, "metrics": metrics, "history": history}
 
     outcome = carry_out(config, place, new_manifest(f"train {kind}", config, inputs), work)
-    shutil.rmtree(place.folder.path / CHECKPOINTS, ignore_errors=True)  # several times the finished model's size
+    remove_folder(place.folder.path / CHECKPOINTS)  # several times the finished model's size
     return outcome
 
 
 def _fit(job: _Job, run: Run) -> dict[str, Any]:
     from ray.train.torch import TorchTrainer
 
-    plan = plan_for(job.config)
+    plan = plan_for(changed(job.config, {"max_workers": None}), split=False)
     checkpoints = run.folder.path.absolute() / CHECKPOINTS
     if not run.folder.has_results():  # Ray Train would take up the state of a failed attempt
-        shutil.rmtree(checkpoints, ignore_errors=True)
+        remove_folder(checkpoints)
     steps = Queue(actor_options={"num_cpus": 0})
     trainer = TorchTrainer(
         _worker,
-        train_loop_config={"job": ray.put(replace(job, threads=plan.threads, steps=steps))},
+        train_loop_config={
+            "job": ray.put(replace(job, threads=plan.threads, steps=steps, parcels=parcels_of(job.config)))
+        },
         scaling_config=ray.train.ScalingConfig(
             num_workers=plan.workers, use_gpu=bool(plan.gpus), resources_per_worker={"CPU": plan.cpus}
         ),
         # The name is the same each time, which is what makes Ray Train resume from this folder.
         run_config=ray.train.RunConfig(
-            name=job.kind,
-            storage_path=str(checkpoints),
-            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+            name=job.kind, checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1), **_storage(checkpoints)
         ),
     )
     over = threading.Event()
@@ -131,6 +137,12 @@ def _fit(job: _Job, run: Run) -> dict[str, Any]:
         return json.loads(Path(last, _RECORD).read_bytes())
 
 
+def _storage(folder: Location) -> dict[str, Any]:
+    if not isinstance(folder, UPath):
+        return {"storage_path": str(folder)}
+    return {"storage_path": folder.path, "storage_filesystem": PyFileSystem(FSSpecHandler(folder.fs))}
+
+
 def _watch(steps: Queue, run: Run, over: threading.Event) -> None:
     while not over.is_set():
         with suppress(Empty):
@@ -146,7 +158,9 @@ def _worker(arguments: dict[str, Any]) -> None:
     context = ray.train.get_context()
     first = context.get_world_rank() == 0
     place = context.get_world_rank(), context.get_world_size()
-    training = build_training(job.kind, job.config, job.train, job.held_out, *place)
+    training = build_training(
+        job.kind, delivered(job.config, job.parcels, ("train.",)), job.train, job.held_out, *place
+    )
     loop = training.loop
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as stored:

@@ -1,7 +1,6 @@
 """The run folder: who may write it, what it already holds, and files that appear whole or not at all."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -11,20 +10,23 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
-from filelock import FileLock, Timeout
+from upath import UPath
 
 from inside_ray.config.load import Settings, nest, public_settings
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, check_version, first_line
+from inside_ray.runs.locks import holding
+from inside_ray.stores import Location, located, write_whole
 
 FORMAT_VERSION = 1
 ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS = "answers", "summaries", "signals", "checkpoints"
 CONFIG, SUMMARY, MANIFEST, LOG = "config.yaml", "summary.json", "run.json", "run.log"
-REPORT = "report.html"
+REPORT, SWEEP_RESULTS = "report.html", "sweep.json"
 CLIPPING_THRESHOLDS = "thresholds.safetensors"
-_RESULTS = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_THRESHOLDS)
+_RESULTS: tuple[str, ...] = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_THRESHOLDS)
+_RESULTS += tuple(f"{kind}/*/*/part-*.parquet" for kind in ("points", "passes"))  # of a sweep
 _OUR_NAMES = (
-    *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG, REPORT),
+    *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG, REPORT, SWEEP_RESULTS),
     *(
         "thresholds.*",
         "probe.safetensors",
@@ -37,8 +39,8 @@ _OUR_NAMES = (
 )
 # These change how a run is carried out, and none of its results.
 OPERATIONAL = (
-    *("workers", "batch_size", "tracking.", "model.device", "sampling.cache_gb", "train.checkpoint_steps"),
-    *("review.", "calibrate.", "fail_above"),
+    *("workers", "max_workers", "batch_size", "tracking.", "sampling.cache_gb", "train.checkpoint_steps"),
+    *("model.device", "model.gpus", "model.gpu_gb", "model.cpu_gb", "review.", "calibrate.", "fail_above"),
     *("api.timeout", "api.retries", "api.concurrency", "api.key_variable"),
 )
 
@@ -66,8 +68,9 @@ class Manifest:
 
 
 class RunFolder:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Location) -> None:
+        self.path = located(path)
+        self._check_held: Callable[[], None] = lambda: None
 
     def manifest(self) -> Manifest | None:
         stored = self.read_json(MANIFEST)
@@ -90,16 +93,9 @@ class RunFolder:
 
     @contextmanager
     def claim(self, wanted: Manifest) -> Iterator[Manifest]:
-        """Holds the folder for a new run, or for the rest of the same one. A killed holder's lock dies with it."""
+        """Holds the folder for a new run, or for the rest of the same one."""
         self._continued(wanted)  # a refusal leaves no lock file behind
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            held = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout as error:
-            raise InsideRayError(f"another run is writing to {self.path} now") from error
-        except OSError as error:
-            raise InsideRayError(f"cannot write to {self.path}: {error.strerror}") from error
-        with held:
+        with holding(self.path) as self._check_held:
             manifest = self._continued(wanted)
             self.save(manifest)
             yield manifest
@@ -130,12 +126,8 @@ class RunFolder:
         self.write(name, lambda path: path.write_text(text, encoding="utf-8"))
 
     def write(self, name: str, writer: Callable[[Path], object]) -> None:
-        """Parquet readers skip names that start with `_`, so a file in the making is never seen."""
-        final = self.path / name
-        final.parent.mkdir(exist_ok=True)
-        draft = final.with_name(f"_{final.name}")
-        writer(draft)
-        os.replace(draft, final)
+        self._check_held()
+        write_whole(self.path / name, writer)
 
     def start_table(self, table: str, schema: pa.Schema) -> None:
         """An empty first part gives readers the columns before any batch ends."""
@@ -144,20 +136,23 @@ class RunFolder:
     def write_part(self, table: str, part: str, rows: pa.Table) -> None:
         self.write(f"{table}/part-{part}.parquet", lambda path: pq.write_table(rows, path))
 
-    def parts(self, table: str) -> dict[str, Path]:
+    def parts(self, table: str) -> dict[str, Location]:
         paths = sorted((self.path / table).glob("part-*.parquet"))
         return {path.stem.removeprefix("part-"): path for path in paths}
 
     def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
         """In the data's order, whatever order the batches ended in."""
-        rows = pq.read_table(
-            self.path / table, columns=columns and list(dict.fromkeys(["dataset", "position", *columns]))
-        )
+        rows = read_parquet(self.path / table, columns and list(dict.fromkeys(["dataset", "position", *columns])))
         return rows.sort_by([("dataset", "ascending"), ("position", "ascending")])
 
     def done(self, table: str) -> set[tuple[str, int]]:
-        rows = pq.read_table(self.path / table, columns=["dataset", "position"]).to_pydict()
+        rows = read_parquet(self.path / table, ["dataset", "position"]).to_pydict()
         return set(zip(rows["dataset"], rows["position"], strict=True))
+
+
+def read_parquet(path: Location, columns: list[str] | None = None) -> pa.Table:
+    store, inner = (path.fs, path.path) if isinstance(path, UPath) else (None, path)
+    return pq.read_table(inner, columns=columns, filesystem=store, partitioning=None)
 
 
 def new_manifest(command: str, config: Config, inputs: dict[str, str]) -> Manifest:

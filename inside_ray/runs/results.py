@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.answers import answer_metrics
 from inside_ray.metrics.bootstrap import Metric
 from inside_ray.runs.costs import detector_costs
-from inside_ray.runs.folder import ANSWERS, SUMMARIES, RunFolder
+from inside_ray.runs.folder import ANSWERS, SUMMARIES, RunFolder, read_parquet
 
 MOST_GROUPS = 50
 
@@ -26,7 +25,7 @@ def measure(folder: RunFolder, config: Config, by: str | None = None) -> dict[st
     flags: list[bool | None] = []
     more: dict[str, Any] = {}
     if folder.parts(ANSWERS):
-        names = pq.read_schema(next(iter(folder.parts(ANSWERS).values()))).names
+        names = read_parquet(next(iter(folder.parts(ANSWERS).values()))).column_names
         needed = [
             n
             for n in names

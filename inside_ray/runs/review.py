@@ -6,7 +6,6 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -18,6 +17,7 @@ from inside_ray.faithfulness.inline import tags_in_reply, write_inline
 from inside_ray.records import Tag
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
+from inside_ray.stores import Location
 
 SHEET_VERSION = "v1"  # it starts each row's key
 CELL_CHARACTERS = 32_000  # a spreadsheet cuts longer text
@@ -37,7 +37,7 @@ def _summaries(run: StoredRun) -> dict[str, Summary]:
     return dict(zip(keys, rows, strict=True))
 
 
-def export_sheet(run: StoredRun, config: Config, path: Path) -> int:
+def export_sheet(run: StoredRun, config: Config, path: Location) -> int:
     """Returns the number of summaries in it."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InsideRayError(f"the sheet must be a .csv or .xlsx file, not {path}")
@@ -57,13 +57,13 @@ def export_sheet(run: StoredRun, config: Config, path: Path) -> int:
     return len(chosen)
 
 
-def _write_csv(lines: list[list[str]], path: Path) -> None:
+def _write_csv(lines: list[list[str]], path: Location) -> None:
     """An apostrophe keeps a spreadsheet from reading a formula or a number."""
     with path.open("x", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([f"'{c}" if re.match(r"\s*[-+=@\d]", c) else c for c in line] for line in lines)
 
 
-def _write_xlsx(lines: list[list[str]], path: Path) -> None:
+def _write_xlsx(lines: list[list[str]], path: Location) -> None:
     openpyxl = import_extra("openpyxl", "xlsx")
     book = openpyxl.Workbook()
     for number, line in enumerate(lines, 1):

@@ -1,7 +1,6 @@
 """A finished run, opened for reading."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +9,7 @@ from inside_ray.config.load import build_config
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
 from inside_ray.runs.folder import SUMMARY, RunFolder
+from inside_ray.stores import Location
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,13 @@ class StoredRun:
     summary: dict[str, Any]
 
     @classmethod
-    def open(cls, path: str | Path) -> "StoredRun":
+    def open(cls, path: str | Location) -> "StoredRun":
         folder = RunFolder(path)
         manifest, summary = folder.manifest(), folder.read_json(SUMMARY)
         if manifest is None:
             raise InsideRayError(f"{path} is no run folder")
+        if manifest.command == "sweep":
+            raise InsideRayError(f"{path} is a sweep. Name the runs in it, such as {folder.path / 'points' / '000'}")
         if summary is None:
             raise InsideRayError(f"{path} is not finished. Run its command again first")
         return cls(folder.path.resolve().name, folder, build_config(manifest.settings), summary)

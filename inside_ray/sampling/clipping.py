@@ -1,6 +1,7 @@
 """Thresholds for feature clipping: the memory bank, and the file that stores them. No PyTorch here."""
 
 import hashlib
+import json
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from inside_ray.records import Floats
 from inside_ray.sampling.request import Bounds
 
 THRESHOLDS_VERSION = "1"
+REMEMBERED_ROWS = 50_000  # far more than are ever in flight
 RowKey = tuple[str, int]
 
 
@@ -31,17 +33,27 @@ class MemoryBank:
     def __init__(self, size: int, percentile: float, rolling: bool) -> None:
         self._size, self._percentile, self._rolling = size, percentile, rolling
         self._held: dict[RowKey, Floats] = {}
-        self._seen: set[RowKey] = set()
+        self._seen: dict[RowKey, None] = {}
 
     def push(self, activations: dict[RowKey, Floats]) -> None:
         """Ray replays the batch of a dead worker, so a row that was seen before is ignored."""
         self._held |= {key: rows for key, rows in activations.items() if key not in self._seen}
-        self._seen |= activations.keys()
+        self._seen = dict.fromkeys([*self._seen, *activations][-REMEMBERED_ROWS:])
         if not self._rolling:
             self._held = dict(sorted(self._held.items(), key=lambda item: _shuffled(item[0])))
         extra = sum(map(len, self._held.values())) - self._size
         while self._held and len(self._held[oldest := next(iter(self._held))]) <= extra:
             extra -= len(self._held.pop(oldest))
+
+    def save(self, path: Path) -> None:
+        keys = json.dumps({"held": list(self._held), "seen": list(self._seen)})
+        save_file({str(at): rows for at, rows in enumerate(self._held.values())}, path, {"keys": keys})
+
+    def restore(self, path: Path) -> None:
+        with safe_open(path, "np") as file:
+            keys = json.loads(file.metadata()["keys"])
+            self._held = {tuple(key): file.get_tensor(str(at)) for at, key in enumerate(keys["held"])}
+            self._seen = dict.fromkeys(map(tuple, keys["seen"]))
 
     def count(self) -> int:
         return min(self._size, sum(map(len, self._held.values())))
@@ -69,6 +81,13 @@ def _holds_for(config: Config) -> dict[str, str]:
 def save_bounds(bounds: Bounds, config: Config, path: Path) -> None:
     metadata = {"format_version": THRESHOLDS_VERSION, **_holds_for(config)}
     save_file({"low": bounds.low, "high": bounds.high}, path, metadata)
+
+
+def precomputed_bounds(config: Config) -> Bounds | None:
+    path = config.clipping.path
+    if (config.clipping.source == "precomputed") != (path is not None):
+        raise InsideRayError("clipping.source=precomputed and clipping.path go together: give both, or neither")
+    return read_bounds(Path(path), config) if path else None
 
 
 def read_bounds(path: Path, config: Config) -> Bounds:

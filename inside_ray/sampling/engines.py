@@ -7,12 +7,14 @@ import numpy as np
 import torch
 
 from inside_ray.config.schema import Config
-from inside_ray.errors import InsideRayError, first_line
+from inside_ray.errors import InsideRayError, first_line, is_out_of_memory
+from inside_ray.models.loading import input_device
+from inside_ray.models.memory import GB, LEAST_CACHE_GB, token_bytes
 from inside_ray.sampling.attention import Unsupported
 from inside_ray.sampling.plain import PlainEngine
 from inside_ray.sampling.request import Engine, Request, Walk
 from inside_ray.sampling.taps import Taps
-from inside_ray.sampling.tree import TreeEngine, slots_in
+from inside_ray.sampling.tree import TreeEngine
 from inside_ray.sampling.walkers import Rules
 
 
@@ -33,7 +35,9 @@ def choose_engine(model: Any, tokenizer: Any, config: Config) -> Choice:
         return Choice(PlainEngine(model, rules, taps), None)
     obstacle = _declared_obstacle(model) or _measured_obstacle(model, TreeEngine(model, rules, taps, slots=64))
     if obstacle is None:
-        return Choice(TreeEngine(model, rules, taps, slots_in(config.sampling.cache_gb, model)), None)
+        each = token_bytes(model.config.get_text_config(), model.dtype.itemsize)
+        slots = int((config.sampling.cache_gb or LEAST_CACHE_GB) * GB / each)
+        return Choice(TreeEngine(model, rules, taps, slots), None)
     if config.sampling.engine == "tree":
         raise InsideRayError(f"sampling.engine=tree cannot serve this model exactly: {obstacle}")
     return Choice(PlainEngine(model, rules, taps), f"The slower plain sampler was used for this model: {obstacle}.")
@@ -60,8 +64,10 @@ def _measured_obstacle(model: Any, engine: TreeEngine) -> str | None:
         request = Request(prompt, tuple(Walk(forced=branch) for branch in branches), 3, embed=False)
         ((_, result),) = engine.run([request])
     except (Unsupported, RuntimeError, TypeError, ValueError, IndexError) as error:
+        if is_out_of_memory(error):
+            raise
         return first_line(error)
-    ids = torch.tensor([prompt + branch for branch in branches], device=model.device)
+    ids = torch.tensor([prompt + branch for branch in branches], device=input_device(model))
     logprobs = model(ids).logits[:, 2:-1].float().log_softmax(-1)
     expected = logprobs.gather(-1, ids[:, 3:, None].to(logprobs.device))[..., 0].cpu().numpy()
     found = np.array([completion.logprobs for completion in result.completions])

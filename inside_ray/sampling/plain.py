@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
+from inside_ray.models.loading import input_device
 from inside_ray.sampling.request import Request, Result
 from inside_ray.sampling.taps import Taps, clamp
 from inside_ray.sampling.walkers import Rules
@@ -25,7 +26,7 @@ class PlainEngine:
         walkers = self._rules.start(request)
         bounds = [request.bounds if walker.walk.clipped else None for walker in walkers]
         at_head = self._taps.block is None
-        device = self._model.device
+        device = input_device(self._model)
 
         def step(_: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
             self.tokens_forwarded += kwargs["input_ids"].numel()

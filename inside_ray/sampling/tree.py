@@ -6,6 +6,9 @@ from typing import Any
 
 import torch
 
+from inside_ray.errors import is_out_of_memory
+from inside_ray.models.loading import input_device
+from inside_ray.models.memory import STEP_TOKENS
 from inside_ray.sampling import attention
 from inside_ray.sampling.attention import KeyValueCache, TreePass
 from inside_ray.sampling.prefixes import PrefixCache
@@ -14,44 +17,43 @@ from inside_ray.sampling.scheduler import Piece, Question, Scheduler
 from inside_ray.sampling.taps import Taps, clamp
 from inside_ray.sampling.walkers import Rules, Walker
 
-STEP_TOKENS = {"cpu": 512, "cuda": 4096}  # enough to keep the matrix products at full speed
-
-
-def slots_in(gigabytes: float, model: Any) -> int:
-    """How many tokens' keys and values fit."""
-    config = model.config.get_text_config()
-    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return int(gigabytes * 1e9 / (2 * config.num_hidden_layers * heads * width * model.dtype.itemsize))
+FRUGAL_STEP_TOKENS = 16  # for each request
 
 
 class TreeEngine:
     def __init__(self, model: Any, rules: Rules, taps: Taps, slots: int, step_tokens: int | None = None) -> None:
-        self._model, self._rules, self._taps = model, rules, taps
-        self._step_tokens = step_tokens or STEP_TOKENS.get(model.device.type, STEP_TOKENS["cpu"])
+        self._model, self._rules, self._taps, self._device = model, rules, taps, input_device(model)
+        self._step_tokens = step_tokens or STEP_TOKENS.get(self._device.type, STEP_TOKENS["cpu"])
+        self._budget, self._frugal = slots, False
         self.tokens_forwarded = 0
         self._reset(slots)
 
     def _reset(self, slots: int) -> None:
         self._prefixes, self._cache = PrefixCache(slots), KeyValueCache(slots)
-        self._sound = True
 
     def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
+        """Once memory has run out, the cache and the passes grow with the requests, so that fewer need less."""
         walkers = [self._rules.start(request) for request in requests]
         questions = [q for at, own in enumerate(walkers) for q in self._questions(at, requests[at], own)]
-        widest = max((len(q.request.prompt) + q.most_nodes for q in questions), default=0)
-        if widest > self._cache.capacity or not self._sound:
-            self._reset(max(widest, self._cache.capacity))
-        self._sound = False  # a run that is broken off leaves slots that were promised and never filled
-        scheduler = Scheduler(self._prefixes, self._step_tokens, questions)
-        while pieces := scheduler.next_pass():
-            self._forward(pieces)
-            for index in dict.fromkeys(question.index for question in scheduler.advance(pieces)):
-                if all(walker.done for walker in walkers[index]):
-                    yield index, self._rules.result(requests[index], walkers[index])
-                    for walker in walkers[index]:
-                        walker.states.clear()
-        self._sound = True
+        sizes = [len(q.request.prompt) + q.most_nodes for q in questions]
+        slots, step = self._budget, self._step_tokens
+        if self._frugal:
+            slots, step = min(slots, sum(sizes)), min(step, FRUGAL_STEP_TOKENS * len(requests))
+        if (slots := max([slots, *sizes])) > self._cache.capacity:
+            self._reset(slots)
+        scheduler = Scheduler(self._prefixes, step, questions)
+        try:
+            while pieces := scheduler.next_pass():
+                self._forward(pieces)
+                for index in dict.fromkeys(question.index for question in scheduler.advance(pieces)):
+                    if all(walker.done for walker in walkers[index]):
+                        yield index, self._rules.result(requests[index], walkers[index])
+                        for walker in walkers[index]:
+                            walker.states.clear()
+        except BaseException as error:
+            self._frugal |= is_out_of_memory(error)
+            self._reset(0)  # a run that is broken off leaves slots that were promised and never filled
+            raise
 
     def _questions(self, index: int, request: Request, walkers: list[Walker]) -> Iterator[Question]:
         """Clipping inside the model changes the keys and values above it, so those walkers get their own tree."""
@@ -81,7 +83,7 @@ class TreeEngine:
                 positions.append(len(request.prompt) + len(node.path) - 2)
             block_bounds += [piece.question.block_bounds] * (len(tokens) - len(block_bounds))
 
-        device = self._model.device
+        device = self._device
         places = [place for place, _ in heads]
         watching = self._taps.watch(
             pick=lambda states: states.flatten(0, -2)[standing],

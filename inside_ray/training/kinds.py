@@ -23,6 +23,8 @@ _MODEL_TYPES = {"tagger": ("deberta-v2", "roberta", "xlm-roberta", "bert", "elec
 
 
 def with_defaults(kind: str, config: Config) -> Config:
+    if config.model.gpu_gb or config.model.cpu_gb:
+        raise InsideRayError("training cannot offload weights: leave model.gpu_gb and model.cpu_gb unset")
     defaults = DEFAULTS["proxy" if (kind, config.train.recipe) == ("tagger", "proxy") else kind]
     unset = {
         f"train.{key}": value for key, value in zip(_KEYS, defaults, strict=True) if not getattr(config.train, key)

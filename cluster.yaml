@@ -1,0 +1,63 @@
+# A cluster on AWS for Ray's launcher: see docs/clusters.md. It is checked offline, and has never been launched.
+# Fill in each CHANGE-ME. Nodes get no public address and no security group of Ray's making, which would
+# open SSH to the world: give a group that admits only its own members and the machine that you launch from.
+cluster_name: inside-ray
+max_workers: 4
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-east-1
+  use_internal_ips: true
+  cache_stopped_nodes: false
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: rayproject/ray:2.61.0-py311-gpu
+  container_name: inside-ray
+
+head_node_type: head
+available_node_types:
+  head:  # the driver, the memory bank and MLflow
+    resources: {}
+    node_config:
+      InstanceType: m7i.2xlarge
+      SubnetIds: [subnet-CHANGE-ME]
+      SecurityGroupIds: [sg-CHANGE-ME]
+      IamInstanceProfile: {Name: CHANGE-ME}  # may launch the workers, and read and write your bucket
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}]
+  gpu:  # four L40S hold one LLaMA 70B in 16 bits, or four smaller models
+    min_workers: 0
+    max_workers: 4
+    resources: {CPU: 48, GPU: 4}
+    node_config:
+      InstanceType: g6e.12xlarge
+      InstanceMarketOptions: {MarketType: spot}
+      SubnetIds: [subnet-CHANGE-ME]
+      SecurityGroupIds: [sg-CHANGE-ME]
+      IamInstanceProfile: {Name: CHANGE-ME}  # may read and write your bucket, for training's checkpoints
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 500}}]
+
+file_mounts:
+  ~/inside-ray: .
+  ~/.ray/auth_token: ~/.ray/auth_token
+  ~/.cache/huggingface/token: ~/.cache/huggingface/token
+rsync_exclude: ["**/.git"]
+rsync_filter: [.gitignore]
+
+setup_commands:
+  - cd ~/inside-ray && pip install --constraint constraints.txt --editable '.[s3]'
+head_setup_commands:
+  - pip install boto3
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    cd ~/inside-ray && (nohup mlflow/serve.sh --artifacts-destination s3://CHANGE-ME/mlflow > mlflow.log 2>&1 &)
+  - >-
+    cd ~/inside-ray && MLFLOW_TRACKING_URI=http://127.0.0.1:5000 ray start --head --port=6379
+    --dashboard-host=127.0.0.1 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

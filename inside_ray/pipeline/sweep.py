@@ -1,0 +1,173 @@
+"""`sweep`: a run for each point of a grid. Points that differ only after sampling share one pass of the model."""
+
+import hashlib
+import logging
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from inside_ray.config.grid import SWEEP, Point, Sweep
+from inside_ray.config.load import Settings, changed, flatten, public_settings
+from inside_ray.config.paths import with_absolute_paths
+from inside_ray.config.schema import Config
+from inside_ray.config.text import redact, redacted
+from inside_ray.detectors.checks import checked_detectors
+from inside_ray.errors import InsideRayError, first_line
+from inside_ray.models.checks import checked_model
+from inside_ray.pipeline.evaluate import evaluate
+from inside_ray.pipeline.rescore import AFTER_SAMPLING, rescore
+from inside_ray.pipeline.run import Outcome, Place, Progress, logged, track
+from inside_ray.pipeline.session import ray_session
+from inside_ray.runs.folder import FORMAT_VERSION, OPERATIONAL, SWEEP_RESULTS, Manifest, RunFolder
+from inside_ray.runs.tracking import end_parent, start_parent
+
+POINTS, PASSES = "points", "passes"
+
+
+@dataclass(frozen=True)
+class _Within:
+    progress: Progress
+    where: str
+
+    def update(self, activity: str, done: int, total: int) -> None:
+        self.progress.update(f"{self.where}: {activity}", done, total)
+
+
+def run_sweep(sweep: Sweep, place: Place) -> Outcome:
+    if any(point.config.from_run for point in sweep.points):
+        raise InsideRayError("a sweep makes its own samples, and takes no --from")
+    grid = {SWEEP + key: redacted(values) for key, values in sweep.grid.items()}
+    wanted = Manifest("sweep", public_settings(sweep.base) | grid, {"grid": repr(grid)})
+    with place.folder.claim(wanted) as manifest, logged(place.folder), ray_session():
+        runner = _Runner(sweep, place, manifest)
+        for group in runner.groups():
+            runner.run(group)
+        return runner.finish()
+
+
+def _sampling_key(config: Config) -> str:
+    """A smaller K is the start of a larger one, unless thresholds or P(True) are made from all K samples."""
+    settings = {k: v for k, v in public_settings(config).items() if not k.startswith(OPERATIONAL + AFTER_SAMPLING)}
+    self_check = "p_true" in config.detectors
+    k = config.sampling.k if self_check or config.clipping.source in ("bank", "current") else None
+    if config.clipping.source == "off":
+        settings = {key: value for key, value in settings.items() if not key.startswith("clipping.")}
+    return repr((settings, config.limit, config.embedding.pooling, self_check, k))
+
+
+def _shared_pass(configs: list[Config]) -> Config:
+    """All that its points read, with the least scoring: their own detectors may fail."""
+    plain = {k: v for k, v in flatten(Config().model_dump(mode="json")).items() if k.startswith(AFTER_SAMPLING)}
+    first = configs[0]
+    layers = sorted({config.embedding.layer for config in configs if config.embedding.layer is not None})
+    own = {"limit": first.limit, "embedding.pooling": first.embedding.pooling, "embedding.store": layers}
+    own |= {"embedding.layer": first.embedding.layer, "sampling.k": max(config.sampling.k for config in configs)}
+    own |= {"detectors": "p_true" if "p_true" in first.detectors else "answer_length", "rules": "exact"}
+    return changed(first, plain | own)
+
+
+class _Runner:
+    def __init__(self, sweep: Sweep, place: Place, manifest: Manifest) -> None:
+        self._sweep, self._place, self._manifest = sweep, place, manifest
+        self._results: dict[str, dict[str, Any]] = {}
+        self._tokens = 0
+        self._not_logged: str | None = None
+
+    def groups(self) -> list[list[Point]]:
+        groups: dict[str, list[Point]] = {}
+        for point in self._sweep.points:
+            try:
+                config = checked_model(checked_detectors(with_absolute_paths(point.config), given_answers=False))[0]
+            except InsideRayError as error:
+                self._record(point, error=str(error))
+            else:
+                groups.setdefault(_sampling_key(config), []).append(replace(point, config=config))
+        return list(groups.values())
+
+    def run(self, group: list[Point]) -> None:
+        if len(group) == 1:
+            self._run_point(group[0], partial(evaluate, group[0].config))
+            return
+        config = _shared_pass([point.config for point in group])
+        results = {key: value for key, value in public_settings(config).items() if not key.startswith(OPERATIONAL)}
+        place = self._inside(PASSES, hashlib.sha256(repr(results).encode()).hexdigest()[:12], "a shared pass")
+        summary, stored = self._try(partial(evaluate, config), place), place.folder.manifest()
+        for point in group:
+            if isinstance(summary, str) or stored is None:
+                self._record(point, error=str(summary))
+                continue
+            # With clipping off, its other settings may differ among the points, and mean nothing.
+            made = {
+                key: value for key, value in stored.settings.items() if key.startswith(("model.dtype", "clipping."))
+            }
+            own = changed(point.config, made | {"from_run": str(place.folder.path)})
+            self._run_point(point, partial(rescore, own, keep_signals=False))
+
+    def _inside(self, kind: str, name: str, label: str) -> Place:
+        folder = RunFolder(self._place.folder.path / kind / name)
+        return Place(folder, self._place.runs, _Within(self._place.progress, label), tracked=False)
+
+    def _try(self, command: Callable[[Place], Outcome], place: Place) -> dict[str, Any] | str:
+        """The run's summary, or why it failed."""
+        try:
+            summary = command(place).summary
+        except Exception as error:  # whatever it is, the other points go on
+            logging.getLogger(__name__).error(redact("".join(traceback.format_exception(error))))
+            return str(error) if type(error) is InsideRayError else repr(getattr(error, "cause", error))
+        self._tokens += summary["cost"]["tokens_forwarded"]
+        return summary
+
+    def _run_point(self, point: Point, command: Callable[[Place], Outcome]) -> None:
+        place = self._inside(POINTS, point.name, f"point {int(point.name) + 1} of {len(self._sweep.points)}")
+        summary = self._try(command, place)
+        if isinstance(summary, str):
+            self._record(point, error=summary)
+            return
+        self._record(point, metrics=summary["metrics"])
+        manifest = place.folder.manifest()
+        if (parent := self._parent()) and manifest:
+            tracking = track(self._sweep.base, place, manifest, summary, parent)
+            self._not_logged = None if manifest.mlflow_run else tracking
+
+    def _record(self, point: Point, error: str | None = None, metrics: Any = ()) -> None:
+        """A point's own summary.json has all its metrics."""
+        lead: Settings = {"detector": point.config.detectors[0], "rule": point.config.rules[0]}
+        self._results[point.name] = {
+            "folder": f"{POINTS}/{point.name}",
+            "values": redacted(point.values),
+            "error": error and redact(error),
+            **lead,
+            "metrics": [entry for entry in metrics if entry["metric"] in ("auroc", "accuracy", "rougeL")],
+        }
+
+    def _parent(self) -> str | None:
+        """Once MLflow has failed, nothing more is tried: the same command again logs the rest."""
+        if self._manifest.mlflow_run is None and not self._not_logged:
+            try:
+                self._manifest.mlflow_run = start_parent(*self._store(), self._manifest)
+            except Exception as error:  # whatever ails the store, the results are safe in the folder
+                self._not_logged = self._failure(error)
+            self._place.folder.save(self._manifest)
+        return None if self._not_logged else self._manifest.mlflow_run
+
+    def _store(self) -> tuple[Any, Any, RunFolder]:
+        return self._sweep.base.tracking, self._place.runs, self._place.folder
+
+    def _failure(self, error: Exception) -> str:
+        return redact(f"not logged ({first_line(error)[:200]})")
+
+    def finish(self) -> Outcome:
+        points = [self._results[point.name] for point in self._sweep.points]
+        summary = {"format_version": FORMAT_VERSION, "points": points, "cost": {"tokens_forwarded": self._tokens}}
+        self._place.folder.write_json(SWEEP_RESULTS, summary)
+        if parent := self._parent():
+            try:
+                end_parent(*self._store(), parent, summary)
+            except Exception as error:
+                self._not_logged = self._failure(error)
+        again = f"not all logged. Run the same command with --out {self._place.folder.path} to try again"
+        if self._not_logged:
+            logging.getLogger(__name__).error("MLflow: %s", self._not_logged)
+        return Outcome(summary, again if self._not_logged else f"run {parent}, with a child for each point")

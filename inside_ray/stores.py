@@ -1,0 +1,104 @@
+"""Paths on this machine or on any fsspec store, such as S3, and local copies of what is elsewhere."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+from upath import UPath
+
+from inside_ray.errors import InsideRayError, first_line, import_extra
+
+Location = Path | UPath
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")  # no folders, and an upload appears whole
+
+
+def located(name: str | Location) -> Location:
+    if not isinstance(name, str):
+        return name
+    if "://" not in name:
+        return Path(name)
+    if name.startswith("s3"):
+        import_extra("s3fs", "s3")
+    try:
+        path = UPath(name, use_listings_cache=False)
+        path.fs.exists(path.path)
+    except Exception as error:  # each store's client has its own kinds
+        raise InsideRayError(f"cannot open {name}: {first_line(error)}") from error
+    return path
+
+
+def make_folder(path: Location) -> None:
+    """Not on an object store, where that would make a bucket of a misspelt name."""
+    if not isinstance(path, UPath):
+        path.mkdir(parents=True, exist_ok=True)
+    elif path.protocol not in _OBJECT_STORES:
+        path.fs.makedirs(path.path, exist_ok=True)
+
+
+def remove_folder(path: Location) -> None:
+    with suppress(OSError):
+        path.fs.rm(path.path, recursive=True) if isinstance(path, UPath) else shutil.rmtree(path)
+
+
+def write_whole(path: Location, writer: Callable[[Path], object]) -> None:
+    """Parquet readers skip names that start with `_`, so a file in the making is never seen."""
+    make_folder(path.parent)
+    if not isinstance(path, UPath):
+        writer(draft := path.with_name(f"_{path.name}"))
+        os.replace(draft, path)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        writer(local := Path(scratch, path.name))
+        sent = path if path.protocol in _OBJECT_STORES else path.with_name(f"_{path.name}")
+        path.fs.put_file(str(local), sent.path)
+        if sent is not path:
+            path.fs.mv(sent.path, path.path)
+
+
+@contextmanager
+def on_disk(path: Location) -> Iterator[Path]:
+    """A file or folder, for a library that reads only local ones."""
+    if not isinstance(path, UPath):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        path.fs.get(path.path, str(local := Path(scratch, path.name)), recursive=True)
+        yield local
+
+
+def files_of(path: Location) -> list[Location]:
+    """The file itself, or those that lie in the folder itself: a model keeps none deeper."""
+    return [path] if path.is_file() else sorted(file for file in path.iterdir() if file.is_file())
+
+
+def cached_copy(name: str, identity: object, files: dict[str, Callable[[Path], object]]) -> Path:
+    """Fills a place in the hub's cache, once for each `identity`. A lone file has the empty name in `files`."""
+    from huggingface_hub import cached_assets_path
+
+    home = cached_assets_path("inside-ray", "copies", hashlib.sha256(repr(identity).encode()).hexdigest()[:16])
+    with FileLock(home.with_suffix(".lock")):
+        for inner, fetch in files.items():
+            if not (path := home / name / inner).exists():
+                write_whole(path, fetch)
+                os.utime(path, (0, 0))  # a folder's revision reads the times, and must be the same on every machine
+    return home / name
+
+
+def downloaded(url: str) -> str:
+    """A local copy of a model's folder, or of a file."""
+    path = located(url)
+    assert isinstance(path, UPath)
+    if not path.exists():
+        raise InsideRayError(f"there is nothing at {url}")
+    store, names = path.fs, {"" if file == path else file.name: file for file in files_of(path)}
+    identity = [url, *((name, store.checksum((path / name).path)) for name in names)]
+
+    def fetcher(name: str) -> Callable[[Path], object]:
+        return lambda local: store.get_file((path / name).path, str(local))
+
+    return str(cached_copy(path.name, identity, {name: fetcher(name) for name in names}))
