@@ -3,6 +3,8 @@
 import csv
 import gzip
 import json
+import tracemalloc
+from functools import partial
 
 import openpyxl
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inside_ray.data.census import take_census
 from inside_ray.data.sources import read_rows
 from inside_ray.errors import InsideRayError
 from tests.tiny import CASES, settings
@@ -144,3 +147,29 @@ def test_a_fenced_table_a_list_named_jsonl_and_offsets_with_a_point_are_read(tmp
     )
     question, summary = read_rows(settings(data__sources=[str(tmp_path / name) for name in ("a.csv", "b.jsonl")]))
     assert (question.references, summary.spans[0].end) == (("Ann",), 3)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+def test_five_times_the_rows_take_no_more_memory(tmp_path, name):
+    def peak(count):
+        frame, path = pd.DataFrame({"question": [f"{n} {'x' * 200}" for n in range(count)]}), tmp_path / name
+        writers = {".csv": frame.to_csv, ".parquet": frame.to_parquet}
+        writers.get(path.suffix, partial(frame.to_json, orient="records", lines=True))(path)
+        config = settings(data__sources=[str(path)])
+        tracemalloc.start()
+        try:
+            assert take_census(config).questions.count == count
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    few = peak(1_100)
+    assert peak(5_500) < few + 500_000  # the added text alone is 900,000 bytes
+
+
+@given(rows=st.lists(st.tuples(CELLS, st.lists(CELLS, max_size=3, unique=True)), min_size=1), ascii_only=st.booleans())
+def test_any_json_lines_are_read_back(tmp_path_factory, rows, ascii_only):
+    path = tmp_path_factory.getbasetemp() / "drawn.jsonl"
+    lines = (json.dumps({"question": asked, "answers": right}, ensure_ascii=ascii_only) for asked, right in rows)
+    path.write_text("\r\n\r\n".join(lines), encoding="utf-8-sig")
+    assert [(question, list(references)) for _, question, references in content(path)] == rows

@@ -1,10 +1,8 @@
 """Runs on three nodes, while their workers, nodes and drivers are killed."""
 
 import os
-import secrets
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -13,11 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-import ray
 import torch
-from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader
-from ray.cluster_utils import Cluster
 
 from inside_ray.actors import parcels
 from inside_ray.actors.base import TOO_LARGE, Setup
@@ -25,10 +19,10 @@ from inside_ray.actors.sampler import SamplerActor
 from inside_ray.config.load import build_config, read_settings
 from inside_ray.data.sources import read_rows
 from inside_ray.detectors.spectral import eigenscore
-from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environment
 from inside_ray.pipeline.stream import batches_of
 from inside_ray.sampling.clipping import MemoryBank
 from inside_ray.sampling.sampler import Sampler
+from tests.nodes import three_nodes
 from tests.tiny import causal_model, settings, tokenizer
 
 ROWS, BATCH = 200, 4
@@ -45,23 +39,8 @@ def poison(evidence):
 
 @pytest.fixture(scope="module")
 def cluster():
-    """A head that runs no model, and two nodes that do."""
-    with tempfile.TemporaryDirectory(prefix="ray") as scratch, private_environment() as private:
-        real = {"HOME": private[REAL_HOME]}
-        own = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": scratch}
-        with environment(private | own), pytest.MonkeyPatch.context() as patch:
-            patch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
-            AuthenticationTokenLoader.instance().reset_cache()
-            nodes = Cluster()
-            try:
-                nodes.add_node(num_cpus=0, include_dashboard=False)
-                nodes.add_node(num_cpus=1), nodes.add_node(num_cpus=1)
-                with environment(real | {"RAY_ADDRESS": nodes.address}):
-                    ray.init(nodes.address, runtime_env={"env_vars": real})
-                    yield nodes
-            finally:
-                ray.shutdown()
-                nodes.shutdown()
+    with three_nodes(include_dashboard=False) as nodes:
+        yield nodes
 
 
 def actors(name):

@@ -1,0 +1,1 @@
+"""Other tools, driven on our prompts."""

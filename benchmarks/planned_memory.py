@@ -1,0 +1,56 @@
+"""`plan`'s total beside the memory of a process that loads the model and answers until its cache is full.
+
+    python benchmarks/planned_memory.py HuggingFaceTB/SmolLM2-360M-Instruct HuggingFaceTB/SmolLM2-1.7B-Instruct:nf4
+
+It reads Linux's own record of the peak.
+"""
+
+import argparse
+import multiprocessing
+import re
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from inside_ray.config.load import build_config
+from inside_ray.data.sources import read_rows
+from inside_ray.models.hub import describe_model
+from inside_ray.models.memory import GB, needs_on, shape_of, token_bytes
+from inside_ray.sampling.sampler import Sampler
+
+
+def take_peak() -> float:
+    """In GB, since the last call."""
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / GB
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak
+
+
+def measure(model: str, cache_gb: float) -> str:
+    name, _, bits = model.partition(":")
+    settings = {"model.name": name, "model.quantization": bits or "none", "model.device": "cpu"}
+    config = build_config(settings | {"sampling.cache_gb": cache_gb, "data.sources": ["demo-questions"]})
+    sampler, loading = Sampler.load(config), take_peak()
+    shape = shape_of(describe_model(config.model).config)
+    rows: list[Any] = [row for row in read_rows(config) if getattr(row, "context", None)]
+    rows += [row for row in read_rows(config) if row not in rows]
+    while rows and sampler.engine.tokens_forwarded * token_bytes(shape.config, 4) < 1.5 * cache_gb * GB:
+        answered, rows = sampler.answer(rows[:8]), rows[8:]
+        assert all(hasattr(one, "generation") for one in answered)
+    planned, measured = needs_on("cpu", shape, config).total, take_peak()
+    return f"| {Path(model).name} | {planned:.2f} | {measured:.2f} | {planned / measured - 1:+.0%} | {loading:.2f} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+", metavar="NAME[:nf4]")
+    parser.add_argument("--cache-gb", type=float, default=0.1)
+    arguments = parser.parse_args()
+    print("| model | planned, GB | peak at work, GB | error | peak while loading, GB |\n|---|---|---|---|---|")
+    for model in arguments.models:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            print(pool.submit(measure, model, arguments.cache_gb).result(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

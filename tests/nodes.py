@@ -1,0 +1,40 @@
+"""A private Ray cluster of three nodes on this machine."""
+
+import secrets
+import socket
+import tempfile
+from contextlib import contextmanager
+
+import pytest
+import ray
+from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader
+from ray.cluster_utils import Cluster
+
+from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environment
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def three_nodes(**head):
+    """A head that runs no model, and two nodes that do."""
+    with tempfile.TemporaryDirectory(prefix="ray") as scratch, private_environment() as private:
+        real = {"HOME": private[REAL_HOME]}
+        own = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": scratch}
+        with environment(private | own), pytest.MonkeyPatch.context() as patch:
+            patch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
+            AuthenticationTokenLoader.instance().reset_cache()
+            nodes = Cluster()
+            try:
+                nodes.add_node(num_cpus=0, **head)
+                nodes.add_node(num_cpus=1), nodes.add_node(num_cpus=1)
+                with environment(real | {"RAY_ADDRESS": nodes.address}):
+                    ray.init(nodes.address, runtime_env={"env_vars": real})
+                    yield nodes
+            finally:
+                ray.shutdown()
+                nodes.shutdown()

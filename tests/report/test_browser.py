@@ -1,0 +1,32 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from inside_ray.report.page import render_page
+from tests.stored import answered_run, tagged_run
+from tests.tiny import DIALOGUES
+
+QUIET = ["--disable-quic", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_a_report_opens_offline_is_searched_and_shows_markup_as_text(tmp_path):
+    markup = "<script>alert(1)</script>"
+    quiz = answered_run(tmp_path / "quiz", {"energy": range(12)}, [0, 1] * 6, markup)
+    path = tmp_path / "report.html"
+    path.write_text(render_page([quiz, tagged_run(tmp_path / "tags", DIALOGUES[:3], "every_word")]), encoding="utf-8")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page, trouble, asked = browser.new_page(offline=True), [], []
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: trouble.append(what))
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(path.as_uri())
+        rows = page.locator("details:visible")
+        expect(rows).to_have_count(15)
+        assert page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth)")
+        page.get_by_label("Search the rows").fill("</SCRIPT> 11")
+        expect(rows).to_have_count(1)
+        expect(rows).to_contain_text(f"{markup} 11")
+        assert not trouble and [url for url in asked if not url.startswith("data:")] == [path.as_uri()]
