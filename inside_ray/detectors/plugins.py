@@ -11,6 +11,7 @@ from types import ModuleType
 from inside_ray.errors import InsideRayError, first_line
 
 ENTRY_POINTS = "inside_ray.detectors"
+_loaded: dict[str, tuple[str, bytes]] = {}  # each module's file and its content
 
 
 def load_plugins(names: Sequence[str]) -> list[ModuleType]:
@@ -25,8 +26,12 @@ def load_plugins(names: Sequence[str]) -> list[ModuleType]:
 
 
 def _from_file(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"inside_ray_plugin_{path.stem}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    """Like an import, it runs once; but again if the file has changed."""
+    name, source = f"inside_ray_plugin_{path.stem}", (str(path), path.read_bytes())
+    if _loaded.get(name) != source:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+        _loaded[name] = source
+    return sys.modules[name]

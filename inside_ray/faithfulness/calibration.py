@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logsumexp
 
 from inside_ray.faithfulness.tagger import Judgement, Thresholds
+from inside_ray.metrics.logistic import logistic_weights
 from inside_ray.records import Floats
 
 
@@ -77,15 +78,8 @@ def _fit(pairs: Labelled) -> Logistic:
 
 
 def platt(scores: Floats, positive: NDArray[np.bool_]) -> Logistic:
-    """For scores of any scale or direction. Where one class is absent, its smoothed rate stands."""
-    from sklearn.linear_model import LogisticRegression
-
-    centre, spread = scores.mean(), scores.std()
-    if not spread or positive.all() or not positive.any():
-        return Logistic(0.0, float(np.log((positive.sum() + 1) / ((~positive).sum() + 1))))
-    fit = LogisticRegression().fit(((scores - centre) / spread)[:, None], positive)
-    slope = float(fit.coef_[0, 0] / spread)
-    return Logistic(slope, float(fit.intercept_[0] - slope * centre))
+    """For scores of any scale or direction."""
+    return Logistic(*logistic_weights(scores[:, None], positive, penalty=1).tolist())
 
 
 def _best_f1(pairs: Labelled) -> float:

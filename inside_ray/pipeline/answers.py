@@ -46,7 +46,7 @@ def answer_questions(run: Run, config: Config, plan: Plan, questions: Rows) -> N
         stages = [Stage(SamplerActor, config, plan, arguments=(bounds, bank)), scorers(config, plan)]
         answered = stream(run, batches, stages)
         store_answers(run, config, answered, questions.datasets, questions.extra, len(done), questions.count)
-        if rolling and (held := ray.get(bank.count.remote())) < clipping.size:
+        if bank is not None and (held := ray.get(bank.count.remote())) < clipping.size:
             run.note(f"The rolling bank reached {held} of its {clipping.size} activations, so nothing was clipped.")
     answers = run.folder.read(ANSWERS, ["answer"])["answer"]
     if (empty := len(answers.filter(pc.equal(answers, "")))) > MANY_EMPTY * questions.count:

@@ -62,7 +62,7 @@ def _shared_pass(configs: list[Config]) -> Config:
     plain = {k: v for k, v in flatten(Config().model_dump(mode="json")).items() if k.startswith(AFTER_SAMPLING)}
     first = configs[0]
     layers = sorted({config.embedding.layer for config in configs if config.embedding.layer is not None})
-    own = {"limit": first.limit, "embedding.pooling": first.embedding.pooling, "embedding.store": layers}
+    own: Settings = {"limit": first.limit, "embedding.pooling": first.embedding.pooling, "embedding.store": layers}
     own |= {"embedding.layer": first.embedding.layer, "sampling.k": max(config.sampling.k for config in configs)}
     own |= {"detectors": "p_true" if "p_true" in first.detectors else "answer_length", "rules": "exact"}
     return changed(first, plain | own)

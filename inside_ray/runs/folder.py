@@ -137,7 +137,7 @@ class RunFolder:
         self.write(f"{table}/part-{part}.parquet", lambda path: pq.write_table(rows, path))
 
     def parts(self, table: str) -> dict[str, Location]:
-        paths = sorted((self.path / table).glob("part-*.parquet"))
+        paths: list[Location] = sorted((self.path / table).glob("part-*.parquet"), key=str)
         return {path.stem.removeprefix("part-"): path for path in paths}
 
     def read(self, table: str, columns: list[str] | None = None) -> pa.Table:

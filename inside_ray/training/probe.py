@@ -5,8 +5,8 @@ from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 
+from inside_ray.metrics.logistic import logistic_weights
 from inside_ray.models.probe import Linear
 from inside_ray.records import Floats
 
@@ -23,13 +23,8 @@ def folds_of(groups: Sequence[Hashable], seed: int) -> NDArray[np.integer]:
 
 
 def fit_linear(features: Floats, wrong: Mask) -> Linear:
-    """On standardised features. The penalty grows with their number, so there is nothing to tune."""
-    if wrong.all() or not wrong.any():
-        return Linear(np.append(np.zeros(features.shape[1]), np.log((wrong.sum() + 1) / ((~wrong).sum() + 1))))
-    centre, spread = features.mean(0), np.maximum(features.std(0), 1e-9)
-    fit = LogisticRegression(C=3 / features.shape[1], max_iter=500).fit((features - centre) / spread, wrong)
-    weights = fit.coef_[0] / spread
-    return Linear(np.append(weights, fit.intercept_[0] - weights @ centre))
+    """The penalty grows with the number of features, so there is nothing to tune."""
+    return Linear(logistic_weights(features, wrong, penalty=features.shape[1] / 3))
 
 
 def out_of_fold(folds: NDArray[np.integer], predict: Callable[[Mask], Floats]) -> Floats:

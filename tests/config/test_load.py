@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from inside_ray.config.grid import build_sweep
 from inside_ray.config.load import build_config, parse_overrides, public_settings, read_settings
 from inside_ray.errors import InsideRayError
 
@@ -68,7 +69,9 @@ def test_stored_settings_hold_no_key():
 
 @pytest.mark.parametrize("path", sorted((ROOT / "jobs" / "configs").glob("*.yaml")))
 def test_the_shipped_configs_load(path):
-    assert build_config(read_settings(path)) != build_config({})
+    written = read_settings(path)
+    config = build_sweep(written).points[0].config if path.stem == "paper" else build_config(written)
+    assert config != build_config({})
 
 
 def test_the_reference_of_settings_is_up_to_date():

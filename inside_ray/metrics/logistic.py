@@ -1,0 +1,19 @@
+"""Logistic regression on features of any scale."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inside_ray.records import Floats
+
+
+def logistic_weights(features: Floats, positive: NDArray[np.bool_], penalty: float) -> Floats:
+    """A weight for each column, then the bias. Where one class is absent, its smoothed rate stands."""
+    from sklearn.linear_model import LogisticRegression
+
+    centre, spread = features.mean(0), features.std(0)
+    if positive.all() or not positive.any() or not spread.any():
+        return np.append(np.zeros(features.shape[1]), np.log((positive.sum() + 1) / ((~positive).sum() + 1)))
+    spread = np.maximum(spread, 1e-9)
+    fit = LogisticRegression(C=1 / penalty, max_iter=500).fit((features - centre) / spread, positive)
+    weights = fit.coef_[0] / spread
+    return np.append(weights, fit.intercept_[0] - weights @ centre)
