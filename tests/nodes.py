@@ -30,7 +30,7 @@ def three_nodes(**head):
             AuthenticationTokenLoader.instance().reset_cache()
             nodes = Cluster()
             try:
-                nodes.add_node(num_cpus=0, **head)
+                nodes.add_node(num_cpus=0, dashboard_agent_listen_port=free_port(), **head)
                 nodes.add_node(num_cpus=1), nodes.add_node(num_cpus=1)
                 with environment(real | {"RAY_ADDRESS": nodes.address}):
                     ray.init(nodes.address, runtime_env={"env_vars": real})

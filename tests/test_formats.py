@@ -37,7 +37,9 @@ def test_signals_a_probe_and_thresholds_give_the_scores_that_they_gave():
     assert main(["eval", "--from", "scored", *fitted, "tracking.uri=none://", "--out", "again"]) == 0
     then, now = pd.read_parquet("scored/answers"), pd.read_parquet("again/answers")
     pd.testing.assert_frame_equal(now[then.columns.drop("reasons")], then.drop(columns="reasons"))
-    assert now.accepted.tolist() == now.correct_given.tolist() == [True, False] * 12
+    promise = json.loads(Path("limit.json").read_text())["promise"]
+    assert now.accepted.mean() == promise["accepted"]
+    assert now.accepted.equals(then.score_sequence_nll < promise["threshold"])
     assert set(now.reasons.explode()) == {"probe: it was fitted on this question"}
 
 

@@ -25,7 +25,7 @@ def watch(event, arguments):
         host = arguments[0].decode() if isinstance(arguments[0], bytes) else arguments[0] or ""
         thread.hub = ("." + host).endswith(HUB)
     elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
-        host = arguments[1][0]
+        host = "Prometheus" if arguments[1][1] == 9090 else arguments[1][0]  # Ray Data's usage figures ask there
     else:
         return
     kind = "local" if host in LOCAL else "hub" if getattr(thread, "hub", False) else host

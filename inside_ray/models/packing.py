@@ -21,11 +21,16 @@ class PackedLinear(torch.nn.Module):
         return torch.ops.mkldnn._linear_pointwise(states, self._packed, self.bias, "none", [], "")
 
 
+def _has_kernels(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 def packed(model: Any) -> Any:
     """For inference alone, on a model that nothing else uses. Other architectures may read a layer's weight."""
-    suits = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral") and model.dtype == torch.float32
-    kernels = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
-    if suits and kernels and all(weight.device.type == "cpu" for weight in model.parameters()):
+    suits = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral")
+    if suits and _has_kernels(model.dtype) and all(weight.device.type == "cpu" for weight in model.parameters()):
         # By name: a list of the layers would keep every weight twice.
         for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
             model.set_submodule(name, PackedLinear(model.get_submodule(name)))

@@ -44,11 +44,13 @@ def find_cluster() -> str | None:
 
 @contextmanager
 def ray_session() -> Iterator[None]:
-    if ray.is_initialized():
-        yield
-        return
-    address = find_cluster()
     with ExitStack() as stack:
+        # Ray Data gathers usage in the driver, with an actor of its own and queries to a Prometheus on this machine.
+        stack.enter_context(environment({"RAY_DATA_USAGE_DISABLED": "1"}))
+        if ray.is_initialized():
+            yield
+            return
+        address = find_cluster()
         if not address or (read_ray_address() or "").startswith("127."):
             ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read its variable when it was imported
         if address:

@@ -96,6 +96,14 @@ def test_packed_weights_change_no_state(tmp_path, kind):
     np.testing.assert_allclose(embeddings(config, model, tokenizer), whole, atol=1e-4)
 
 
+def test_packed_weights_in_bfloat16_give_its_logits_to_within_its_rounding():
+    model, ids = tiny.causal_model().to(torch.bfloat16).requires_grad_(False), torch.arange(5, 25)[None]
+    plain = model(ids).logits
+    if not isinstance(packed(model).get_output_embeddings(), PackedLinear):
+        pytest.skip("this CPU has no kernels for packed bfloat16 weights")
+    assert (model(ids).logits - plain).abs().mean() < 0.03 * plain.abs().mean()
+
+
 @pytest.mark.parametrize(("gpus", "places"), [(1, {0, "cpu"}), (2, {0, 1})])
 def test_a_model_split_across_gpus_or_offloaded_from_one_gives_the_whole_models_states(llama_folder, gpus, places):
     if torch.cuda.device_count() < gpus:
