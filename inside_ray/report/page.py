@@ -41,8 +41,9 @@ def render_page(runs: Sequence[StoredRun], comparisons: Sequence[Comparison] = (
     parts = [
         {
             "run": run,
-            "grids": list(_grids(run)),
+            "grids": [main_grid(*dataset) for dataset in by_dataset(run.summary)],
             "plots": [*_answer_plots(run), *_confusions(run)],
+            "details": list(_details(run)),
         }
         for run in runs
     ]
@@ -58,9 +59,8 @@ def render_page(runs: Sequence[StoredRun], comparisons: Sequence[Comparison] = (
     )
 
 
-def _grids(run: StoredRun) -> Iterator[Grid]:
+def _details(run: StoredRun) -> Iterator[Grid]:
     for dataset, entries in by_dataset(run.summary):
-        yield main_grid(dataset, entries)
         if rules_of(entries):
             yield from detail_grids(dataset, entries, run.summary.get("detectors", {}))
 

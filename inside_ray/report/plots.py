@@ -43,14 +43,17 @@ def _short(name: str) -> str:
 
 
 @rc_context(_STYLE)
-def lines(title: str, curves: Curves, x: str, y: str) -> Plot:
+def lines(title: str, curves: Curves, x: str, y: str, *, over_steps: bool = False) -> Plot:
+    """Curves `over_steps` leave no corner free for a legend, and one of few measurements shows each of them."""
     axes = _axes()
     for (name, (across, up)), colour, dash in zip(curves.items(), cycle(_COLOURS), cycle(_DASHES)):
-        axes.plot(
-            across, up, color=colour, linestyle=dash, marker="o" if 2 != len(across) < 12 else "", label=_short(name)
-        )
+        marker = "o" if over_steps and len(across) < 12 else ""
+        axes.plot(across, up, color=colour, linestyle=dash, marker=marker, label=_short(name))
     axes.set(xlabel=x, ylabel=y)
-    axes.legend(handlelength=3)
+    if over_steps:
+        axes.figure.legend(loc="outside upper center", ncols=2, handlelength=3)
+    else:
+        axes.legend(handlelength=3)
     return _plot(title, axes)
 
 
@@ -74,7 +77,7 @@ def loss_curves(histories: Mapping[str, list[dict[str, float]]]) -> Plot:
         held_out = [(0.0, p["held_out_loss_before"]) for p in history[:1] if "held_out_loss_before" in p]
         if held_out := held_out + [(p["step"], p["held_out_loss"]) for p in history if "held_out_loss" in p]:
             curves[f"{name}, held out"] = tuple(zip(*held_out, strict=True))
-    return lines("Loss (training: a running mean)", curves, "step", "loss")
+    return lines("Loss (training: a running mean)", curves, "step", "loss", over_steps=True)
 
 
 @rc_context(_STYLE)
