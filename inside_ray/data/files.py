@@ -14,19 +14,16 @@ from typing import IO, Any
 import fsspec
 
 from inside_ray.config.text import redact
+from inside_ray.data.json_rows import JSON, json_rows
 from inside_ray.data.record import MAX_FIELD_CHARACTERS, Record, column_key
 from inside_ray.errors import InsideRayError, first_line, import_extra
 from inside_ray.stores import located
 
 MAX_LINE_CHARACTERS = 20_000_000
-MAX_JSON_CHARACTERS = 1_000_000_000
 HEADER_SEARCH_ROWS = 30
 SEPARATORS = ",;\t|"
 
-# Numbers stay as they were typed, so that 1.10 is not 1.1; NaN is how pandas writes "no value".
-JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
 _BLANK = re.compile(r"\s*(```\w*\s*)?")  # also the fence around a table pasted from Markdown
-_SPACE = re.compile(r"\s*")
 
 Cells = tuple[int, list[Any]]  # line number, values
 
@@ -150,21 +147,14 @@ def _json_lines(file: IO[bytes], path: str, encoding: str, columns: frozenset[st
 
 
 def _json(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
-    text = io.TextIOWrapper(file, encoding).read(MAX_JSON_CHARACTERS + 1)
-    if len(text) > MAX_JSON_CHARACTERS:
-        raise InsideRayError(f"{path} is past the limit of 1 GB for JSON. Save it as JSON Lines")
-    for number, value in enumerate(_json_rows(text), 1):
-        yield _record(value, f"{path}, row {number}")
-
-
-def _json_rows(text: str) -> Iterator[Any]:
-    """A list, an object with a `data` list, or one object after another, as `datasets` saves them."""
-    at = 0
-    while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        value, at = JSON.raw_decode(text, at)
-        if isinstance(value, dict):
-            value = value.get("data", value.get("Data", value))
-        yield from value if isinstance(value, list) else [value]
+    number = 0
+    try:
+        for number, value in enumerate(json_rows(io.TextIOWrapper(file, encoding)), 1):
+            yield _record(value, f"{path}, row {number}")
+    except json.JSONDecodeError as error:
+        raise InsideRayError(
+            f"{path}, row {number + 1} is not JSON, on its line {error.lineno}: {error.msg}"
+        ) from error
 
 
 def _parquet(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:

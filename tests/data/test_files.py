@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import json
 import tracemalloc
 from functools import partial
@@ -12,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inside_ray.data import json_rows
 from inside_ray.data.census import take_census
 from inside_ray.data.sources import read_rows
 from inside_ray.errors import InsideRayError
@@ -111,6 +113,9 @@ def test_columns_can_be_named(tmp_path):
         ("a.jsonl", json.dumps({"id": 1, "question": "q", "answer": ["a"] * 10_001}), "limit of 10,000"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.json", '["q"]', "row 1 is not an object"),
+        ("a.json", '[{"question": "q"},\n{\n"question" "r"}]', "row 2 is not JSON, on its line 2"),
+        ("a.json", '[{"question": "q"} {"question": "r"}]', "row 2 is not JSON"),
+        ("a.json", '[{"question": "q"}', "row 2 is not JSON"),
         ("a.json", '{"data": [{"story": "s", "questions": ["q"], "answers": []}]}', "layout"),
         ("a.parquet", "text", "cannot read"),
         ("a.pdf", "text", "no kind of file"),
@@ -149,12 +154,12 @@ def test_a_fenced_table_a_list_named_jsonl_and_offsets_with_a_point_are_read(tmp
     assert (question.references, summary.spans[0].end) == (("Ann",), 3)
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.jsonl", "a.parquet"])
 def test_five_times_the_rows_take_no_more_memory(tmp_path, name):
     def peak(count):
         frame, path = pd.DataFrame({"question": [f"{n} {'x' * 200}" for n in range(count)]}), tmp_path / name
         writers = {".csv": frame.to_csv, ".parquet": frame.to_parquet}
-        writers.get(path.suffix, partial(frame.to_json, orient="records", lines=True))(path)
+        writers.get(path.suffix, partial(frame.to_json, orient="records", lines=name == "a.jsonl"))(path)
         config = settings(data__sources=[str(path)])
         tracemalloc.start()
         try:
@@ -173,3 +178,16 @@ def test_any_json_lines_are_read_back(tmp_path_factory, rows, ascii_only):
     lines = (json.dumps({"question": asked, "answers": right}, ensure_ascii=ascii_only) for asked, right in rows)
     path.write_text("\r\n\r\n".join(lines), encoding="utf-8-sig")
     assert [(question, list(references)) for _, question, references in content(path)] == rows
+
+
+@given(
+    rows=st.lists(st.dictionaries(CELLS, CELLS | st.lists(CELLS, max_size=2), max_size=3)),
+    indent=st.sampled_from([None, 0, 4]),
+    chunk=st.integers(1, 40),
+    wrapped=st.booleans(),
+)
+def test_a_json_list_is_read_back_wherever_its_chunks_end(rows, indent, chunk, wrapped):
+    text = json.dumps({"data": rows} if wrapped else rows, indent=indent)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_rows, "CHUNK_CHARACTERS", chunk)
+        assert list(json_rows.json_rows(io.StringIO(text))) == rows
