@@ -79,7 +79,9 @@ def needs_on(device: str, shape: Shape, config: Config) -> Needs:
     inner = getattr(text, "intermediate_size", None) or 4 * text.hidden_size
     of_a_token = (6 * text.hidden_size + 3 * inner) * size + LOGIT_COPIES * text.vocab_size * 4
     cache = config.sampling.cache_gb or LEAST_CACHE_GB
-    return Needs(weights / GB, cache, STEP_TOKENS[device] * of_a_token / GB, RUNTIME_GB[device])
+    # On a CPU the LM head is packed, so one that shares the embeddings' weights is a second copy.
+    head = text.vocab_size * text.hidden_size * size * (device == "cpu" and getattr(text, "tie_word_embeddings", False))
+    return Needs(weights / GB, cache, STEP_TOKENS[device] * of_a_token / GB, RUNTIME_GB[device] + head / GB)
 
 
 def needs_on_gpus(shape: Shape, config: Config, gpu_gb: float, beside_gb: float = 0) -> Needs:

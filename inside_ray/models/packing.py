@@ -3,6 +3,7 @@
 PyTorch reorders a weight in every product, which costs most where a pass has few tokens.
 """
 
+import ctypes
 import platform
 from typing import Any
 
@@ -27,6 +28,12 @@ def _has_kernels(dtype: torch.dtype) -> bool:
     return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+def _return_freed_memory() -> None:
+    """glibc keeps the hole that a weight leaves, and cannot fit the next one in it: up to the model's size again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def packed(model: Any) -> Any:
     """For inference alone, on a model that nothing else uses. Other architectures may read a layer's weight."""
     suits = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral")
@@ -34,4 +41,5 @@ def packed(model: Any) -> Any:
         # By name: a list of the layers would keep every weight twice.
         for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
             model.set_submodule(name, PackedLinear(model.get_submodule(name)))
+            _return_freed_memory()
     return model
