@@ -13,7 +13,7 @@ from inside_ray.errors import InsideRayError, first_line
 GB = 1e9
 STEP_TOKENS = {"cpu": 512, "cuda": 4096}  # in one forward pass: enough to keep the matrix products at full speed
 LEAST_CACHE_GB = 2.0
-RUNTIME_GB = {"cpu": 0.6, "cuda": 1.0}  # Python and its libraries; a CUDA context and its kernels, on each GPU
+RUNTIME_GB = {"cpu": 0.45, "cuda": 1.0}  # Python and its libraries; a CUDA context and its kernels, on each GPU
 # NF4 adds an 8-bit scale for each 64 weights, and a 32-bit one for each 256 scales.
 QUANTISED_BYTES = {"int8": 1.0, "nf4": (4 + 8 / 64 + 32 / 64 / 256) / 8}
 LOGIT_COPIES = 3
