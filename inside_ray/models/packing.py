@@ -35,8 +35,9 @@ def _return_freed_memory() -> None:
 
 
 def packed(model: Any) -> Any:
-    """For inference alone, on a model that nothing else uses. Other architectures may read a layer's weight."""
-    suits = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral")
+    """For inference alone, on a model that nothing else uses. Other architectures, and adapters, read weights."""
+    known = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral")
+    suits = known and not hasattr(model, "peft_config")
     if suits and _has_kernels(model.dtype) and all(weight.device.type == "cpu" for weight in model.parameters()):
         # By name: a list of the layers would keep every weight twice.
         for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:

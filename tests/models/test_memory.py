@@ -1,5 +1,7 @@
 """`plan`'s sums, and models that are not whole in one place."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -97,7 +99,7 @@ def test_packed_weights_change_no_state(tmp_path, kind):
 
 
 def test_packed_weights_in_bfloat16_give_its_logits_to_within_its_rounding():
-    model, ids = tiny.causal_model().to(torch.bfloat16).requires_grad_(False), torch.arange(5, 25)[None]
+    model, ids = copy.deepcopy(tiny.causal_model()).to(torch.bfloat16).requires_grad_(False), torch.arange(5, 25)[None]
     plain = model(ids).logits
     if not isinstance(packed(model).get_output_embeddings(), PackedLinear):
         pytest.skip("this CPU has no kernels for packed bfloat16 weights")
