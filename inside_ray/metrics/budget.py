@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from inside_ray.records import Floats
 
@@ -27,12 +27,12 @@ class Promise:
 def promises(scores: Floats, wrong: NDArray[np.bool_], confidence: float) -> list[Promise]:
     """One for each candidate threshold, lowest first."""
     cuts = np.unique(np.sort(scores)[len(scores) * np.arange(1, CANDIDATES) // CANDIDATES])
-    found = []
+    found, level = [], 1 - (1 - confidence) / CANDIDATES
     for cut in [*cuts.tolist(), None]:
         accepted = wrong if cut is None else wrong[scores < cut]
         if count := len(accepted):
             errors = int(accepted.sum())
-            bound = 1.0 if errors == count else beta.ppf(1 - (1 - confidence) / CANDIDATES, errors + 1, count - errors)
+            bound = 1.0 if errors == count else betaincinv(errors + 1, count - errors, level)
             found.append(Promise(cut, count / len(scores), errors / count, float(bound)))
     return found
 
