@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from seqeval.metrics.sequence_labeling import get_entities
 
 from inside_ray.config.schema import Config
 from inside_ray.data.splits import dialogue_key
@@ -59,6 +58,8 @@ def _word_statistics(rows: Sequence[Summary]) -> dict[str, Statistic]:
     statistics = {"f1_M": _f1(ends, slice(5, 6))} if ends.any() else {}
     if not words.any():
         return statistics
+    from seqeval.metrics.sequence_labeling import get_entities  # brings in scikit-learn, which takes seconds
+
     labelled = np.array([bool(row["gold_tags"]) for row in rows])[:, None, None]
     both = words + ends * labelled
     spans = np.zeros((3, len(rows)))

@@ -12,6 +12,7 @@ from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.answers import answer_metrics
 from inside_ray.metrics.bootstrap import Metric
+from inside_ray.metrics.tags import confusion_matrix, tag_metrics
 from inside_ray.runs.costs import detector_costs
 from inside_ray.runs.folder import ANSWERS, SUMMARIES, RunFolder, read_parquet
 
@@ -40,8 +41,6 @@ def measure(folder: RunFolder, config: Config, by: str | None = None) -> dict[st
         if "accepted" in needed:
             flags += [None if accepted is None else not accepted for accepted in rows["accepted"].to_pylist()]
     if folder.parts(SUMMARIES):
-        from inside_ray.metrics.tags import confusion_matrix, tag_metrics  # seqeval brings in scikit-learn
-
         rows, tagger = folder.read(SUMMARIES), Path(config.tagger.name).name
         reasons += rows["unscored"].to_pylist()
         metrics += [metric for name, own in _groups(rows, by) for metric in tag_metrics(name, own, tagger, config)]
