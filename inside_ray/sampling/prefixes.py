@@ -4,6 +4,8 @@ from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 
 _Edge = tuple[Hashable, int]  # the parent's slot, or a namespace at the root; and a token
+# Unused tokens that are kept. A small model's cache has room for millions, whose bookkeeping would outweigh it.
+MOST_IDLE = 65_536
 
 
 class PrefixCache:
@@ -23,7 +25,7 @@ class PrefixCache:
     def allocate(self) -> int:
         if self._free:
             return self._free.pop()
-        if self._fresh < self.capacity:
+        if self._fresh < self.capacity and len(self._idle) < MOST_IDLE:
             self._fresh += 1
             return self._fresh - 1
         slot, _ = self._idle.popitem(last=False)
