@@ -30,7 +30,7 @@ def tagged_run(path, rows, tagger):
 
 
 def answered_run(path, scores, wrong, question="Who?", **values):
-    """`scores` by detector."""
+    """`scores` by detector. A row whose `wrong` is None has no label."""
     config = settings(detectors=list(scores), rules="exact", scoring__resamples=20, **values)
     rows = [
         {
@@ -41,8 +41,9 @@ def answered_run(path, scores, wrong, question="Who?", **values):
             "answer": "Ann",
             "reasons": [],
         }
-        | {"references": ["Bob"], "samples": ["Ann", "Eve"] * 5, "correct_exact": not bad, "match_exact": 1.0 - bad}
+        | {"references": ["Bob"], "samples": ["Ann", "Eve"] * 5}
+        | ({} if bad is None else {"correct_exact": not bad, "match_exact": 1.0 - bad})
         | {f"score_{name}": float(own[at]) for name, own in scores.items()}
-        for at, bad in enumerate(map(bool, wrong))
+        for at, bad in enumerate(wrong)
     ]
     return finish(path, "eval", config, "answers", pa.Table.from_pylist(rows, tables.answers_schema(config)))

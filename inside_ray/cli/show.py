@@ -10,11 +10,11 @@ from rich.text import Text
 
 from inside_ray.config.text import redact
 from inside_ray.detectors.registry import CLIPPED
-from inside_ray.report.listing import pieces
+from inside_ray.report.listing import pieces, shortened
 from inside_ray.report.sections import Grid, by_dataset, figure, main_grid
-from inside_ray.runs.folder import SUMMARIES, RunFolder
+from inside_ray.runs.folder import ANSWERS, SUMMARIES, RunFolder
 
-SHOWN_SUMMARIES = 4
+SHOWN_ROWS, SHOWN_CHARACTERS = 4, 200
 _COLOURS = {"W": "red", "OB": "magenta", "C": "blue", "N": "yellow"}
 
 
@@ -26,12 +26,15 @@ def console() -> Console:
 
 
 def show_grid(grid: Grid) -> None:
-    table = Table(*map(_plain, grid.header), box=box.SIMPLE_HEAD, show_edge=False)
-    table.columns[0].no_wrap = True
-    for row in grid.rows:
-        table.add_row(*map(_plain, row))
     console().print(f"\n{_plain(grid.title)}", style="bold")
-    console().print(table, *map(_plain, grid.notes), sep="\n")
+    if grid.rows:
+        table = Table(*map(_plain, grid.header), box=box.SIMPLE_HEAD, show_edge=False)
+        table.columns[0].no_wrap = True
+        for row in grid.rows:
+            table.add_row(*map(_plain, row))
+        console().print(table)
+    for note in grid.notes:
+        console().print(_plain(note))
 
 
 def show_outcome(summary: dict[str, Any], tracking: str, folder: RunFolder) -> None:
@@ -39,6 +42,8 @@ def show_outcome(summary: dict[str, Any], tracking: str, folder: RunFolder) -> N
         show_grid(main_grid(*dataset))
     if folder.parts(SUMMARIES):
         _show_summaries(folder)
+    if summary["command"] == "score":
+        _show_answers(folder, next(iter(summary["detectors"])))
     rows, cost = summary["rows"], summary["cost"]
     blind = [name for name, about in summary.get("detectors", {}).items() if not about["reads_answer"]]
     verdicts = summary.get("verdicts")
@@ -80,9 +85,20 @@ def _plain(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
+def _show_answers(folder: RunFolder, detector: str) -> None:
+    score = f"score_{detector}"
+    table = folder.read(ANSWERS, ["id", score, "question", "answer"]).drop_null().sort_by([(score, "descending")])
+    rows = [
+        [row["id"], f"{row[score]:.2f}", *(shortened(row[name], SHOWN_CHARACTERS) for name in ("question", "answer"))]
+        for row in table.slice(0, SHOWN_ROWS).to_pylist()
+    ]
+    if rows:
+        show_grid(Grid("The riskiest answers", ["id", detector, "question", "answer"], rows))
+
+
 def _show_summaries(folder: RunFolder) -> None:
     rows = folder.read(SUMMARIES, ["id", "summary", "spans", "risk"]).sort_by([("risk", "descending")])
-    marked = [row for row in rows.slice(0, SHOWN_SUMMARIES).to_pylist() if row["spans"]]
+    marked = [row for row in rows.slice(0, SHOWN_ROWS).to_pylist() if row["spans"]]
     if marked:
         console().print("\nThe riskiest summaries (W person, OB object, C circumstance, N other)", style="bold")
     for row in marked:

@@ -17,9 +17,9 @@ class Listing:
     total: int
 
 
-def _short(text: str | None) -> str:
+def shortened(text: str | None, most: int = MOST_CHARACTERS) -> str:
     text = text or ""
-    return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}… (shortened here)"
+    return text if len(text) <= most else f"{text[:most]}… (shortened here)"
 
 
 def pieces(text: str, spans: list[Item]) -> Iterator[tuple[str, str | None]]:
@@ -35,7 +35,7 @@ def pieces(text: str, spans: list[Item]) -> Iterator[tuple[str, str | None]]:
 def _listing(title: str, table: pa.Table, risk: str, item: Callable[[Item], Item], shared_by: int) -> Listing:
     items, room = [], MOST_BYTES // shared_by
     for row in table.sort_by([(risk, "descending")]).slice(0, MOST_ROWS // shared_by).to_pylist():
-        own = {"id": _short(row["id"]), "risk": row[risk], "unscored": row["unscored"]} | item(row)
+        own = {"id": shortened(row["id"]), "risk": row[risk], "unscored": row["unscored"]} | item(row)
         if (room := room - len(repr(own).encode())) < 0:
             break
         items.append(own)
@@ -46,13 +46,13 @@ def answers_listing(title: str, table: pa.Table, detector: str, rule: str, share
     def item(row: Item) -> Item:
         samples = row["samples"] or []
         return {
-            "heading": _short(row["question"]),
-            "pieces": [(_short(row["answer"]), None)],
+            "heading": shortened(row["question"]),
+            "pieces": [(shortened(row["answer"]), None)],
             "verdict": {True: "right", False: "wrong", None: None}[row[f"correct_{rule}"]],
             "details": {
-                "references": _short("; ".join(row["references"][:10])),
-                "samples": _short("; ".join(f"{samples.count(text)}× {text}" for text in dict.fromkeys(samples))),
-                "context": _short(row["context"]),
+                "references": shortened("; ".join(row["references"][:10])),
+                "samples": shortened("; ".join(f"{samples.count(text)}× {text}" for text in dict.fromkeys(samples))),
+                "context": shortened(row["context"]),
             },
         }
 
@@ -63,9 +63,9 @@ def summaries_listing(title: str, table: pa.Table, shared_by: int) -> Listing:
     def item(row: Item) -> Item:
         spans = [span for span in row["spans"] or () if span["end"] <= MOST_CHARACTERS]
         return {
-            "pieces": list(pieces(_short(row["summary"]), spans)),
+            "pieces": list(pieces(shortened(row["summary"]), spans)),
             "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
-            "details": {"source": _short(row["dialogue"]), "reference": _short(row["reference_summary"])},
+            "details": {"source": shortened(row["dialogue"]), "reference": shortened(row["reference_summary"])},
         }
 
     return _listing(title, table, "risk", item, shared_by)

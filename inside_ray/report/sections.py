@@ -51,15 +51,18 @@ def ranked(entries: list[Entry], rule: str) -> list[Entry]:
 
 
 def main_grid(dataset: str, entries: list[Entry]) -> Grid:
-    if not (rules := rules_of(entries)):
+    if not rules_of(entries):
         rows = [[entry["method"], entry["metric"], figure(entry)] for entry in entries if entry["value"] is not None]
         return Grid(dataset, ["method", "measure", "value [95% interval]"], rows)
+    if not (rules := rules_of([entry for entry in entries if entry["rows"]])):
+        return Grid(dataset, [], [], ["No scored row has a reference or a label, so the detectors are not ranked."])
     aurocs = {(entry["method"], rule): entry for rule in rules for entry in ranked(entries, rule)}
     rows = [
         [best["method"], *(figure(aurocs[best["method"], rule]) for rule in rules), str(best["rows"])]
         for best in ranked(entries, rules[0])
     ]
-    rows.append(["(share of right answers)", *(figure(entry) for entry in entries if entry["method"] == "model"), ""])
+    accuracy = {entry["rule"]: figure(entry) for entry in entries if entry["method"] == "model"}
+    rows.append(["(share of right answers)", *(accuracy[rule] for rule in rules), ""])
     reasons = dict.fromkeys(f"No AUROC where {entry['reason']}." for entry in aurocs.values() if entry["reason"])
     return Grid(dataset, ["detector", *(f"AUROC, {rule}" for rule in rules), "rows"], rows, list(reasons))
 

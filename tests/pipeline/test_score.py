@@ -1,6 +1,7 @@
 """`score`, and what is made from stored runs: a probe, thresholds, a split report."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,14 @@ def test_given_answers_are_scored_as_in_python_and_measured_by_the_users_labels(
     assert [about["reads_answer"] for about in summary["detectors"].values()] == [True, False, True]
     assert 0 < summary["cost"]["sample_tokens"] < summary["cost"]["tokens_forwarded"]
     assert "question only" in (home.path / "old" / "report.html").read_text()
+
+
+def test_the_terminal_names_the_riskiest_answers_and_no_rule_that_judged_no_row(home, command, capfd):
+    assert home.run(*command, "old.csv", "detectors=[sequence_nll,eigenscore,letters]", "--out", "old") == 0
+    ranking, _, riskiest = capfd.readouterr().out.partition("The riskiest answers")
+    assert "AUROC, given" in ranking and "AUROC, exact" not in ranking
+    questions = home.table("old").sort_values("score_sequence_nll", ascending=False).question
+    assert re.findall(r"Who is \d+\?", riskiest) == questions[:4].tolist()
 
 
 def test_a_report_is_split_by_a_column_that_was_carried_through(home, command, capfd):

@@ -84,3 +84,8 @@ def test_a_run_with_little_to_measure_still_has_a_page(tmp_path, scores, wrong):
     nothing = tagged_run(tmp_path / "tags", [replace(DIALOGUES[0], dialogue="")], "all_o")
     page = render_page([answered_run(tmp_path / "quiz", {"energy": scores}, wrong), nothing])
     assert "the dialogue is empty" in page and ("cannot be ranked" in page) == (len(set(wrong)) == 1)
+
+
+def test_a_run_with_no_labels_says_so_in_place_of_an_empty_table(tmp_path):
+    page = render_page([answered_run(tmp_path, {"energy": [1, 2]}, [None, None])])
+    assert "the detectors are not ranked" in page and "AUROC, exact" not in page and "Who? 1" in page
