@@ -1,5 +1,6 @@
 """Holds a language model, and turns batches of questions into signals."""
 
+import os
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,9 @@ from inside_ray.sampling.request import Answered, Bounds
 
 if TYPE_CHECKING:
     from inside_ray.sampling.sampler import Sampler
+
+# PyTorch's CPU kernels are compiled for each shape of a product. By default 1,024 are kept, which takes 0.4 GB.
+KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "128"}
 
 
 class SamplerActor(BatchActor):
@@ -34,6 +38,7 @@ class SamplerActor(BatchActor):
             return
         from inside_ray.sampling.sampler import Sampler
 
+        os.environ.update(KERNEL_CACHES | os.environ)
         self._sampler = Sampler.load(self.config)
 
     def process(self, batch: pa.Table) -> pa.Table:
