@@ -66,6 +66,8 @@ def _load(auto_class: Any, settings: Model, options: dict[str, Any]) -> tuple[An
     with _loading(settings.name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(settings.name, **source)
         model = auto_class.from_pretrained(settings.name, dtype=dtype, **source, **options)
+    if settings.quantization == "nf4":
+        _limit_repacking(model, dtype)
     return (model if "device_map" in options else model.to(device)).eval(), tokenizer
 
 
@@ -98,6 +100,14 @@ def _quantization(kind: str, dtype: torch.dtype, offload: bool) -> Any:
     return transformers.BitsAndBytesConfig(
         **bits, bnb_4bit_compute_dtype=dtype, llm_int8_enable_fp32_cpu_offload=offload
     )
+
+
+def _limit_repacking(model: Any, dtype: torch.dtype) -> None:
+    """On some CPUs bitsandbytes repacks 4-bit weights for a kernel that works in bfloat16, on whole 32 by 64 blocks."""
+    for layer in model.modules():
+        if type(layer).__name__ == "Linear4bit":
+            whole = layer.out_features % 32 == layer.in_features % 64 == 0
+            layer.support_avx512bf16_for_cpu &= whole and dtype == torch.bfloat16
 
 
 def input_device(model: Any) -> torch.device:

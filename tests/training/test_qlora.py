@@ -66,3 +66,16 @@ def test_what_is_taught_in_a_mode_is_read_back_as_it_was_meant(mode):
             assert one.summary == case.reference
         else:
             assert (one.summary, one.own_tags[:-1], one.well_formed) == (example.text, example.tags, True)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_4_bit_model_gives_the_same_logits_on_a_cpu_with_bfloat16_instructions(llama_folder, monkeypatch, dtype):
+    config = settings(model__name=llama_folder, model__quantization="nf4", model__dtype=dtype, model__device="cpu")
+
+    def logits(instructions):
+        monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: instructions)
+        model, _ = load(AutoModelForCausalLM, config.model)
+        with torch.no_grad():
+            return model(torch.tensor([[5, 6, 7]])).logits
+
+    torch.testing.assert_close(logits(True), logits(False), rtol=0, atol=0 if dtype == "float32" else 0.1)
