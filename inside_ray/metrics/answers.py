@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from inside_ray.config.schema import Config
 from inside_ray.faithfulness.calibration import platt
-from inside_ray.metrics.bootstrap import Estimate, Metric, Statistic, difference, estimate, mean
+from inside_ray.metrics.bootstrap import Estimate, Metric, Statistic, difference, estimate, mean, remembered
 from inside_ray.metrics.ranking import Ranking, pearson
 from inside_ray.records import Floats
 
@@ -55,7 +55,7 @@ def answer_metrics(dataset: str, rows: pa.Table, methods: Sequence[str], config:
         for method, values in scores.items() if len(used) else ():
             ranking = Ranking(values[used], wrong)
             own = (
-                *(_remembered(ranking.auroc), _if_both(ranking.average_precision, wrong), ranking.prediction_rejection),
+                *(remembered(ranking.auroc), _if_both(ranking.average_precision, wrong), ranking.prediction_rejection),
                 *(pearson(values[used], match), ranking.gmean_threshold, ranking.gmean_accuracy),
             )
             statistics |= {(method, name): statistic for name, statistic in zip(_NAMES, own, strict=True)}
@@ -73,18 +73,6 @@ def answer_metrics(dataset: str, rows: pa.Table, methods: Sequence[str], config:
 
 def _if_both(statistic: Statistic, wrong: np.ndarray) -> Statistic:
     return statistic if len(set(wrong)) == 2 else lambda weights: np.full(len(weights), np.nan)
-
-
-def _remembered(statistic: Statistic) -> Statistic:
-    """Several paired differences ask for it on the same weights."""
-    last: list[Floats] = []
-
-    def remembered(weights: Floats) -> Floats:
-        if not last or last[0] is not weights:
-            last[:] = weights, statistic(weights)
-        return last[1]
-
-    return remembered
 
 
 def _paired(aurocs: dict[str, Statistic], rows: int) -> dict[tuple[str, str], Statistic]:

@@ -11,7 +11,8 @@ from inside_ray.records import Floats
 # From weights [resamples, rows], how often each row was drawn, to one value a resample; NaN where undefined.
 Statistic = Callable[[Floats], Floats]
 Key = TypeVar("Key")
-_CHUNK_CELLS = 1_000_000
+Found = TypeVar("Found")
+_CHUNK_CELLS = 100_000  # larger chunks are no faster, and each statistic makes a dozen arrays of this size
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,18 @@ def _summarise(values: Floats, resamples: int) -> Estimate:
     if len(defined) < max(resamples / 2, 1):
         return Estimate(float(values[0]))
     return Estimate(float(values[0]), *np.percentile(defined, [2.5, 97.5]).tolist())
+
+
+def remembered(compute: Callable[[Floats], Found]) -> Callable[[Floats], Found]:
+    """For what several statistics ask of the same weights."""
+    last: list[tuple[Floats, Found]] = []
+
+    def recalled(weights: Floats) -> Found:
+        if not last or last[0][0] is not weights:
+            last[:] = [(weights, compute(weights))]
+        return last[0][1]
+
+    return recalled
 
 
 def ratio(numerators: Floats, denominators: Floats) -> Statistic:

@@ -1,9 +1,11 @@
 """How well scores pick out the positive rows, under any weights on the rows: one value for each resample."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
-from inside_ray.metrics.bootstrap import Statistic
+from inside_ray.metrics.bootstrap import Statistic, remembered
 from inside_ray.records import Floats
 
 
@@ -14,16 +16,8 @@ class Ranking:
         """`owners` gives the row whose weight each score takes, where that is not its own."""
         order = np.argsort(scores, kind="stable")
         self._columns = order if owners is None else owners[order]
-        self._positive = positive[order]
-        self._cuts, self._starts = np.unique(scores[order], return_index=True)
-
-    def _counts(self, weights: Floats) -> tuple[Floats, Floats]:
-        """The weight of positives and of negatives at each distinct score, lowest first."""
-        if not len(self._cuts):
-            return np.zeros((len(weights), 1)), np.zeros((len(weights), 1))
-        ordered = weights[:, self._columns]
-        positives = np.add.reduceat(ordered * self._positive, self._starts, axis=1)
-        return positives, np.add.reduceat(ordered, self._starts, axis=1) - positives
+        self._cuts, starts = np.unique(scores[order], return_index=True)
+        self._counts = remembered(partial(_counts, self._columns, positive[order], starts))
 
     def auroc(self, weights: Floats) -> Floats:
         positives, negatives = self._counts(weights)
@@ -80,6 +74,17 @@ class Ranking:
 
     def gmean_accuracy(self, weights: Floats) -> Floats:
         return self._best_gmean(weights)[1]
+
+
+def _counts(
+    columns: NDArray[np.integer], positive: NDArray[np.bool_], starts: NDArray[np.integer], weights: Floats
+) -> tuple[Floats, Floats]:
+    """The weight of positives and of negatives at each distinct score, lowest first."""
+    if not len(starts):
+        return np.zeros((len(weights), 1)), np.zeros((len(weights), 1))
+    ordered = weights[:, columns]
+    positives = np.add.reduceat(ordered * positive, starts, axis=1)
+    return positives, np.add.reduceat(ordered, starts, axis=1) - positives
 
 
 def _thinned(across: Floats, up: Floats, most: int = 400) -> tuple[Floats, Floats]:
