@@ -37,7 +37,8 @@ def main() -> int:
     named = {key: run for run in stored for key in (run.info.run_name, run.info.run_id)}
     if missing := [name for name in arguments.runs if name not in named] or not stored:
         parser.error(f"the experiment {arguments.experiment} has no run {missing[0] if stored else ''}")
-    runs = [named[name] for name in arguments.runs] or stored[-2:]
+    measured = [run for run in stored if run.data.tags.get("command") != "sweep"]  # its points hold the metrics
+    runs = [named[name] for name in arguments.runs] or measured[-2:]
 
     table = Table("", *(run.info.run_name for run in runs), box=box.SIMPLE_HEAD, show_edge=False)
     for key in sorted({key for run in runs for key in run.data.params}):

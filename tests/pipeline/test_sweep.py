@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,8 @@ from tests import tiny
 from tests.data.test_sets import HUB
 
 pytestmark = pytest.mark.usefixtures("cluster")
-CONFIGS = Path(__file__).parents[2] / "jobs" / "configs"
+ROOT = Path(__file__).parents[2]
+CONFIGS = ROOT / "jobs" / "configs"
 SHORT = ("sampling.max_new_tokens=4", "scoring.resamples=20")
 GRID = """
 limit: 6
@@ -63,6 +66,14 @@ def test_failed_points_are_named_and_the_rest_are_children_of_one_run_once_mlflo
     (parent,) = (run for run in runs if run.info.run_name == "grid")
     children = [run.info.run_name for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id]
     assert sorted(children) == [f"{at:03d}" for at in range(18)] and parent.data.metrics["points/failed"] == 6
+
+
+def test_the_two_latest_runs_to_compare_are_points_and_never_their_sweep(home, swept):
+    client = open_client(f"sqlite:///{home.path}/runs/mlflow.db")
+    client.create_run(client.get_experiment_by_name("inside-ray").experiment_id, None, {"command": "sweep"}, "later")
+    shown = subprocess.check_output([sys.executable, ROOT / "mlflow" / "compare.py"], cwd=home.path, text=True)
+    first, second = shown.splitlines()[0].split()
+    assert {first, second} <= {f"{at:03d}" for at in range(18)}
 
 
 @pytest.mark.parametrize(
