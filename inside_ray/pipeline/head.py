@@ -27,6 +27,7 @@ def main(options: list[str]) -> int:
     with private_environment() as private:
         # A job's `#!/usr/bin/env python` must find this environment.
         variables = {**os.environ, **private, **token, "PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}"}
+        variables.setdefault("RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "0")  # else Ctrl-C takes 30 s once a job has run
         command = [str(scripts / "ray"), "start", "--head", "--block", "--dashboard-host=127.0.0.1", *options]
         head = subprocess.Popen(command, env=variables)
         for number in (signal.SIGINT, signal.SIGTERM):
