@@ -26,6 +26,7 @@ pytestmark = pytest.mark.usefixtures("cluster")
 
 @pytest.fixture(scope="module")
 def trained(home, encoder_folder):
+    """On two workers; killed with its Ray after a checkpoint, and then finished."""
     settings = (
         "workers=2",
         "train.epochs=2",
@@ -34,6 +35,17 @@ def trained(home, encoder_folder):
         "train.learning_rate=1e-3",
     )
     arguments = ("train", "tagger", "--model", encoder_folder, "--data", "demo-dialogues", *settings)
+    folder = home.path / "tagger"
+    command = [sys.executable, "-m", "inside_ray", *arguments, "--out", folder]
+    with subprocess.Popen(command, cwd=home.path, start_new_session=True) as process:
+        while not any("checkpoint_2" in path.read_text() for path in folder.glob("checkpoints/*/*snapshot.json")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        family = psutil.Process(process.pid).children(recursive=True)
+        for member in [process, *family]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+    assert not (folder / "summary.json").exists()
     assert home.run(*arguments, "--out", "tagger") == 0
     return arguments
 
@@ -45,13 +57,14 @@ def test_the_loss_of_every_step_is_in_mlflow_once(home, trained):
     assert len(logged) > 10 and logged == [(p["step"], p["loss"]) for p in home.summary("tagger")["history"]]
 
 
-def test_two_workers_train_as_one_does_on_both_their_batches(home, trained):
+def test_two_killed_workers_resume_to_the_weights_of_one_unbroken_loop_on_both_their_batches(home, trained, tmp_path):
     """Checkpoints assert that the workers agree; this shows that what they agree on is the mean."""
-    history = home.summary("tagger")["history"]
+    history, notes = (home.summary("tagger")[key] for key in ("history", "notes"))
+    assert any(note.startswith("Training was resumed after step") for note in notes)
     config = build_config(read_settings(home.path / "tagger" / "config.yaml"))
     parts = [cases_of(rows) for rows in training_parts(list(read_rows(config)), 200)]
     workers = [build_training("tagger", config, *parts, rank, 2) for rank in (0, 1)]
-    for point in history[:3]:
+    for point in history:
 
         def backward():
             workers[1].model.load_state_dict(workers[0].model.state_dict())
@@ -64,6 +77,8 @@ def test_two_workers_train_as_one_does_on_both_their_batches(home, trained):
             return loss
 
         assert workers[0].loop.advance(backward)["loss"] == pytest.approx(point["loss"], rel=1e-4)
+    workers[0].save(tmp_path)
+    torch.testing.assert_close(*(load_file(own / "model.safetensors") for own in (home.path / "tagger", tmp_path)))
 
 
 def test_a_second_run_never_takes_up_the_first_ones_weights(home, trained, capfd):
@@ -87,23 +102,6 @@ def test_the_awkward_summaries_give_their_right_results(home, trained, capfd):
         marked = " ".join(row.summary[span["start"] : span["end"]] for span in row.spans)
         assert len(row.tags) == len(row.words) + 1 and WORD.findall(marked) == list(row.words)
     assert "]/" in capfd.readouterr().out.partition("riskiest")[2]
-
-
-def test_a_killed_training_resumes_to_the_weights_of_an_unbroken_one(home, trained):
-    folder = home.path / "killed"
-    command = [sys.executable, "-m", "inside_ray", *trained, "--out", folder]
-    with subprocess.Popen(command, cwd=home.path, start_new_session=True) as process:
-        while not any("checkpoint_2" in path.read_text() for path in folder.glob("checkpoints/*/*snapshot.json")):
-            assert process.poll() is None
-            time.sleep(0.01)
-        family = psutil.Process(process.pid).children(recursive=True)
-        for member in [process, *family]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                member.kill()
-    assert not (folder / "summary.json").exists()
-    assert home.run(*trained, "--out", folder) == 0
-    assert any(note.startswith("Training was resumed after step") for note in home.summary("killed")["notes"])
-    torch.testing.assert_close(*(load_file(home.path / name / "model.safetensors") for name in ("killed", "tagger")))
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("joint", "plain"), ("qlora", "tags")])
