@@ -1,10 +1,11 @@
-"""A private Ray cluster of three nodes on this machine."""
+"""A private Ray cluster of three nodes on this machine, and the ports and processes of what tests start."""
 
 import secrets
 import socket
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 import ray
 from ray._private import ray_constants
@@ -17,6 +18,12 @@ from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environm
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def kill_with_children(process):
+    for member in [process, *psutil.Process(process.pid).children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
 
 
 @contextmanager

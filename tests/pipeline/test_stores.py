@@ -17,7 +17,7 @@ from inside_ray.pipeline.privacy import environment
 from inside_ray.runs.stored import StoredRun
 from inside_ray.runs.tracking import open_client
 from inside_ray.stores import located
-from tests.nodes import free_port, three_nodes
+from tests.nodes import free_port, kill_with_children, three_nodes
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs seaweedfs' weed on PATH")
 ROOT, SCRIPTS = Path(__file__).parents[2], Path(sys.executable).parent
@@ -36,8 +36,7 @@ def server(command, folder, ready):
                 time.sleep(0.2)
             yield
         finally:
-            for member in (*process.children(recursive=True), process):
-                member.kill()
+            kill_with_children(process)
 
 
 @pytest.fixture(scope="module")

@@ -1,12 +1,10 @@
 """`train`, `tag` and `summarize` from end to end."""
 
-import contextlib
 import json
 import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -19,6 +17,7 @@ from inside_ray.faithfulness.words import WORD
 from inside_ray.runs.tracking import open_client
 from inside_ray.training.examples import cases_of
 from inside_ray.training.kinds import build_training
+from tests.nodes import kill_with_children
 from tests.tiny import CASES
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -41,10 +40,7 @@ def trained(home, encoder_folder):
         while not any("checkpoint_2" in path.read_text() for path in folder.glob("checkpoints/*/*snapshot.json")):
             assert process.poll() is None
             time.sleep(0.01)
-        family = psutil.Process(process.pid).children(recursive=True)
-        for member in [process, *family]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                member.kill()
+        kill_with_children(process)
     assert not (folder / "summary.json").exists()
     assert home.run(*arguments, "--out", "tagger") == 0
     return arguments
