@@ -3,9 +3,12 @@
 from pathlib import Path
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from inside_ray.config.schema import Clipping
 from inside_ray.records import Floats
 from inside_ray.sampling.clipping import MemoryBank, RowKey
+from inside_ray.sampling.request import Bounds
 from inside_ray.stores import write_whole
 
 
@@ -22,3 +25,21 @@ class BankActor(MemoryBank):
     def push(self, activations: dict[RowKey, Floats]) -> None:
         super().push(activations)
         write_whole(self._record, self.save)
+
+
+class SharedBank:
+    """The bank's own interface, on a handle that any worker can hold."""
+
+    def __init__(self, clipping: Clipping, record: Path) -> None:
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        placed = BankActor.options(scheduling_strategy=here)  # type: ignore[attr-defined]
+        self._actor = placed.remote(clipping.size, clipping.percentile, clipping.rolling, record)
+
+    def push(self, activations: dict[RowKey, Floats]) -> None:
+        ray.get(self._actor.push.remote(activations))
+
+    def count(self) -> int:
+        return ray.get(self._actor.count.remote())
+
+    def bounds(self) -> Bounds | None:
+        return ray.get(self._actor.bounds.remote())

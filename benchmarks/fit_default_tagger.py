@@ -1,4 +1,4 @@
-"""Fits the constants at the top of inside_ray/faithfulness/surprise.py to summaries with labelled spans.
+"""Fits the constants at the top of inside_ray/taggers/surprise.py to summaries with labelled spans.
 
     python benchmarks/fit_default_tagger.py refmatters-samsum-train.json --rows 800
 
@@ -12,12 +12,12 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from inside_ray.config.load import build_config
-from inside_ray.config.schema import Tagger
+from inside_ray.config.schema import Tagging
 from inside_ray.data.sources import Reading, read_rows
-from inside_ray.faithfulness.calibration import Observation, calibrate
-from inside_ray.faithfulness.surprise import SIGNALS, SurpriseTagger
-from inside_ray.faithfulness.words import gold_tags
 from inside_ray.records import Unscored
+from inside_ray.taggers.calibration import Observation, calibrate
+from inside_ray.taggers.surprise import SIGNALS, SurpriseTagger
+from inside_ray.text.words import gold_tags
 
 
 def fit(signals: list[Any], rows: list[Any]) -> None:
@@ -34,11 +34,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
     parser.add_argument("--rows", type=int)
-    parser.add_argument("--model", default=Tagger().model)
+    parser.add_argument("--model", default=Tagging().model)
     arguments = parser.parse_args()
     config = build_config({"data.sources": [arguments.data], "limit": arguments.rows, "tagger.model": arguments.model})
-    rows: list[Any] = [row for row in read_rows(config, Reading.SUMMARIES) if getattr(row, "spans", None) is not None]
-    fit(SurpriseTagger(config).signals(rows), rows)
+    rows: list[Any] = [
+        row
+        for row in read_rows(config.data, Reading.SUMMARIES, config.limit)
+        if getattr(row, "spans", None) is not None
+    ]
+    models = map(config.model.beside, (config.tagger.model, config.tagger.nli_model))
+    fit(SurpriseTagger(*models).signals(rows), rows)
 
 
 if __name__ == "__main__":

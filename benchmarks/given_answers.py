@@ -11,8 +11,7 @@ from random import Random
 from typing import Any
 
 from inside_ray import Detector
-from inside_ray.config.load import build_config
-from inside_ray.config.schema import Model
+from inside_ray.config.schema import Data, Model
 from inside_ray.data.sources import read_rows
 from inside_ray.metrics.rules import RULES
 
@@ -27,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default=Model().name)
     detector = Detector(parser.parse_args().model, detectors=DETECTORS)
-    rows: list[Any] = list(read_rows(build_config({"data.sources": ["demo-questions"]})))
+    rows: list[Any] = list(read_rows(Data(sources=["demo-questions"])))
 
     def check(rows: list[Any], answers: list[str] | None = None) -> list[Any]:
         return detector.check([row.question for row in rows], answers, [row.context for row in rows])

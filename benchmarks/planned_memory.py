@@ -17,6 +17,7 @@ from inside_ray.data.sources import read_rows
 from inside_ray.models.hub import describe_model
 from inside_ray.models.memory import GB, needs_on, shape_of, token_bytes
 from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.settings import sampler_settings
 
 
 def take_peak() -> float:
@@ -30,14 +31,14 @@ def measure(model: str, cache_gb: float) -> str:
     name, _, bits = model.partition(":")
     settings = {"model.name": name, "model.quantization": bits or "none", "model.device": "cpu"}
     config = build_config(settings | {"sampling.cache_gb": cache_gb, "data.sources": ["demo-questions"]})
-    sampler, loading = Sampler.load(config), take_peak()
+    sampler, loading = Sampler.load(sampler_settings(config)), take_peak()
     shape = shape_of(describe_model(config.model).config)
-    rows: list[Any] = [row for row in read_rows(config) if getattr(row, "context", None)]
-    rows += [row for row in read_rows(config) if row not in rows]
+    rows: list[Any] = [row for row in read_rows(config.data) if getattr(row, "context", None)]
+    rows += [row for row in read_rows(config.data) if row not in rows]
     while rows and sampler.engine.tokens_forwarded * token_bytes(shape.config, 4) < 1.5 * cache_gb * GB:
         answered, rows = sampler.answer(rows[:8]), rows[8:]
         assert all(hasattr(one, "generation") for one in answered)
-    planned, measured = needs_on("cpu", shape, config).total, take_peak()
+    planned, measured = needs_on("cpu", shape, config.model, cache_gb).total, take_peak()
     return f"| {Path(model).name} | {planned:.2f} | {measured:.2f} | {planned / measured - 1:+.0%} | {loading:.2f} |"
 
 

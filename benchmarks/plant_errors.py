@@ -12,9 +12,9 @@ import re
 from random import Random
 from typing import Any
 
-from inside_ray.config.load import build_config
+from inside_ray.config.schema import Data
 from inside_ray.data.sources import read_rows
-from inside_ray.faithfulness.words import find_sentences
+from inside_ray.text.words import find_sentences
 
 KINDS = {  # by the tag of an error in one
     "C": r"(?:1\d|20)\d\d",
@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--passages", type=int, default=200)
     arguments, random = parser.parse_args(), Random(0)
-    rows: list[Any] = list(read_rows(build_config({"data.sources": [arguments.data]})))
+    rows: list[Any] = list(read_rows(Data(sources=[arguments.data])))
     usable = {}
     for row in rows:
         gold = row.references[0]

@@ -10,13 +10,11 @@ import numpy as np
 from peers import polygraph
 from scipy.stats import spearmanr
 
-from inside_ray.config.load import build_config, changed
+from inside_ray.config.load import build_config
 from inside_ray.data.sources import read_rows
 from inside_ray.detectors.registry import Evidence, find_detector
-from inside_ray.models.checks import checked_model
-from inside_ray.models.helpers import Helpers
 from inside_ray.records import Completion
-from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.answers.build import build_answers
 
 ON_OUR_SCALE = {"lexical_similarity": lambda score: 1 + score, "p_true": lambda score: 1 - np.exp(-score)}
 
@@ -59,9 +57,10 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=40)
     arguments = parser.parse_args()
     config = build_config({"data.sources": [arguments.data], "limit": arguments.rows, "detectors": "p_true"})
-    config = checked_model(changed(config, {"model.name": "HuggingFaceTB/SmolLM2-135M-Instruct"}))[0]
-    rows, helpers = list(read_rows(config)), Helpers(config)
-    found = (one.generation for one in Sampler.load(config).answer(rows))
+    config = config.replace(model=config.model.replace(name="HuggingFaceTB/SmolLM2-135M-Instruct"))
+    config, parts = build_answers(config, given_answers=False)
+    rows, helpers = list(read_rows(config.data, limit=config.limit)), parts.scorer.helpers()
+    found = (one.generation for one in parts.backend.load().answer(rows, self_check=True))
     evidence = [
         Evidence(row.question, row.context, one.answer, one.samples, config, helpers, one.p_true)
         for row, one in zip(rows, found, strict=True)

@@ -38,7 +38,7 @@ def main() -> None:
     ]
     rows, answers, people, systems = zip(*Random(0).sample(judged, 1000), strict=True)
     config, short = Config(), np.array(systems) == "fid"
-    helpers = Helpers(config)
+    helpers = Helpers(config.scoring)
     print(f"People call {np.mean(people):.3f} right.\n")
     print(f"| rule | agreement | Cohen's kappa | on FiD's {short.sum()} short answers |\n|---|---|---|---|")
     for name in arguments.rules:

@@ -36,6 +36,7 @@ from inside_ray.models.packing import packed
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.request import Walk
 from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.settings import sampler_settings
 
 Times = dict[str, list[float]]  # seconds a question, by contender and repeat
 
@@ -86,7 +87,7 @@ class Bench:
         count, repeats = load.ours * self.arguments.scale, self.arguments.repeats
         settings = {"model.name": self.arguments.model, "limit": count * repeats, "batch_size": count} | load.settings
         self.config = build_config(settings)
-        rows = list(read_rows(self.config))
+        rows = list(read_rows(self.config.data, limit=self.config.limit))
         self.batches = [rows[at : at + count] for at in range(0, len(rows), count)]
         self.requests = [list(map(self.sampler().request, batch)) for batch in self.batches]
         times = self.ours() | self.transformers(load)
@@ -101,7 +102,7 @@ class Bench:
         return times | self.llama(load) | self.polygraph(load)
 
     def sampler(self, **settings: Any) -> Sampler:
-        return Sampler(changed(self.config, settings), self.model, self.tokenizer)
+        return Sampler(sampler_settings(changed(self.config, settings)), self.model, self.tokenizer)
 
     def ours(self) -> Times:
         sampler, alone, shape = self.sampler(), self.sampler(), self.shape

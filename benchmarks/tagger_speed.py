@@ -16,17 +16,17 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score
 
-from inside_ray.config.load import build_config
+from inside_ray.config.schema import Data, Model
 from inside_ray.data.sources import Reading, read_rows
-from inside_ray.faithfulness.words import gold_tags, tidy
+from inside_ray.text.words import gold_tags, tidy
 
 
 def ours(folder: str, rows: list[Any], int8: bool, shared: bool) -> tuple[float, list[Any]]:
     import torch
 
-    from inside_ray.faithfulness.trained import TrainedTagger
+    from inside_ray.taggers.trained import TrainedTagger
 
-    tagger = TrainedTagger(build_config({"tagger.name": folder}))
+    tagger = TrainedTagger(Model().beside(folder))
     if int8:  # not offered as a setting: it ruins DeBERTa's tags
         layers = tagger._reader.model.base_model.encoder.layer
         scheme = {torch.nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
@@ -34,7 +34,7 @@ def ours(folder: str, rows: list[Any], int8: bool, shared: bool) -> tuple[float,
     tagger.judge(rows[:1])
     started = time.perf_counter()
     judged: list[Any] = tagger.judge(rows) if shared else [tagger.judge([row])[0] for row in rows]
-    return time.perf_counter() - started, [one.wrong >= tagger.thresholds.word for one in judged]
+    return time.perf_counter() - started, [one.wrong >= tagger.cutoffs.word for one in judged]
 
 
 def pipeline(folder: str, rows: list[Any], batch_size: int) -> tuple[float, list[Any]]:
@@ -51,7 +51,7 @@ def pipeline(folder: str, rows: list[Any], batch_size: int) -> tuple[float, list
 
 
 def measure(contender: Any, folder: str, source: str, limit: int, *options: Any) -> tuple[float, float, str]:
-    rows: list[Any] = list(read_rows(build_config({"data.sources": [source], "limit": limit}), Reading.SUMMARIES))
+    rows: list[Any] = list(read_rows(Data(sources=[source]), Reading.SUMMARIES, limit))
     seconds, marks = contender(folder, rows, *options)
     pairs = [(gold[:-1], own) for row, own in zip(rows, marks, strict=False) if (gold := gold_tags(row))]
     f1 = "-"

@@ -24,6 +24,7 @@ from inside_ray.data.splits import training_parts
 from inside_ray.training.completions import MASKED
 from inside_ray.training.examples import cases_of
 from inside_ray.training.kinds import build_training
+from inside_ray.training.settings import TrainingSettings
 
 
 class Clock(transformers.TrainerCallback):
@@ -46,8 +47,9 @@ def main() -> None:
         history = json.loads(Path(scratch, "run", "summary.json").read_text())["history"]
         config = build_config(read_settings(Path(scratch, "run", "config.yaml")))
 
-        parts = training_parts(list(read_rows(config, Reading.SUMMARIES)), config.train.held_out)
-        training, batches = build_training("qlora", config, *map(cases_of, parts)), []
+        parts = training_parts(list(read_rows(config.data, Reading.SUMMARIES, config.limit)), config.train.held_out)
+        settings = TrainingSettings(config.train, config.model, config.prompt, config.seed)
+        training, batches = build_training("qlora", settings, *map(cases_of, parts)), []
         for point in history:
             batches.append(training.next_batch())
             training.loop.history.append(point)

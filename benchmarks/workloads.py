@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from inside_ray.config.load import build_config
+from inside_ray.config.schema import Data
 from inside_ray.data.sources import Reading, read_rows
-from inside_ray.faithfulness.modes import MOST_TOKENS, summary_request
+from inside_ray.summarisers.modes import MOST_TOKENS, summary_request
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Workload:
 
 
 def workloads(nq: str, coqa: str, samsum: str, scratch: Path) -> list[Workload]:
-    dialogues: Any = read_rows(build_config({"data.sources": [samsum]}), Reading.DIALOGUES)
+    dialogues: Any = read_rows(Data(sources=[samsum]), Reading.DIALOGUES)
     requests = scratch / "samsum.jsonl"
     requests.write_text("\n".join(json.dumps({"question": summary_request("plain", r.dialogue)}) for r in dialogues))
     long = {"prompt.examples": "[]", "prompt.system": "", "sampling.max_new_tokens": MOST_TOKENS["plain"]}

@@ -12,10 +12,12 @@ __version__ = "0.1.0"
 _HOMES = {
     **dict.fromkeys(("Detector", "Tagger"), "api"),
     **dict.fromkeys(("Check", "Tagged"), "results"),
-    **dict.fromkeys(("detector", "Evidence", "Signal"), "detectors.registry"),
+    **dict.fromkeys(("detector", "Evidence"), "detectors.registry"),
+    "Signal": "components",
+    "tagger": "taggers.plugin",
     "Unscored": "records",
     "eigenscore": "detectors.spectral",
-    "JointBart": "faithfulness.joint",
+    "JointBart": "taggers.readers.joint",
 }
 __all__ = ["InsideRayError", *_HOMES]
 

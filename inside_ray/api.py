@@ -1,29 +1,23 @@
 """The Python API: detectors and taggers in your own process, with no Ray."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import partial
 from os import PathLike, fspath
-from pathlib import Path
 from typing import Any
 
-from inside_ray.config.load import Settings, build_config, changed, flatten
+from inside_ray.config.load import Settings, build_config, flatten
 from inside_ray.config.schema import Config
-from inside_ray.detectors.checks import checked_detectors, checked_fitted
-from inside_ray.detectors.parts import word_scores
 from inside_ray.detectors.scorer import Scorer
+from inside_ray.detectors.words import word_scores
 from inside_ray.errors import InsideRayError
-from inside_ray.faithfulness.checks import checked_tagger
-from inside_ray.faithfulness.registry import find_tagger
-from inside_ray.faithfulness.tagger import decide, judge_rows
-from inside_ray.faithfulness.words import WORD
-from inside_ray.models.checks import checked_model, with_layers
-from inside_ray.models.helpers import Helpers
+from inside_ray.plugins import load_plugins
 from inside_ray.records import QARow, SummaryRow, Unscored
 from inside_ray.results import Check, Results, Tagged
-from inside_ray.sampling.clipping import precomputed_bounds
-from inside_ray.sampling.hosted import HostedSampler
 from inside_ray.sampling.request import Answered
+from inside_ray.taggers.judgement import decide, judge_rows
+from inside_ray.tasks.answers.build import build_answers, scorer_part, with_detectors
+from inside_ray.tasks.tagging.build import build_tagger
+from inside_ray.text.words import WORD
 
 Texts = str | Sequence[str]
 Passages = str | Sequence[str | Sequence[str] | None]
@@ -48,26 +42,18 @@ class Detector:
         named = isinstance(model, str | PathLike)
         if named == (tokenizer is not None):
             raise InsideRayError("give a model's name alone, or a loaded model with its tokenizer")
-        name = _located(model if named else model.config.name_or_path)
+        name = fspath(model) if named else model.config.name_or_path
         config = _config(
             settings, {"model.name": name, "detectors": detectors, "thresholds": thresholds and fspath(thresholds)}
         )
         if config.clipping.source == "bank":
             raise InsideRayError("here clipping.source is current, or precomputed with the clipping.path of a run")
-        self._asked, config = config, checked_detectors(config, given_answers=False)
-        self._bounds = precomputed_bounds(config)
-        self._model = None if named else model
-        config = checked_model(config)[0] if named else _for_loaded(config, model)
-        checked_fitted(config)
-        self._config, self._helpers = config, Helpers(config)
-        self._built: dict[bool, Scorer] = {}  # by whether the answers are given
-        if config.api.base_url:
-            self._sampler: Any = HostedSampler(config)
-            return
-        from inside_ray.sampling.sampler import Sampler
-
-        with _evaluating(self._model):
-            self._sampler = Sampler.load(config) if named else Sampler(config, _bare(model), tokenizer)
+        self._asked = config.detectors
+        loaded = None if named else (model, tokenizer)
+        self._config, self._parts = build_answers(config, given_answers=False, loaded=loaded)
+        self._helpers = self._parts.scorer.helpers()
+        self._scorers: dict[bool, Scorer] = {}  # by whether the answers are given
+        self._backend = self._parts.backend.load()
 
     def check(self, questions: Texts, answers: Texts | None = None, contexts: Passages | None = None) -> Results[Check]:
         """One result for each question. With no `answers`, the model's own greedy ones are checked."""
@@ -84,17 +70,21 @@ class Detector:
             for question, answer, context in zip(asked, given, passages, strict=True)
         ]
         scorer, results = self._scorer(answers is not None), Results[Check]()
-        with _evaluating(self._model):
-            for at in range(0, len(rows), self._config.question_batch):
-                batch = rows[at : at + self._config.question_batch]
-                results += map(partial(_check, scorer), batch, self._sampler.answer(batch, self._bounds))
+        parts = self._parts
+        for at in range(0, len(rows), parts.batch_rows):
+            batch = rows[at : at + parts.batch_rows]
+            answered = self._backend.answer(batch, parts.bounds, self_check=parts.self_check)
+            results += map(partial(_check, scorer), batch, answered)
         return results
 
     def _scorer(self, given: bool) -> Scorer:
-        if given not in self._built:
-            names = checked_detectors(self._asked, given_answers=given).detectors
-            self._built[given] = Scorer(changed(self._config, {"detectors": names}), helpers=self._helpers)
-        return self._built[given]
+        """The default detectors are not the same for given answers as for the model's own."""
+        if given not in self._scorers:
+            config = with_detectors(
+                self._config.replace(detectors=self._asked), self._parts.backend, given_answers=given
+            )
+            self._scorers[given] = scorer_part(config).load(helpers=self._helpers)
+        return self._scorers[given]
 
 
 class Tagger:
@@ -104,10 +94,7 @@ class Tagger:
     """
 
     def __init__(self, name: str | PathLike[str] = "surprise", *, settings: Mapping[str, Any] | None = None) -> None:
-        config = _config(settings, {"tagger.name": fspath(name)})
-        checked_tagger(config)
-        self._tagger = find_tagger(config.tagger.name)(config)
-        self._thresholds = self._tagger.thresholds.with_word(config.tagger.threshold)
+        self._tagger = build_tagger(_config(settings, {"tagger.name": fspath(name)})).load()
 
     def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
         """One result for each text. A source is a text or a list of passages; a lone one serves every text."""
@@ -129,8 +116,8 @@ class Tagger:
             if isinstance(found, Unscored):
                 results.append(Tagged(text, words, unscored=found.reason))
                 continue
-            tags, spans = decide(text, found, self._thresholds)
-            chances, flagged = tuple(found.wrong.tolist()), found.risk >= self._thresholds.summary
+            tags, spans = decide(text, found, self._tagger.cutoffs)
+            chances, flagged = tuple(found.wrong.tolist()), found.risk >= self._tagger.cutoffs.summary
             results.append(Tagged(text, words, tuple(tags), chances, spans, found.risk, flagged))
         return results
 
@@ -153,42 +140,11 @@ def _check(scorer: Scorer, row: QARow, answered: Answered | Unscored) -> Check:
     )
 
 
-def _located(name: str | PathLike[str]) -> str:
-    return str(Path(name).absolute()) if Path(name, "config.json").is_file() else fspath(name)
-
-
 def _config(settings: Mapping[str, Any] | None, arguments: Settings) -> Config:
-    return build_config(flatten(settings or {}) | {key: value for key, value in arguments.items() if value is not None})
-
-
-def _for_loaded(config: Config, model: Any) -> Config:
-    if model.config.is_encoder_decoder or not model.can_generate():
-        raise InsideRayError(f"a {type(model).__name__} is not a causal language model")
-    layers = model.config.get_text_config().num_hidden_layers
-    config = with_layers(config, layers)
-    return changed(config, {"model.revision": getattr(model.config, "_commit_hash", None)})
-
-
-def _bare(model: Any) -> Any:
-    """A peft wrapper's adapters live in the layers of the model under it."""
-    return model.get_base_model() if hasattr(model, "get_base_model") else model
-
-
-@contextmanager
-def _evaluating(model: Any) -> Iterator[None]:
-    """Turns a user's dropout off, and gives each module its own mode back."""
-    if model is None:
-        yield
-        return
-    from inside_ray.models.loading import without_dropout
-
-    modes = {module: module.training for module in model.modules()}
-    try:
-        without_dropout(model)
-        yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
+    """Its plug-ins are loaded."""
+    config = build_config(flatten(settings or {}) | {key: one for key, one in arguments.items() if one is not None})
+    load_plugins(config.plugins)
+    return config
 
 
 def _is_flat(values: Any) -> bool:

@@ -82,6 +82,9 @@ class Unscored:
     reason: str
 
 
+INVALID_REPLY = "the reply is invalid"  # how the reason starts, where a model's output could not be read
+
+
 def unanswerable(row: QARow) -> Unscored | None:
     if not row.question.strip():
         return Unscored("the question is empty")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import TypeVar
 
-from inside_ray.detectors.parts import SentenceScore, WordScore
+from inside_ray.detectors.words import SentenceScore, WordScore
 from inside_ray.records import Span, Tag
 
 VERY_SURPRISING = 8.0  # a word is shaded fully at this negative log-likelihood

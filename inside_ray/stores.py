@@ -14,6 +14,7 @@ from upath import UPath
 from inside_ray.errors import InsideRayError, first_line, import_extra
 
 Location = Path | UPath
+LARGE_FILE_BYTES = 2**28
 _OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")  # no folders, and an upload appears whole
 
 
@@ -102,3 +103,17 @@ def downloaded(url: str) -> str:
         return lambda local: store.get_file((path / name).path, str(local))
 
     return str(cached_copy(path.name, identity, {name: fetcher(name) for name in names}))
+
+
+def file_digest(path: Path) -> str:
+    """Of its content. A large file's is kept in the hub's cache for as long as its size and time stay."""
+
+    def compute() -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    stat = path.stat()
+    if stat.st_size < LARGE_FILE_BYTES:
+        return compute()
+    identity = str(path.resolve()), stat.st_size, stat.st_mtime_ns
+    return cached_copy("sha256", identity, {"": lambda kept: kept.write_text(compute())}).read_text()

@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -5,9 +6,11 @@ os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 import hypothesis
+import pandas as pd
 import pytest
 import torch
 
+from inside_ray.cli.main import main
 from tests import tiny
 
 torch.set_num_threads(1)  # the models are tiny, and threads only wait on each other
@@ -15,9 +18,38 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files first, so that two processes end together."""
-    items.sort(key=lambda item: (item.path.name != "test_tagging.py", item.path.parent.name != "pipeline"))
+    """A file stays in one process, as do all the tests on the shared cluster. Those that start Ray go first."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("on_ray" if item.path.parent.name == "on_ray" else item.path.stem))
+    items.sort(
+        key=lambda item: (item.path.parent.name != "on_ray", item.path.stem not in ("test_install", "test_jobs"))
+    )
+
+
+class Home:
+    """Runs commands in this process, from a folder of its own."""
+
+    def __init__(self, path, *settings):
+        self.path, self._settings = path, settings
+
+    def run(self, *arguments):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(self.path)
+            return main(list(map(str, (*arguments, *self._settings))))
+
+    def table(self, run, name="answers"):
+        return pd.read_parquet(self.path / run / name).sort_values(["dataset", "position"], ignore_index=True)
+
+    def summary(self, run):
+        return json.loads((self.path / run / "summary.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Its commands need no Ray. Those of tests/pipeline/on_ray run on a cluster."""
+    return Home(tmp_path_factory.mktemp("home"), "executor=local")
 
 
 @pytest.fixture(scope="session")

@@ -6,12 +6,10 @@ import tempfile
 from contextlib import contextmanager, suppress
 
 import psutil
-import pytest
 import ray
-from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader
 from ray.cluster_utils import Cluster
 
+from inside_ray.actors.ray_internals import forget_token, on_loopback
 from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environment
 
 
@@ -32,9 +30,8 @@ def three_nodes(**head):
     with tempfile.TemporaryDirectory(prefix="ray") as scratch, private_environment() as private:
         real = {"HOME": private[REAL_HOME]}
         own = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": scratch}
-        with environment(private | own), pytest.MonkeyPatch.context() as patch:
-            patch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
-            AuthenticationTokenLoader.instance().reset_cache()
+        with environment(private | own), on_loopback():
+            forget_token()
             nodes = Cluster()
             try:
                 nodes.add_node(num_cpus=0, dashboard_agent_listen_port=free_port(), **head)

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from inside_ray.faithfulness.registry import find_tagger
-from inside_ray.faithfulness.tagger import judge_rows
 from inside_ray.runs import tables
 from inside_ray.runs.folder import RunFolder, new_manifest
-from inside_ray.runs.results import measure
 from inside_ray.runs.stored import StoredRun
-from tests.tiny import settings
+from inside_ray.taggers.judgement import judge_rows
+from inside_ray.tasks.answers.build import scorer_part
+from inside_ray.tasks.answers.table import answers_schema
+from inside_ray.tasks.registry import measure
+from inside_ray.tasks.tagging.table import TAGGED, tagged_values
+from tests.tiny import settings, tagger_of
 
 
 def finish(path, command, config, name, table):
@@ -18,15 +20,15 @@ def finish(path, command, config, name, table):
     with folder.claim(new_manifest(command, config, {})) as manifest:
         folder.write_part(name, "0", table)
         extra = {"format_version": 1, "command": command, "cost": manifest.cost, "notes": []}
-        folder.write_json("summary.json", measure(folder, config) | extra)
+        folder.write_json("summary.json", measure(StoredRun.unfinished(folder, manifest)) | extra)
     return StoredRun.open(path)
 
 
 def tagged_run(path, rows, tagger):
     config = settings(tagger__name=tagger, scoring__resamples=200)
-    rows, built = [replace(row, position=at) for at, row in enumerate(rows)], find_tagger(tagger)(config)
-    values = (tables.tagged_values(*pair, built.thresholds) for pair in zip(rows, judge_rows(built, rows), strict=True))
-    return finish(path, "tag", config, "summaries", tables.table_of(values, tables.TAGGED))
+    rows, built = [replace(row, position=at) for at, row in enumerate(rows)], tagger_of(tagger)
+    values = (tagged_values(*pair, built.cutoffs) for pair in zip(rows, judge_rows(built, rows), strict=True))
+    return finish(path, "tag", config, "summaries", tables.table_of(values, TAGGED))
 
 
 def answered_run(path, scores, wrong, question="Who?", **values):
@@ -46,4 +48,4 @@ def answered_run(path, scores, wrong, question="Who?", **values):
         | {f"score_{name}": float(own[at]) for name, own in scores.items()}
         for at, bad in enumerate(wrong)
     ]
-    return finish(path, "eval", config, "answers", pa.Table.from_pylist(rows, tables.answers_schema(config)))
+    return finish(path, "eval", config, "answers", pa.Table.from_pylist(rows, answers_schema(scorer_part(config))))

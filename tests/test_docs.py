@@ -3,15 +3,18 @@
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import yaml
 
+from inside_ray.backends.registry import BACKENDS
 from inside_ray.cli.main import _parse, main
 from inside_ray.cli.settings import settings_of
 from inside_ray.config.grid import SWEEP, build_sweep
 from inside_ray.config.load import build_config
 from inside_ray.detectors.registry import DETECTORS
+from inside_ray.taggers.registry import TAGGERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,10 +42,9 @@ def test_a_command_parses_and_its_settings_are_valid(words, monkeypatch):
 @pytest.mark.parametrize("code", [code for code in blocks("python") if "Tagger()" not in code], ids=lambda c: c[:40])
 def test_a_python_example_runs(code):
     """But for the default tagger's, whose models are 2 GB."""
-    before = set(DETECTORS)
-    exec(code, {"__name__": "example"})
-    for name in DETECTORS.keys() - before:
-        del DETECTORS[name]
+    with patch.dict(DETECTORS), patch.dict(TAGGERS), patch.dict(BACKENDS):
+        TAGGERS.pop("long_words", None)  # other tests load a plug-in of this name
+        exec(code, {"__name__": "example"})
 
 
 def test_the_kuberay_job_names_files_that_exist():

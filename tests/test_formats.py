@@ -11,12 +11,13 @@ import torch
 from safetensors.torch import load_file
 
 from inside_ray import Tagger
+from inside_ray.backends import choose_backend
 from inside_ray.cli.main import main
 from inside_ray.config.load import build_config, read_settings
-from inside_ray.faithfulness.joint import JointBart
 from inside_ray.runs.folder import RunFolder, new_manifest
 from inside_ray.runs.stored import StoredRun
 from inside_ray.sampling.clipping import read_bounds
+from inside_ray.taggers.readers.joint import JointBart
 from inside_ray.training.loop import Loop
 
 
@@ -44,7 +45,9 @@ def test_signals_a_probe_and_thresholds_give_the_scores_that_they_gave():
 
 
 def test_clipping_thresholds_open():
-    bounds = read_bounds(Path("scored/thresholds.safetensors"), StoredRun.open("scored").config)
+    bounds = read_bounds(
+        Path("scored/thresholds.safetensors"), choose_backend(StoredRun.open("scored").config).bounds_fingerprint
+    )
     assert bounds.low.shape == (32,) and (bounds.low < bounds.high).all()
 
 

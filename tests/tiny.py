@@ -8,10 +8,15 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from inside_ray.config.load import build_config
+from inside_ray.backends import choose_backend
+from inside_ray.config.load import build_config, read_settings
 from inside_ray.data.sources import read_rows
+from inside_ray.summarisers.part import SummariserPart
+from inside_ray.tasks.settings import sampler_settings
+from inside_ray.tasks.tagging.build import build_tagger
+from inside_ray.training.settings import TrainingSettings
 
-CASES = Path(__file__).parent / "cases"
+CASES, PLUGINS = Path(__file__).parent / "cases", Path(__file__).parent / "plugins"
 CHAT_TEMPLATE = (
     "<s>{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -32,7 +37,31 @@ def settings(**values):
     return build_config({key.replace("__", "."): value for key, value in values.items()})
 
 
-DIALOGUES = list(read_rows(settings(data__sources=["demo-dialogues"])))
+def rows_of(config):
+    return list(read_rows(config.data, limit=config.limit))
+
+
+def read(**values):
+    return rows_of(settings(**values))
+
+
+def stored_config(folder):
+    return build_config(read_settings(folder / "config.yaml"))
+
+
+def training_settings(config):
+    return TrainingSettings(config.train, config.model, config.prompt, config.seed)
+
+
+def tagger_of(name, **values):
+    return build_tagger(settings(tagger__name=str(name), **values)).load()
+
+
+def summariser_of(config):
+    return SummariserPart(config.summarize, choose_backend(sampler_settings(config)).pinned()).load()
+
+
+DIALOGUES = read(data__sources=["demo-dialogues"])
 
 
 @cache

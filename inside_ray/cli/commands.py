@@ -16,12 +16,12 @@ from inside_ray.config.schema import Config
 from inside_ray.config.text import redact
 from inside_ray.data.sources import AnyRow, read_rows
 from inside_ray.errors import InsideRayError
-from inside_ray.faithfulness.words import gold_tags
 from inside_ray.pipeline.privacy import REAL_HOME
 from inside_ray.records import QARow
+from inside_ray.text.words import gold_tags
 
 if TYPE_CHECKING:
-    from inside_ray.pipeline.run import Outcome, Place
+    from inside_ray.pipeline.run import Destination, Outcome
     from inside_ray.runs.folder import RunFolder
 
 
@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
         return _sweep(arguments, build_sweep(settings))
     config = with_absolute_paths(build_config(settings))
     if arguments.command == "data":
-        for row in read_rows(config):
+        for row in read_rows(config.data, limit=config.limit):
             sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
         sys.stdout.flush()
     elif arguments.command in ("report", "review", "calibrate"):
@@ -74,9 +74,10 @@ def _printable(row: AnyRow) -> dict[str, Any]:
 
 def _run(arguments: Namespace, config: Config) -> int:
     from inside_ray.cli.show import show_outcome
+    from inside_ray.runs.stored import StoredRun
 
     outcome, folder = _in_folder(arguments.out, arguments.command, partial(_pipeline(arguments), config))
-    show_outcome(outcome.summary, outcome.tracking, folder)
+    show_outcome(StoredRun.open(folder.path), outcome.tracking)
     return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
 
 
@@ -89,16 +90,18 @@ def _sweep(arguments: Namespace, sweep: Sweep) -> int:
     return int(any(point["error"] for point in outcome.summary["points"]))
 
 
-def _in_folder(out: str | None, command: str, work: Callable[["Place"], "Outcome"]) -> tuple["Outcome", "RunFolder"]:
+def _in_folder(
+    out: str | None, command: str, work: Callable[["Destination"], "Outcome"]
+) -> tuple["Outcome", "RunFolder"]:
     from inside_ray.cli.places import base_folder, run_folder
     from inside_ray.cli.progress import progress_bar
-    from inside_ray.pipeline.run import Place
+    from inside_ray.pipeline.run import Destination
     from inside_ray.runs.folder import RunFolder
 
     folder = RunFolder(run_folder(out, command))
     try:
         with progress_bar() as progress:
-            return work(Place(folder, base_folder() / "runs", progress)), folder
+            return work(Destination(folder, base_folder() / "runs", progress)), folder
     except KeyboardInterrupt:
         print(redact(f"Stopped. To go on, run the same command with --out {folder.path}"), file=sys.stderr)
         raise
@@ -116,13 +119,14 @@ def _check(summary: dict[str, Any], most: float) -> int:
 
 def _pipeline(arguments: Namespace) -> Callable[..., Any]:
     if arguments.command == "train" and arguments.kind == "probe":
-        from inside_ray.pipeline.probe import train_probe
+        from inside_ray.pipeline.train_probe import train_probe
 
         return train_probe
     if arguments.command == "train":
         from inside_ray.pipeline.train import train
 
         return partial(train, arguments.kind)
-    from inside_ray.pipeline.evaluate import evaluate, score, summarize, tag
+    from inside_ray.pipeline.evaluate import evaluate
+    from inside_ray.tasks.commands import PREPARE
 
-    return {"eval": evaluate, "score": score, "summarize": summarize, "tag": tag}[arguments.command]
+    return partial(evaluate, PREPARE[arguments.command])

@@ -3,13 +3,15 @@
 import re
 from argparse import Namespace
 
+from inside_ray.backends.local import LocalPart
 from inside_ray.cli.show import show_grid
+from inside_ray.config.paths import model_path
 from inside_ray.config.presets import PRESETS
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import describe_model
-from inside_ray.models.memory import Needs, needs_on, needs_on_gpus, shape_of
-from inside_ray.report.sections import Grid
+from inside_ray.models.memory import MemoryPlan, needs_on, needs_on_gpus, shape_of
+from inside_ray.report.grid import Grid
 
 # What a program can use, in GB of 10^9 bytes.
 GPUS = {"t4": 15.6, "v100": 16.9, "l4": 23.6, "a10g": 23.7, "rtx4090": 25.2, "v100-32gb": 34.0, "a100-40gb": 42.3}
@@ -30,11 +32,17 @@ def gpu_memory(name: str) -> float:
 
 
 def plan(arguments: Namespace, config: Config) -> None:
-    name, on_cpu = config.model.name, arguments.gpu.lower() == "cpu"
+    model, cache_gb = config.model.replace(name=model_path(config.model.name)), config.sampling.cache_gb
+    name, on_cpu = model.name, arguments.gpu.lower() == "cpu"
     memory = None if on_cpu else gpu_memory(arguments.gpu)
     preset = next((preset for preset in PRESETS.values() if preset.name == name), None)
-    shape = shape_of(preset.shape if preset else describe_model(config.model).config)
-    needs = needs_on("cpu", shape, config) if memory is None else needs_on_gpus(shape, config, memory)
+    shape = shape_of(preset.shape if preset else describe_model(model).config)
+    if memory is None:
+        needs = needs_on("cpu", shape, model, cache_gb)
+    else:
+        needs = needs_on_gpus(
+            shape, model, memory, cache_gb=cache_gb, batch_rows=config.batch_size or LocalPart.batch_rows
+        )
     each = ", on each GPU" * (needs.gpus > 1)
     sizes = {"weights": needs.weights, "cache": needs.cache, f"activations{each}": needs.activations}
     sizes |= {f"runtime{each}": needs.runtime, "total for one actor": needs.total}
@@ -44,7 +52,7 @@ def plan(arguments: Namespace, config: Config) -> None:
     show_grid(Grid(f"{name} on {arguments.gpu}", ["part", "size"], rows, notes))
 
 
-def _placement(needs: Needs, gpus: int | None) -> list[list[str]]:
+def _placement(needs: MemoryPlan, gpus: int | None) -> list[list[str]]:
     if gpus is not None and gpus < needs.gpus:
         raise InsideRayError(
             f"one actor needs {needs.gpus} of these GPUs, not {gpus}. Try model.quantization=nf4, "

@@ -12,7 +12,7 @@ from inside_ray.stores import located
 
 _OVERRIDE = re.compile(r"[\w.-]+=")
 # How a stored run was carried out is no part of a new one, and its URIs have lost their keys.
-_NOT_INHERITED = ("tracking.", "workers", "max_workers", "model.device", "fail_above")
+_NOT_INHERITED = ("tracking.", "executor", "workers", "max_workers", "model.device", "fail_above")
 
 
 def settings_of(arguments: Namespace) -> Settings:

@@ -10,11 +10,12 @@ from rich.text import Text
 
 from inside_ray.config.text import redact
 from inside_ray.detectors.registry import CLIPPED
-from inside_ray.report.listing import pieces, shortened
-from inside_ray.report.sections import Grid, by_dataset, figure, main_grid
-from inside_ray.runs.folder import ANSWERS, SUMMARIES, RunFolder
+from inside_ray.report.grid import Grid, Marks
+from inside_ray.report.sections import by_dataset, figure, main_grid
+from inside_ray.runs.folder import RunFolder
+from inside_ray.runs.stored import StoredRun
+from inside_ray.tasks.registry import tasks_of
 
-SHOWN_ROWS, SHOWN_CHARACTERS = 4, 200
 _COLOURS = {"W": "red", "OB": "magenta", "C": "blue", "N": "yellow"}
 
 
@@ -37,24 +38,25 @@ def show_grid(grid: Grid) -> None:
         console().print(_plain(note))
 
 
-def show_outcome(summary: dict[str, Any], tracking: str, folder: RunFolder) -> None:
+def show_outcome(run: StoredRun, tracking: str) -> None:
+    summary, tasks = run.summary, tasks_of(run)
     for dataset in by_dataset(summary):
         show_grid(main_grid(*dataset))
-    if folder.parts(SUMMARIES):
-        _show_summaries(folder)
-    if summary["command"] == "score":
-        _show_answers(folder, next(iter(summary["detectors"])))
+    for highlight in (one for task in tasks for one in task.highlights(run)):
+        if isinstance(highlight, Grid):
+            show_grid(highlight)
+        else:
+            _show_marks(highlight)
     rows, cost = summary["rows"], summary["cost"]
-    blind = [name for name, about in summary.get("detectors", {}).items() if not about["reads_answer"]]
     verdicts = summary.get("verdicts")
     lines = [
-        *([f"Note: {', '.join(blind)} look only at the question."] if blind and summary["command"] == "score" else []),
+        *(f"Note: {note}" for task in tasks for note in task.notes(run)),
         *([f"Flagged: {verdicts['flagged']} of {sum(verdicts.values())}"] if verdicts else []),
         *(f"Note: {_plain(note)}" for note in summary["notes"]),
         f"Rows: {rows['read']} read, {rows['scored']} scored, {rows['unscored']} unscored, in {cost['seconds']:.0f} s",
         *(f"  {count} unscored: {_plain(why)}" for why, count in summary.get("unscored", {}).items()),
     ]
-    _show_end(lines, tracking, folder)
+    _show_end(lines, tracking, run.folder)
 
 
 def show_sweep(summary: dict[str, Any], tracking: str, folder: RunFolder) -> None:
@@ -85,24 +87,10 @@ def _plain(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-def _show_answers(folder: RunFolder, detector: str) -> None:
-    score = f"score_{detector}"
-    table = folder.read(ANSWERS, ["id", score, "question", "answer"]).drop_null().sort_by([(score, "descending")])
-    rows = [
-        [row["id"], f"{row[score]:.2f}", *(shortened(row[name], SHOWN_CHARACTERS) for name in ("question", "answer"))]
-        for row in table.slice(0, SHOWN_ROWS).to_pylist()
-    ]
-    if rows:
-        show_grid(Grid("The riskiest answers", ["id", detector, "question", "answer"], rows))
-
-
-def _show_summaries(folder: RunFolder) -> None:
-    rows = folder.read(SUMMARIES, ["id", "summary", "spans", "risk"]).sort_by([("risk", "descending")])
-    marked = [row for row in rows.slice(0, SHOWN_ROWS).to_pylist() if row["spans"]]
-    if marked:
-        console().print("\nThe riskiest summaries (W person, OB object, C circumstance, N other)", style="bold")
-    for row in marked:
-        line = Text(f"{_plain(row['id'])} (risk {row['risk']:.2f}): ")
-        for text, tag in pieces(_plain(row["summary"]), row["spans"]):
-            line.append(f"[{text}]/{tag}" if tag else text, f"bold {_COLOURS[tag]}" if tag else None)
+def _show_marks(marks: Marks) -> None:
+    console().print(f"\n{marks.title}", style="bold")
+    for segments in marks.lines:
+        line = Text()
+        for text, tag in segments:
+            line.append(f"[{_plain(text)}]/{tag}" if tag else _plain(text), f"bold {_COLOURS[tag]}" if tag else None)
         console().print(line)

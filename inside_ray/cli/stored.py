@@ -12,12 +12,12 @@ from inside_ray.errors import InsideRayError
 from inside_ray.report.compare import compare
 from inside_ray.report.page import render_page
 from inside_ray.report.sections import by_dataset, comparison_grid, main_grid
-from inside_ray.runs.calibration import calibrate_run
 from inside_ray.runs.folder import REPORT
-from inside_ray.runs.results import measure
-from inside_ray.runs.review import AGREED, agreement, export_sheet, gold_lines, read_sheet
 from inside_ray.runs.stored import StoredRun
 from inside_ray.stores import Location, located, make_folder
+from inside_ray.tasks.answers.calibrate import calibrate_run
+from inside_ray.tasks.registry import TASKS, measure
+from inside_ray.tasks.tagging.review import AGREED, agreement, export_sheet, gold_lines, read_sheet
 
 _OUR_PAGE = b"<title>inside-ray: "
 
@@ -36,17 +36,14 @@ def report(arguments: Namespace, config: Config) -> None:
     if len({run.name for run in runs}) < len(runs):
         runs = [replace(run, name=str(run.folder.path)) for run in runs]
     if arguments.by:
-        runs = [
-            replace(run, summary=run.summary | measure(run.folder, run.config, column_key(arguments.by)))
-            for run in runs
-        ]
+        runs = [replace(run, summary=run.summary | measure(run, column_key(arguments.by))) for run in runs]
     path = located(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 and not arguments.by else REPORT))
     path = path if path.suffix.lower() in (".html", ".htm") else path / REPORT
-    comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run)]
+    comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run, TASKS)]
     with _writing(path):
         if path.exists() and _OUR_PAGE not in path.read_bytes():
             raise InsideRayError(f"{path} is there already, and is no report of ours. Choose another --out")
-        path.write_text(render_page(runs, comparisons), encoding="utf-8")
+        path.write_text(render_page(runs, TASKS, comparisons), encoding="utf-8")
     for grid in map(comparison_grid, comparisons):
         show_grid(grid)
     for run in runs if arguments.by or not comparisons else ():
@@ -64,10 +61,10 @@ def review(arguments: Namespace, config: Config) -> None:
     run, path = StoredRun.open(config.data.sources[0]), located(arguments.out)
     if not arguments.sheet:
         with _writing(path):
-            count = export_sheet(run, config, path)
+            count = export_sheet(run, path, config.review.share, config.seed)
         print(f"{count} summaries are in {path}. Under gold, write {AGREED} or the predicted text with mended tags.")
         return
-    checked, blank = read_sheet(run, config, arguments.sheet)
+    checked, blank = read_sheet(run, arguments.sheet, config.data.encoding)
     with _writing(path), path.open("x", encoding="utf-8") as file:
         file.writelines(gold_lines(checked))
     print(f"{len(checked)} checked summaries are in {path}; {blank} were left blank.")
@@ -78,7 +75,7 @@ def review(arguments: Namespace, config: Config) -> None:
 def calibrate(arguments: Namespace, config: Config) -> None:
     if len(config.data.sources) > 1:
         raise InsideRayError("calibrate takes one run folder")
-    found, candidates = calibrate_run(StoredRun.open(config.data.sources[0]), config)
+    found, candidates = calibrate_run(StoredRun.open(config.data.sources[0]), config.calibrate, config.seed)
     with _writing(path := located(arguments.out)), path.open("xb") as file:
         file.write(found.to_json())
     if promise := found.promise:

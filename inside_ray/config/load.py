@@ -1,7 +1,6 @@
 """Builds a Config from a YAML file and `key=value` overrides, and writes one down."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,12 +12,6 @@ from inside_ray.errors import InsideRayError, check_version, first_line, unknown
 from inside_ray.stores import Location, located
 
 Settings = dict[str, Any]  # by dotted key
-_SCORES_DEPEND_ON = (
-    *("model.name", "model.revision", "model.quantization", "embedding.layer", "embedding.pooling", "eigenscore."),
-    *("prompt.style", "prompt.template", "prompt.system", "prompt.examples", "prompt.stop"),
-    *("sampling.k", "sampling.temperature", "sampling.top_", "sampling.max_new_tokens"),
-    *("scoring.nli_model", "scoring.similarity_model", "scoring.bertscore_"),
-)
 
 
 def fields(section: type[Section] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -88,25 +81,17 @@ def build_config(settings: Settings) -> Config:
 
 
 def changed(config: Config, settings: Settings) -> Config:
+    """For keys that are data, as a sweep's are. Code that knows its key uses `Section.replace`."""
     return build_config(flatten(config.model_dump(mode="json")) | settings)
-
-
-def scoring_settings(config: Config) -> Settings:
-    """Those that a detector's score depends on."""
-    return {key: value for key, value in public_settings(config).items() if key.startswith(_SCORES_DEPEND_ON)}
-
-
-def check_holds(what: str, settings: Settings, config: Config) -> None:
-    """`what` was made with `settings`. A model's folder may have moved, and its revision may be unknown."""
-    for key, value in scoring_settings(config).items():
-        ours, theirs = (
-            Path(str(v)).name if key.endswith(("name", "model")) else v for v in (value, settings.get(key, value))
-        )
-        if ours != theirs and not (key == "model.revision" and None in (ours, theirs)):
-            raise InsideRayError(f"{what} holds for {key}={settings[key]!r}, not {value!r}")
 
 
 def public_settings(config: Config) -> Settings:
     """The settings as they may be stored or shown: no URI keeps a secret."""
     settings = flatten(config.model_dump(mode="json"))
     return {key: value if key.startswith("prompt.") else redacted(value) for key, value in settings.items()}
+
+
+def section_settings(name: str, section: Section, *keys: str) -> Settings:
+    """Some of a section's settings, by their dotted keys, as they are stored."""
+    values = section.model_dump(mode="json")
+    return {f"{name}.{key}": values[key] if name == "prompt" else redacted(values[key]) for key in keys}

@@ -1,15 +1,18 @@
 """Every setting, with its type, default and meaning. docs/settings.md is made from this file."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationInfo, field_validator
 
 from inside_ray.config.presets import full_name
 from inside_ray.config.text import as_list, as_names
 
 CONFIG_VERSION = 1
-SMALL_BATCH, LARGE_BATCH = 64, 256
 NLI_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
+DEFAULT_DETECTORS = (
+    *("eigenscore", "perplexity", "energy", "ln_entropy", "lexical_similarity", "sequence_nll"),
+    *("answer_length", "distinct_answers"),
+)
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 Mode = Literal["plain", "tags", "explain"]
@@ -24,6 +27,10 @@ class Section(BaseModel):
     def _choices_ignore_case(cls, value: Any, info: ValidationInfo) -> Any:
         choices = get_args(cls.model_fields[str(info.field_name)].annotation)
         return value.lower() if isinstance(value, str) and value.lower() in choices else value
+
+    def replace(self, **values: Any) -> Self:
+        """A copy with other values, as `dataclasses.replace` makes."""
+        return type(self).model_validate({**dict(self), **values})
 
 
 class Columns(Section):
@@ -79,6 +86,10 @@ class Model(Section):
     trust_remote_code: bool = False
     """Run Python code that comes with the model."""
 
+    def beside(self, name: str) -> "Model":
+        """A small second model, which runs in float32 wherever this one may run."""
+        return Model(name=name, dtype="float32", device=self.device, trust_remote_code=self.trust_remote_code)
+
 
 class Example(Section):
     question: str
@@ -119,8 +130,8 @@ class Sampling(Section):
     """Sample among the likeliest tokens that hold this much probability."""
     max_new_tokens: int | None = Field(default=None, ge=1, le=32768)
     """Longest answer. Unset: 24, or 48 for TruthfulQA; for summaries 96, 192 or 256, by mode."""
-    engine: Literal["auto", "tree", "plain"] = "auto"
-    """`auto` uses the token tree wherever it is exact."""
+    engine: Annotated[str, StringConstraints(to_lower=True)] = "auto"
+    """The back end: `tree`, `plain` or a plug-in's. `auto` uses the token tree wherever it is exact."""
     cache_gb: float | None = Field(default=None, gt=0)
     """Each worker's key-value cache, unless one question needs more. Unset: 2, or on GPUs the room that is left."""
 
@@ -157,6 +168,10 @@ class Clipping(Section):
     calibration_rows: int = Field(default=128, ge=1)
     """Questions, drawn by the seed, that fill a frozen bank."""
 
+    @property
+    def rolling(self) -> bool:
+        return (self.source, self.bank) == ("bank", "rolling")
+
 
 class Scoring(Section):
     rouge_threshold: float = Field(default=0.5, ge=0, le=1)
@@ -179,9 +194,9 @@ class Scoring(Section):
     """Bootstrap resamples behind each interval."""
 
 
-class Tagger(Section):
+class Tagging(Section):
     name: str = "surprise"
-    """`surprise`, `prompted`, `all_o`, `every_word`, `not_in_source`, or a trained folder (`--tagger`)."""
+    """`surprise`, `prompted`, `all_o`, `every_word`, `not_in_source`, a plug-in's, or a trained folder (`--tagger`)."""
     model: str = "google/flan-t5-base"
     """For `surprise`: its encoder-decoder model. Probabilities are calibrated for the default alone."""
     nli_model: str = NLI_MODEL
@@ -284,30 +299,20 @@ class Config(Section):
     """Take the first rows of each data set (`--limit`)."""
     from_run: str | None = None
     """Score this stored run again, without the language model (`--from`)."""
-    detectors: Names = Field(
-        default=(
-            "eigenscore",
-            "perplexity",
-            "energy",
-            "ln_entropy",
-            "lexical_similarity",
-            "sequence_nll",
-            "answer_length",
-            "distinct_answers",
-        ),
-        min_length=1,
-    )
+    detectors: Names = Field(default=DEFAULT_DETECTORS, min_length=1)
     """Detectors to score with."""
     rules: Names = Field(default=("contains", "rouge_l", "exact"), min_length=1)
     """Correctness rules; the first ranks the table. `rouge_l` and `exact` are always added."""
     plugins: Texts = ()
-    """Modules or `.py` files with your own detectors."""
+    """Modules or `.py` files with your own detectors and taggers."""
     thresholds: str | None = None
     """A file from `calibrate`: each answer then gets a probability, and is accepted or not."""
     sentences: bool = False
     """For long answers: samples are long too, and each sentence gets its own scores."""
     fail_above: float | None = Field(default=None, ge=0, le=1)
     """Exit with 1 if more than this share of rows is flagged or unscored (`--fail-above`)."""
+    executor: Literal["auto", "ray", "local"] = "auto"
+    """`local` does the work in the command's own process, with no Ray; `auto` does so only for a plain `--from`."""
     workers: int | None = Field(default=None, ge=1)
     """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""
     max_workers: int | None = Field(default=None, ge=1)
@@ -323,19 +328,9 @@ class Config(Section):
     clipping: Clipping = Clipping()
     scoring: Scoring = Scoring()
     summarize: Summarize = Summarize()
-    tagger: Tagger = Tagger()
+    tagger: Tagging = Tagging()
     api: Api = Api()
     train: Train = Train()
     review: Review = Review()
     calibrate: Calibrate = Calibrate()
     tracking: Tracking = Tracking()
-
-    @property
-    def question_batch(self) -> int:
-        """A batch ends in passes of few tokens, so large ones are faster. A rolling bank changes only between them."""
-        rolling = (self.clipping.source, self.clipping.bank) == ("bank", "rolling")
-        return self.batch_size or (SMALL_BATCH if rolling or self.api.base_url else LARGE_BATCH)
-
-    @property
-    def summary_batch(self) -> int:
-        return self.batch_size or SMALL_BATCH

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from inside_ray.data.record import Record
 from inside_ray.data.summaries import checked_span, span_fields
-from inside_ray.faithfulness.people import names_a_person
 from inside_ray.records import ERROR_TAGS, SummaryRow, Tag
+from inside_ray.text.people import names_a_person
 
 _REFMATTERS = {
     "CorefE": Tag.W,

@@ -108,7 +108,7 @@ def _filled(settings: Prompt, row: QARow, gap: str, ask: str) -> str:
 
 class Prompter:
     def __init__(self, settings: Prompt, tokenizer: Any) -> None:
-        self._settings, self._tokenizer = settings, tokenizer
+        self._settings, self.tokenizer = settings, tokenizer
         if settings.style == "chat" and not tokenizer.chat_template:
             raise InsideRayError(f"prompt.style=chat, but {tokenizer.name_or_path} has no chat template")
         self.chats = bool(tokenizer.chat_template) and settings.style != "completion"
@@ -147,7 +147,7 @@ class Prompter:
 
     def text(self, text: str) -> list[int]:
         """`</s>` in a user's text is those four characters, not the token."""
-        return self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
+        return self.tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
 
     def completion(self, text: str) -> tuple[int, ...]:
         return (*self._start, *self.text(text))
@@ -157,7 +157,7 @@ class Prompter:
         if not self.chats:
             return self.completion("".join(f"{m['role'].title()}: {m['content']}\n" for m in messages) + "Assistant:\n")
         if not any(self._special.search(message["content"]) for message in messages):
-            return tuple(self._tokenizer(self._render(messages), add_special_tokens=False, verbose=False).input_ids)
+            return tuple(self.tokenizer(self._render(messages), add_special_tokens=False, verbose=False).input_ids)
         # Only the template's own special tokens count: it is rendered around marks, and the texts go in after.
         marks = {f"m{at}": message["content"] for at, message in enumerate(messages)}
         frame = self._render([{**message, "content": f"{{m{at}}}"} for at, message in enumerate(messages)])
@@ -168,7 +168,7 @@ class Prompter:
 
     def _render(self, messages: Sequence[Message]) -> str:
         try:
-            return self._tokenizer.apply_chat_template(list(messages), tokenize=False, add_generation_prompt=True)
+            return self.tokenizer.apply_chat_template(list(messages), tokenize=False, add_generation_prompt=True)
         except TemplateError as error:
             if len(messages) < 2 or messages[0]["role"] != "system":
                 raise InsideRayError(f"the model's chat template refuses the prompt: {first_line(error)}") from error

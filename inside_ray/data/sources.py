@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import chain, islice
 from pathlib import PurePosixPath
 
-from inside_ray.config.schema import Columns, Config, Data
+from inside_ray.config.schema import Columns, Data
 from inside_ray.config.text import redact
 from inside_ray.data.annotated import annotated_reader
 from inside_ray.data.columns import header_names, holds_summaries
@@ -52,17 +52,17 @@ HUB_SETS = {
 _OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq"}
 
 
-def read_rows(config: Config, reading: Reading = Reading.ANY) -> Iterator[AnyRow]:
-    """The rows of every source, lazily."""
-    sources = config.data.sources
+def read_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None) -> Iterator[AnyRow]:
+    """The rows of every source, lazily; of each, the first `limit`."""
+    sources = data.sources
     names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in sources]
-    others = (row for source in config.data.exclude for row in _source_rows(source, config.data, Reading.DIALOGUES))
+    others = (row for source in data.exclude for row in _source_rows(source, data, Reading.DIALOGUES))
     excluded = {dialogue_key(row.dialogue) for row in others if isinstance(row, SummaryRow)}
 
     def is_wanted(row: AnyRow) -> bool:
         if isinstance(row, QARow):
             return True
-        in_part = not config.data.split or split_of(row) == config.data.split
+        in_part = not data.split or split_of(row) == data.split
         return in_part and not (excluded and dialogue_key(row.dialogue) in excluded)
 
     for source, name in zip(sources, names, strict=True):
@@ -71,13 +71,13 @@ def read_rows(config: Config, reading: Reading = Reading.ANY) -> Iterator[AnyRow
         dataset = name if names.count(name) == 1 else redact(source)
         wanted = (
             replace(row, dataset=dataset, position=position, id=row.id or str(position))
-            for position, row in enumerate(_source_rows(source, config.data, reading))
+            for position, row in enumerate(_source_rows(source, data, reading))
             if is_wanted(row)
         )
         if (first := next(wanted, None)) is None:
-            filtered = " that data.split and data.exclude allow" if config.data.split or excluded else ""
+            filtered = " that data.split and data.exclude allow" if data.split or excluded else ""
             raise InsideRayError(f"{source} has no rows{filtered}")
-        yield from islice(chain([first], wanted), config.limit)
+        yield from islice(chain([first], wanted), limit)
 
 
 def _source_rows(source: str, data: Data, reading: Reading) -> Iterator[AnyRow]:

@@ -7,9 +7,9 @@ from inside_ray.config.schema import Columns
 from inside_ray.data.columns import find_column, find_columns, other_columns
 from inside_ray.data.record import Record
 from inside_ray.data.splits import named_split
-from inside_ray.faithfulness.inline import read_inline
-from inside_ray.faithfulness.words import find_words, spans_of_tags
 from inside_ray.records import ERROR_TAGS, Span, SummaryRow, Tag
+from inside_ray.text.inline import read_inline
+from inside_ray.text.words import find_words, spans_of_tags
 
 
 def span_fields(spans: tuple[Span, ...] | None) -> dict[str, Any]:

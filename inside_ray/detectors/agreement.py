@@ -4,7 +4,8 @@ from functools import cache
 from itertools import combinations
 from statistics import fmean
 
-from inside_ray.detectors.registry import Evidence, Signal, detector
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.metrics.rouge import rouge_l
 from inside_ray.records import Unscored
 

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
-from inside_ray.detectors.registry import Evidence, Signal, detector
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.records import Unscored
 
 _SEEN = Unscored("it was fitted on this question")

@@ -2,7 +2,8 @@
 
 from statistics import fmean
 
-from inside_ray.detectors.registry import Evidence, Signal, detector
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.records import Unscored
 
 

@@ -3,28 +3,17 @@
 import re
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 import numpy as np
 
+from inside_ray.components import Signal
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.helpers import Helpers
+from inside_ray.plugins import check_name_is_free
 from inside_ray.records import Completion, Floats, Unscored, embedding_name
 
 CLIPPED = "_clipped"
-
-
-class Signal(Enum):
-    ANSWER = auto()  # a detector that does not read the answer judges the question alone
-    SAMPLES = auto()  # one that reads the samples is scored on the clipped ones too
-    LOGPROBS = auto()
-    LOGITS = auto()  # entropy and energy, which take the whole distribution
-    EMBEDDINGS = auto()
-    SELF_CHECK = auto()  # the model's own verdict on its answer: one more prompt
-    NLI = auto()  # this and the next are second models
-    SIMILARITY = auto()
-    SCORES = auto()  # of the other detectors
 
 
 @dataclass(frozen=True)
@@ -33,7 +22,7 @@ class Evidence:
     context: str | None
     answer: Completion
     samples: tuple[Completion, ...]
-    config: Config
+    config: Config  # a user's detector may read any setting
     helpers: Helpers
     p_true: float | None = None
     scores: Mapping[str, float | Unscored] = field(default_factory=dict)
@@ -71,8 +60,7 @@ def detector(name: str, needs: Set[Signal] = frozenset()) -> Callable[[Score], S
         raise InsideRayError(f"a detector's name is a-z, 0-9 and _, and does not end in {CLIPPED}; not {name!r}")
 
     def register(score: Score) -> Score:
-        if name in DETECTORS and DETECTORS[name].score.__module__ != score.__module__:
-            raise InsideRayError(f"the detector {name} is defined already, in {DETECTORS[name].score.__module__}")
+        check_name_is_free("detector", name, DETECTORS[name].score if name in DETECTORS else None, score)
         DETECTORS[name] = Method(name, needs, score)
         return score
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from inside_ray.detectors.registry import Evidence, Signal, detector
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.records import Completion, Floats
 
 SAR_TEMPERATURE = 0.001

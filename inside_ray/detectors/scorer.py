@@ -2,16 +2,27 @@
 
 import math
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
-from inside_ray.config.schema import Config
+from inside_ray.components import Fingerprint, Locate, Needs, Signal
+from inside_ray.config.load import section_settings
+from inside_ray.config.schema import EigenScore, Model, Scoring
 from inside_ray.detectors.acceptance import Acceptance
-from inside_ray.detectors.parts import SentenceScore, sentence_scores
-from inside_ray.detectors.registry import CLIPPED, Evidence, Method, Signal, find_detector
+from inside_ray.detectors.choice import LEARNED
+from inside_ray.detectors.registry import CLIPPED, Evidence, Method, find_detector
+from inside_ray.detectors.words import SentenceScore, sentence_scores
 from inside_ray.metrics.rules import find_rule
 from inside_ray.models.helpers import Helpers
+from inside_ray.models.hub import describe_model, folder_fingerprint
+from inside_ray.models.linear_probe import PROBE_FILE, Probe
+from inside_ray.plugins import is_plugin, plugin_failure, plugin_fingerprint
 from inside_ray.records import Generation, QARow, Unscored
+from inside_ray.stores import file_digest
+
+_SECOND_MODELS = ("bertscore_model", "similarity_model", "nli_model", "judge_model")
 
 
 @dataclass(frozen=True)
@@ -24,49 +35,137 @@ class Scores:
     accepted: bool | None = None
 
 
-def methods_of(config: Config) -> dict[str, Method]:
+def methods_of(detectors: Iterable[str], *, clipped: bool) -> dict[str, Method]:
     """Each detector by name and, with clipping on, the clipped twin of each that reads the samples."""
     methods = {}
-    for method in map(find_detector, config.detectors):
+    for method in map(find_detector, detectors):
         methods[method.name] = method
-        if config.clipping.source != "off" and Signal.SAMPLES in method.needs and Signal.SELF_CHECK not in method.needs:
+        if clipped and Signal.SAMPLES in method.needs and Signal.SELF_CHECK not in method.needs:
             methods[method.name + CLIPPED] = method
     return methods
 
 
+def scoring_fingerprint(eigenscore: EigenScore, scoring: Scoring) -> Fingerprint:
+    """The settings that change a detector's score of a given generation."""
+    return Fingerprint(
+        section_settings("eigenscore", eigenscore, "alpha", "form")
+        | section_settings("scoring", scoring, "similarity_model", "bertscore_model", "bertscore_layer", "nli_model")
+    )
+
+
+@dataclass(frozen=True)
+class ScorerPart:
+    """The detectors and rules of a job. It holds their functions, since a worker may not have the user's plug-ins."""
+
+    methods: Mapping[str, Method]
+    rules: tuple[str, ...]
+    scoring: Scoring
+    eigenscore: EigenScore
+    k: int
+    evidence: Callable[..., Evidence]  # `Evidence`, with the settings that users' detectors may read filled in
+    thresholds: str | None = None
+    clipped: bool = False  # whether generations come with clipped samples
+    sentences: bool = False
+    trust_remote_code: bool = False
+
+    @property
+    def needs(self) -> Needs:
+        models = (getattr(self.scoring, key) for key in _SECOND_MODELS)  # all of them: a plug-in may ask for any
+        return Needs(tuple(filter(None, (*models, self.scoring.probe, self.thresholds))), self._signals)
+
+    @property
+    def _signals(self) -> frozenset[Signal]:
+        return frozenset(signal for method in self.methods.values() for signal in method.needs)
+
+    def _second_models(self) -> dict[str, str]:
+        """Those that it loads, by their keys in the section `scoring`."""
+        wanted = {
+            "bertscore_model": "selfcheckgpt" in self.methods,
+            "similarity_model": "similarity" in self.rules or Signal.SIMILARITY in self._signals,
+            "nli_model": Signal.NLI in self._signals,
+            "judge_model": "judge" in self.rules,
+        }
+        return {key: getattr(self.scoring, key) for key in _SECOND_MODELS if wanted[key]}
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        found = scoring_fingerprint(self.eigenscore, self.scoring)
+        for key, name in self._second_models().items():
+            found |= folder_fingerprint(f"scoring.{key}", name)
+        if self.scoring.probe and self.methods.keys() & LEARNED:
+            found |= Fingerprint(digests={"probe": file_digest(Path(self.scoring.probe, PROBE_FILE))})
+        return found | plugin_fingerprint(method.score.__module__ for method in self.methods.values())
+
+    def check(self, generated_by: Fingerprint) -> None:
+        """Before any model loads: its rules and models exist, and its thresholds and probe fit what they will score."""
+        for rule in self.rules:
+            find_rule(rule)
+        for name in self._second_models().values():
+            describe_model(Model(name=name))
+        if self.scoring.probe:
+            probe = Probe.read(self.scoring.probe)
+            probe.holds_for.check(self.scoring.probe, generated_by | self._only(probe.detectors).fingerprint)
+        if self.thresholds:
+            acceptance = Acceptance.read(self.thresholds)
+            acceptance.fingerprint.check(self.thresholds, generated_by | self._only([acceptance.detector]).fingerprint)
+
+    def _only(self, names: Iterable[str]) -> "ScorerPart":
+        return replace(self, methods={name: self.methods[name] for name in names if name in self.methods}, rules=())
+
+    def helpers(self, locate: Locate = str) -> Helpers:
+        return Helpers(self.scoring, self.trust_remote_code, locate)
+
+    def load(self, locate: Locate = str, helpers: Helpers | None = None) -> "Scorer":
+        """Scorers that are given the same `helpers` load each second model once."""
+        acceptance = Acceptance.read(locate(self.thresholds)) if self.thresholds else None
+        return Scorer(self, helpers or self.helpers(locate), acceptance)
+
+
 class Scorer:
-    def __init__(
-        self, config: Config, methods: Mapping[str, Method] | None = None, helpers: Helpers | None = None
-    ) -> None:
-        """An actor is given its `methods`: it may not have the user's plugins."""
-        self._config, self._methods = config, methods or methods_of(config)
-        self._rules = {name: find_rule(name) for name in config.rules}
-        self._helpers = helpers or Helpers(config)
-        self._acceptance = Acceptance.read(config.thresholds) if config.thresholds else None
-        self.seconds = dict.fromkeys(self._methods, 0.0)  # by method
+    def __init__(self, part: ScorerPart, helpers: Helpers, acceptance: Acceptance | None = None) -> None:
+        self._part, self._helpers, self._acceptance = part, helpers, acceptance
+        self._rules = {name: find_rule(name) for name in part.rules}
+        self.seconds = dict.fromkeys(part.methods, 0.0)  # by method
 
     def __call__(self, row: QARow, generation: Generation) -> Scores:
-        config, answer = self._config, generation.answer
+        part, answer = self._part, generation.answer
         scores: dict[str, float | Unscored] = {}
-        for name, method in sorted(self._methods.items(), key=lambda item: Signal.SCORES in item[1].needs):
-            samples = (generation.samples if name == method.name else generation.clipped)[: config.sampling.k]
+        evidence = partial(
+            part.evidence,
+            row.question,
+            row.context,
+            answer,
+            helpers=self._helpers,
+            p_true=generation.p_true,
+            scores=scores,
+        )
+        for name, method in sorted(part.methods.items(), key=lambda item: Signal.SCORES in item[1].needs):
+            samples = generation.samples if name == method.name else generation.clipped
             started, loading = time.perf_counter(), self._helpers.loading_seconds
-            score = method.score(
-                Evidence(row.question, row.context, answer, samples, config, self._helpers, generation.p_true, scores)
-            )
+            scores[name] = _score(method, evidence(samples[: part.k]))
             self.seconds[name] += time.perf_counter() - started - (self._helpers.loading_seconds - loading)
-            if not isinstance(score, Unscored):
-                score = float(score) if math.isfinite(score) else Unscored("its score is not a finite number")
-            scores[name] = score
         judged = {name: rule.match(row, answer.text, self._helpers) for name, rule in self._rules.items()}
         matches = {name: match for name, match in judged.items() if match is not None}
-        correct = {name: match > self._rules[name].threshold(config.scoring) for name, match in matches.items()}
-        sentences = sentence_scores(answer, generation.samples[: config.sampling.k]) if config.sentences else ()
+        correct = {name: match > self._rules[name].threshold(part.scoring) for name, match in matches.items()}
+        sentences = sentence_scores(answer, generation.samples[: part.k]) if part.sentences else ()
         return Scores(
-            {name: scores[name] for name in self._methods}, matches, correct, sentences, *self._verdict(scores)
+            {name: scores[name] for name in part.methods}, matches, correct, sentences, *self._verdict(scores)
         )
 
     def _verdict(self, scores: Mapping[str, float | Unscored]) -> tuple[float | None, bool | None]:
         if not self._acceptance or isinstance(score := scores[self._acceptance.detector], Unscored):
             return None, None
         return float(self._acceptance.probability(score)), self._acceptance.accepts(score)
+
+
+def _score(method: Method, evidence: Evidence) -> float | Unscored:
+    """A plug-in's exception costs one score. One of ours is a fault, and ends the run."""
+    try:
+        score = method.score(evidence)
+        if isinstance(score, Unscored):
+            return score
+        return float(score) if math.isfinite(score) else Unscored("its score is not a finite number")
+    except Exception as error:
+        if not is_plugin(method.score.__module__):
+            raise
+        return plugin_failure(error)

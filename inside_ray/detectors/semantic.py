@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import expm
 from scipy.special import entr, softmax
 
-from inside_ray.detectors.registry import Evidence, Score, Signal, detector
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, Score, detector
 from inside_ray.records import Floats, Unscored
 
 ECCENTRICITY_CUT = 0.9  # eigenvectors below this eigenvalue place the samples

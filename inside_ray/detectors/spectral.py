@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr
 
-from inside_ray.detectors.registry import Evidence, Signal, detector
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.errors import InsideRayError
 
 

@@ -1,6 +1,7 @@
 """Baselines that any real detector must beat."""
 
-from inside_ray.detectors.registry import Evidence, Signal, detector
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, detector
 
 
 @detector("answer_length", needs={Signal.ANSWER})

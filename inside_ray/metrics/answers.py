@@ -5,9 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from inside_ray.config.schema import Config
-from inside_ray.faithfulness.calibration import platt
-from inside_ray.metrics.bootstrap import Estimate, Metric, Statistic, difference, estimate, mean, remembered
+from inside_ray.metrics.bootstrap import Estimate, Metric, Resampling, Statistic, difference, estimate, mean, remembered
+from inside_ray.metrics.logistic import platt
 from inside_ray.metrics.ranking import Ranking, pearson
 from inside_ray.records import Floats
 
@@ -41,13 +40,15 @@ def headline_statistics(rows: pa.Table) -> dict[str, Statistic]:
     return statistics
 
 
-def answer_metrics(dataset: str, rows: pa.Table, methods: Sequence[str], config: Config) -> Iterator[Metric]:
+def answer_metrics(
+    dataset: str, rows: pa.Table, methods: Sequence[str], rules: Sequence[str], resampling: Resampling
+) -> Iterator[Metric]:
     scores = {method: numbers(rows, f"score_{method}") for method in methods}
     # Detectors are compared on the same rows; one that has no score anywhere must not empty them.
     scores = {method: values for method, values in scores.items() if np.isfinite(values).any()}
     common = np.isfinite([np.zeros(len(rows)), *scores.values()]).all(axis=0)
     passages = passage_groups(rows)
-    for rule in config.rules:
+    for rule in rules:
         correct = numbers(rows, f"correct_{rule}")
         used = np.flatnonzero(common & np.isfinite(correct))
         wrong, match = correct[used] == 0, numbers(rows, f"match_{rule}")[used]
@@ -61,7 +62,7 @@ def answer_metrics(dataset: str, rows: pa.Table, methods: Sequence[str], config:
             statistics |= {(method, name): statistic for name, statistic in zip(_NAMES, own, strict=True)}
         paired = _paired({m: statistics[m, "auroc"] for m in scores}, len(used)) if len(set(wrong)) == 2 else {}
         groups = [passages[row] for row in used]
-        estimates = estimate(statistics | paired, groups, config.scoring.resamples, config.seed)
+        estimates = estimate(statistics | paired, groups, resampling.resamples, resampling.seed)
         for method, values in scores.items() if paired else ():
             estimates[method, "ece"] = Estimate(calibration_error(values[used], wrong, groups))
         named = [(method, name) for method in methods for name in (*_NAMES, "ece")]

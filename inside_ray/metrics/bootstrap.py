@@ -16,6 +16,12 @@ _CHUNK_CELLS = 100_000  # larger chunks are no faster, and each statistic makes 
 
 
 @dataclass(frozen=True)
+class Resampling:
+    resamples: int
+    seed: int
+
+
+@dataclass(frozen=True)
 class Estimate:
     value: float | None = None
     low: float | None = None

@@ -1,9 +1,21 @@
 """Logistic regression on features of any scale."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from inside_ray.records import Floats
+
+
+@dataclass(frozen=True)
+class Logistic:
+    slope: float = 1.0
+    bias: float = 0.0
+
+    def __call__(self, odds: Floats | float) -> Floats:
+        return expit(self.slope * odds + self.bias)
 
 
 def logistic_weights(features: Floats, positive: NDArray[np.bool_], penalty: float) -> Floats:
@@ -17,3 +29,8 @@ def logistic_weights(features: Floats, positive: NDArray[np.bool_], penalty: flo
     fit = LogisticRegression(C=1 / penalty, max_iter=500).fit((features - centre) / spread, positive)
     weights = fit.coef_[0] / spread
     return np.append(weights, fit.intercept_[0] - weights @ centre)
+
+
+def platt(scores: Floats, positive: NDArray[np.bool_]) -> Logistic:
+    """Platt scaling, for scores of any scale or direction."""
+    return Logistic(*logistic_weights(scores[:, None], positive, penalty=1).tolist())

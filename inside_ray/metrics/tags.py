@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from inside_ray.config.schema import Config
 from inside_ray.data.splits import dialogue_key
-from inside_ray.faithfulness.tagger import INVALID_REPLY
 from inside_ray.metrics.answers import numbers
-from inside_ray.metrics.bootstrap import Metric, Statistic, estimate, mean, ratio
+from inside_ray.metrics.bootstrap import Metric, Resampling, Statistic, estimate, mean, ratio
 from inside_ray.metrics.ranking import Ranking
 from inside_ray.metrics.rouge import ROUGE_KINDS
-from inside_ray.records import ERROR_TAGS, Floats, Tag
+from inside_ray.records import ERROR_TAGS, INVALID_REPLY, Floats, Tag
 
 TAGS = tuple(map(str, Tag))
 Summary = dict[str, Any]  # a row of summaries/
@@ -145,10 +143,10 @@ def words_in(table: pa.Table) -> int:
     return sum(map(len, table["words"].to_pylist()))
 
 
-def tag_metrics(dataset: str, table: pa.Table, method: str, config: Config) -> Iterator[Metric]:
-    resampling = dialogue_groups(table), config.scoring.resamples, config.seed, words_in(table)
+def tag_metrics(dataset: str, table: pa.Table, method: str, resampling: Resampling) -> Iterator[Metric]:
+    groups, cells = dialogue_groups(table), words_in(table)
     writers = _writer_statistics(table)
-    for name, found in estimate(tag_statistics(table), *resampling).items():
+    for name, found in estimate(tag_statistics(table), groups, resampling.resamples, resampling.seed, cells).items():
         reason = "the scored rows have nothing to measure it on" if found.value is None else None
         count = (
             len(table) - table[name].null_count

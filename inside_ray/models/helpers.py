@@ -1,12 +1,14 @@
 """Second models. Each is loaded, and PyTorch with it, only when a detector or rule asks for it."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from inside_ray.config.schema import Config
-from inside_ray.models.probe import Probe
+from inside_ray.components import Locate
+from inside_ray.config.schema import Model, Scoring
+from inside_ray.models.linear_probe import Probe
 
 if TYPE_CHECKING:
     from inside_ray.models.entailment import Entailment
@@ -15,36 +17,45 @@ if TYPE_CHECKING:
 
 
 class Helpers:
-    def __init__(self, config: Config) -> None:
-        self._config, self._scoring = config, config.scoring
+    def __init__(self, settings: Scoring, trust_remote_code: bool = False, locate: Locate = str) -> None:
+        self._settings, self._trust_remote_code, self._locate = settings, trust_remote_code, locate
         self.loading_seconds = 0.0
 
-    def _load(self, module: str, kind: str, name: str, *more: int) -> Any:
+    @contextmanager
+    def _loading(self, name: str) -> Iterator[Model]:
+        """On the CPU: scoring actors are given no GPU, whatever the sampling actors have."""
         started = time.perf_counter()
-        from inside_ray.models.loading import second_model
-
-        # Scoring actors are given no GPU, whatever the sampling actors have.
-        settings = second_model(name, self._config.model).model_copy(update={"device": "cpu"})
-        helper = getattr(import_module(f"inside_ray.models.{module}"), kind)(settings, *more)
+        yield Model(name=self._locate(name), dtype="float32", device="cpu", trust_remote_code=self._trust_remote_code)
         self.loading_seconds += time.perf_counter() - started
-        return helper
 
     @cached_property
     def embedder(self) -> "TextEncoder":
-        return self._load("text_encoder", "TextEncoder", self._scoring.similarity_model, -1)
+        with self._loading(self._settings.similarity_model) as model:
+            from inside_ray.models.text_encoder import TextEncoder
+
+            return TextEncoder(model, -1)
 
     @cached_property
     def bertscorer(self) -> "TextEncoder":
-        return self._load("text_encoder", "TextEncoder", self._scoring.bertscore_model, self._scoring.bertscore_layer)
+        with self._loading(self._settings.bertscore_model) as model:
+            from inside_ray.models.text_encoder import TextEncoder
+
+            return TextEncoder(model, self._settings.bertscore_layer)
 
     @cached_property
     def entailment(self) -> "Entailment":
-        return self._load("entailment", "Entailment", self._scoring.nli_model)
+        with self._loading(self._settings.nli_model) as model:
+            from inside_ray.models.entailment import Entailment
+
+            return Entailment(model)
 
     @cached_property
     def judge(self) -> "Judge":
-        return self._load("judge", "Judge", self._scoring.judge_model)
+        with self._loading(self._settings.judge_model) as model:
+            from inside_ray.models.judge import Judge
+
+            return Judge(model)
 
     @cached_property
     def probe(self) -> Probe:
-        return Probe.read(str(self._scoring.probe))
+        return Probe.read(self._locate(str(self._settings.probe)))

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from inside_ray.components import Fingerprint, content_key
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError, first_line
+from inside_ray.stores import file_digest
 
 Kind = Literal["causal", "joint", "seq2seq", "encoder"]
 ADAPTER_CONFIG = "adapter_config.json"
+_MODEL_FILES = ("*config.json", "*.safetensors", "*.bin", "tokenizer*", "vocab*", "merges.txt", "*.jinja", "*.py")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ def describe_model(settings: Model) -> ModelInfo:
     except (OSError, ValueError, KeyError) as error:
         raise load_error(settings.name, error) from error
     return ModelInfo(revision, describe_model(Model(name=base)).config if base else config, base)
+
+
+def folder_fingerprint(setting: str, name: str) -> Fingerprint:
+    """By content, so a copy of a model's folder is the same model, and another of the same name is not."""
+    if not name or not Path(name).is_dir():
+        return Fingerprint()
+    files = sorted({path for pattern in _MODEL_FILES for path in Path(name).glob(pattern) if path.is_file()})
+    digests = [(path.name, file_digest(path)) for path in files]
+    return Fingerprint(digests={content_key(setting): hashlib.sha256(repr(digests).encode()).hexdigest()})
 
 
 def _config_file(settings: Model) -> tuple[Path, str]:

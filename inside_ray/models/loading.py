@@ -46,7 +46,7 @@ def load(auto_class: Any, settings: Model, **options: Any) -> tuple[Any, Any]:
         return _load(auto_class, settings, options)
     from peft import PeftModel
 
-    model, tokenizer = _load(auto_class, settings.model_copy(update={"name": base, "revision": None}), options)
+    model, tokenizer = _load(auto_class, settings.replace(name=base, revision=None), options)
     placement = _placement(settings, choose_device(settings.device))
     with _loading(settings.name):
         adapted = PeftModel.from_pretrained(model, settings.name, revision=settings.revision, **placement)
@@ -119,11 +119,6 @@ def without_dropout(model: Any) -> None:
     """Not model.eval(): on some CPUs bitsandbytes would then repack its weights into a form that cannot train."""
     for module in model.modules():
         module.training = type(module).__name__ == "Linear4bit"
-
-
-def second_model(name: str, main: Model) -> Model:
-    """Settings for a small helper model, which runs in float32 wherever the main one may run."""
-    return Model(name=name, dtype="float32", device=main.device, trust_remote_code=main.trust_remote_code)
 
 
 def window_of(config: Any) -> int | None:

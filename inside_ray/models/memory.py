@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from inside_ray.config.schema import Config
+from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError, first_line
 
 GB = 1e9
@@ -29,7 +29,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Needs:
+class MemoryPlan:
     """In GB. Activations and the runtime are for each device."""
 
     weights: float
@@ -68,36 +68,44 @@ def token_bytes(config: Any, itemsize: int) -> int:
     return 2 * config.num_hidden_layers * heads * width * itemsize
 
 
-def _itemsize(config: Config, device: str) -> int:
-    return {"auto": 4 if device == "cpu" else 2, "float32": 4}.get(config.model.dtype, 2)
+def _itemsize(model: Model, device: str) -> int:
+    return {"auto": 4 if device == "cpu" else 2, "float32": 4}.get(model.dtype, 2)
 
 
-def needs_on(device: str, shape: Shape, config: Config) -> Needs:
-    size, text = _itemsize(config, device), shape.config
-    narrow = QUANTISED_BYTES.get(config.model.quantization, size)
+def needs_on(device: str, shape: Shape, model: Model, cache_gb: float | None = None) -> MemoryPlan:
+    size, text = _itemsize(model, device), shape.config
+    narrow = QUANTISED_BYTES.get(model.quantization, size)
     weights = shape.quantisable * narrow + (shape.parameters - shape.quantisable) * size
     inner = getattr(text, "intermediate_size", None) or 4 * text.hidden_size
     of_a_token = (6 * text.hidden_size + 3 * inner) * size + LOGIT_COPIES * text.vocab_size * 4
-    cache = config.sampling.cache_gb or LEAST_CACHE_GB
+    cache = cache_gb or LEAST_CACHE_GB
     # On a CPU the LM head is packed, so one that shares the embeddings' weights is a second copy.
     head = text.vocab_size * text.hidden_size * size * (device == "cpu" and getattr(text, "tie_word_embeddings", False))
-    return Needs(weights / GB, cache, STEP_TOKENS[device] * of_a_token / GB, RUNTIME_GB[device] + head / GB)
+    return MemoryPlan(weights / GB, cache, STEP_TOKENS[device] * of_a_token / GB, RUNTIME_GB[device] + head / GB)
 
 
-def needs_on_gpus(shape: Shape, config: Config, gpu_gb: float, beside_gb: float = 0) -> Needs:
+def needs_on_gpus(
+    shape: Shape,
+    model: Model,
+    gpu_gb: float,
+    *,
+    cache_gb: float | None = None,
+    batch_rows: int = 256,
+    beside_gb: float = 0,
+) -> MemoryPlan:
     """The fewest GPUs that hold it, unless `model.gpus` says how many. An unset cache takes the room that is left.
 
     `beside_gb` is for another model, which shares the GPU of an actor that has only one.
     """
-    least, name = needs_on("cuda", shape, config), config.model.name
+    least, name = needs_on("cuda", shape, model, cache_gb), model.name
     block = least.weights / shape.config.num_hidden_layers  # never cut in two, so a GPU may lose this much room
 
     def room(gpus: int) -> float:
         """For weights."""
         lost = least.activations + least.runtime + (block if gpus > 1 else beside_gb)
-        return gpus * min(gpu_gb - lost - least.cache / gpus, config.model.gpu_gb or math.inf)
+        return gpus * min(gpu_gb - lost - least.cache / gpus, model.gpu_gb or math.inf)
 
-    gpus = config.model.gpus or next((n for n in range(1, MOST_GPUS + 1) if room(n) >= least.weights), None)
+    gpus = model.gpus or next((n for n in range(1, MOST_GPUS + 1) if room(n) >= least.weights), None)
     if gpus is None:
         raise InsideRayError(
             f"{name} has {least.weights:.0f} GB of weights, and does not fit {MOST_GPUS} GPUs of {gpu_gb:.0f} GB. "
@@ -108,7 +116,7 @@ def needs_on_gpus(shape: Shape, config: Config, gpu_gb: float, beside_gb: float 
             f"a GPU of {gpu_gb:.0f} GB has no room for {name} beside sampling.cache_gb={least.cache:g}"
         )
     spare = room(gpus) - least.weights
-    useful = config.question_batch * TOKENS_OF_A_ROW * token_bytes(shape.config, _itemsize(config, "cuda")) / GB
-    cache = config.sampling.cache_gb or max(least.cache, min(least.cache + 0.8 * spare, useful))
+    useful = batch_rows * TOKENS_OF_A_ROW * token_bytes(shape.config, _itemsize(model, "cuda")) / GB
+    cache = cache_gb or max(least.cache, min(least.cache + 0.8 * spare, useful))
     on_each = room(gpus) / gpus if spare < 0 else least.weights / gpus + block if gpus > 1 else None
-    return Needs(least.weights, cache, least.activations, least.runtime, gpus, on_each)
+    return MemoryPlan(least.weights, cache, least.activations, least.runtime, gpus, on_each)

@@ -23,9 +23,17 @@ class PackedLinear(torch.nn.Module):
 
 
 def _has_kernels(dtype: torch.dtype) -> bool:
+    """The operators are private to PyTorch, so they are tried first: if they have changed, nothing is packed."""
     if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
         return False
-    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    trial = torch.nn.utils.skip_init(torch.nn.Linear, 8, 8, bias=False, dtype=dtype).requires_grad_(False)
+    trial.weight.copy_(torch.arange(64).view(8, 8))
+    try:
+        if dtype != torch.float32 and not (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+            return False
+        return PackedLinear(trial)(torch.eye(8, dtype=dtype)).equal(trial.weight.T)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def _return_freed_memory() -> None:

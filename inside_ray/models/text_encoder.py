@@ -25,7 +25,7 @@ class TextEncoder:
     def _states(self, texts: Sequence[str]) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
         """For each distinct text, its tokens' states and which are its own. A long one is read in windows."""
         distinct = list(dict.fromkeys(texts))
-        pieces: dict[str, list[tuple[torch.Tensor, torch.Tensor]]] = {text: [] for text in distinct}
+        chunks: dict[str, list[tuple[torch.Tensor, torch.Tensor]]] = {text: [] for text in distinct}
         for at in range(0, len(distinct), BATCH):
             inputs = self._tokenizer(
                 distinct[at : at + BATCH],
@@ -39,8 +39,8 @@ class TextEncoder:
             owners, special = inputs.pop("overflow_to_sample_mapping"), inputs.pop("special_tokens_mask")
             states = self._model(**inputs, output_hidden_states=True).hidden_states[self._layer]
             for row, (owner, real) in enumerate(zip(owners.tolist(), inputs.attention_mask.bool(), strict=True)):
-                pieces[distinct[at + owner]].append((states[row, real], special[row, real] == 0))
-        return {text: (torch.cat([s for s, _ in own]), torch.cat([m for _, m in own])) for text, own in pieces.items()}
+                chunks[distinct[at + owner]].append((states[row, real], special[row, real] == 0))
+        return {text: (torch.cat([s for s, _ in own]), torch.cat([m for _, m in own])) for text, own in chunks.items()}
 
     def cosines(self, text: str, others: Sequence[str]) -> list[float]:
         """Between mean-pooled embeddings, as in Sentence-BERT."""

@@ -3,21 +3,14 @@
 import os
 import secrets
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import ray
-from ray._private import ray_constants
-from ray._private.utils import read_ray_address
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-from inside_ray.config.text import redact
+from inside_ray.actors.ray_internals import forget_token, last_started_address, on_loopback
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environment
-
-_NO_DASHBOARD = "Failed to query Ray Train Controller actor state"  # said each second by a Ray that has none
 
 
 def _answers(address: str) -> bool:
@@ -38,7 +31,7 @@ def find_cluster() -> str | None:
         if not _answers(named.removeprefix("ray://")):  # Ray itself would try for many minutes
             raise InsideRayError(f"no Ray cluster answers at RAY_ADDRESS={named}")
         return named
-    started = read_ray_address()
+    started = last_started_address()
     return started if started and _answers(started) else None
 
 
@@ -51,59 +44,18 @@ def ray_session() -> Iterator[None]:
             yield
             return
         address = find_cluster()
-        if not address or (read_ray_address() or "").startswith("127."):
-            ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read its variable when it was imported
+        if not address or (last_started_address() or "").startswith("127."):
+            stack.enter_context(on_loopback())
         if address:
             home = os.environ.get(REAL_HOME)
             ray.init(address, runtime_env={"env_vars": {"HOME": home}} if home else None)
         else:
             private = stack.enter_context(private_environment())
             # Ray would keep its token in the head's home, where the workers do not look.
+            stack.callback(forget_token)
             stack.enter_context(environment({"RAY_AUTH_TOKEN": secrets.token_hex(32)}))
-            AuthenticationTokenLoader.instance().reset_cache()
+            forget_token()
             with environment(private):
                 ray.init("local", include_dashboard=False, runtime_env={"env_vars": {"HOME": private[REAL_HOME]}})
         stack.callback(ray.shutdown)
         yield
-
-
-@contextmanager
-def output_to(log: Path) -> Iterator[None]:
-    """Sends all that this process and its children print to a file: Ray writes from C++ too."""
-    streams = (1, 2)
-    _flush()
-    saved = [os.dup(stream) for stream in streams]
-    with log.open("ab") as file:
-        for stream in streams:
-            os.dup2(file.fileno(), stream)
-        try:
-            yield
-        finally:
-            _flush()
-            for stream, original in zip(streams, saved, strict=True):
-                os.dup2(original, stream)
-                os.close(original)
-            lines = log.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
-            # Other libraries quote a URI whole in their warnings.
-            log.write_text(redact("".join(line for line in lines if _NO_DASHBOARD not in line)), encoding="utf-8")
-
-
-def _flush() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
-
-
-@contextmanager
-def users_errors() -> Iterator[None]:
-    """Brings a user's mistake that a worker found out of Ray's wrappers."""
-    try:
-        yield
-    except Exception as error:
-        chain: list[BaseException | None] = [error]
-        for link in chain:
-            if type(link) is InsideRayError:
-                raise link from None
-            failures = getattr(link, "worker_failures", {}).values()
-            inner = [getattr(link, name, None) for name in ("cause", "__cause__", "_base_exc")]
-            chain += [cause for cause in (*inner, *failures) if cause is not None and cause not in chain]
-        raise

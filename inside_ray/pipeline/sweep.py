@@ -4,6 +4,7 @@ import hashlib
 import logging
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,15 +14,18 @@ from inside_ray.config.load import Settings, changed, flatten, public_settings
 from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config
 from inside_ray.config.text import redact, redacted
-from inside_ray.detectors.checks import checked_detectors
 from inside_ray.errors import InsideRayError, first_line
-from inside_ray.models.checks import checked_model
 from inside_ray.pipeline.evaluate import evaluate
-from inside_ray.pipeline.rescore import AFTER_SAMPLING, rescore
-from inside_ray.pipeline.run import Outcome, Place, Progress, logged, track
+from inside_ray.pipeline.logs import logged
+from inside_ray.pipeline.run import Destination, Outcome, track
 from inside_ray.pipeline.session import ray_session
+from inside_ray.plugins import load_plugins
 from inside_ray.runs.folder import FORMAT_VERSION, OPERATIONAL, SWEEP_RESULTS, Manifest, RunFolder
+from inside_ray.runs.run import Progress
 from inside_ray.runs.tracking import end_parent, start_parent
+from inside_ray.tasks.answers.build import build_answers
+from inside_ray.tasks.answers.rescore import AFTER_SAMPLING
+from inside_ray.tasks.commands import prepare_eval, prepare_rescoring
 
 POINTS, PASSES = "points", "passes"
 
@@ -35,13 +39,14 @@ class _Within:
         self.progress.update(f"{self.where}: {activity}", done, total)
 
 
-def run_sweep(sweep: Sweep, place: Place) -> Outcome:
+def run_sweep(sweep: Sweep, destination: Destination) -> Outcome:
     if any(point.config.from_run for point in sweep.points):
         raise InsideRayError("a sweep makes its own samples, and takes no --from")
     grid = {SWEEP + key: redacted(values) for key, values in sweep.grid.items()}
     wanted = Manifest("sweep", public_settings(sweep.base) | grid, {"grid": repr(grid)})
-    with place.folder.claim(wanted) as manifest, logged(place.folder), ray_session():
-        runner = _Runner(sweep, place, manifest)
+    session = nullcontext() if sweep.base.executor == "local" else ray_session()  # one for all the points
+    with destination.folder.claim(wanted) as manifest, logged(destination.folder), session:
+        runner = _Runner(sweep, destination, manifest)
         for group in runner.groups():
             runner.run(group)
         return runner.finish()
@@ -62,15 +67,20 @@ def _shared_pass(configs: list[Config]) -> Config:
     plain = {k: v for k, v in flatten(Config().model_dump(mode="json")).items() if k.startswith(AFTER_SAMPLING)}
     first = configs[0]
     layers = sorted({config.embedding.layer for config in configs if config.embedding.layer is not None})
-    own: Settings = {"limit": first.limit, "embedding.pooling": first.embedding.pooling, "embedding.store": layers}
+    own: Settings = {
+        "plugins": first.plugins,
+        "limit": first.limit,
+        "embedding.pooling": first.embedding.pooling,
+        "embedding.store": layers,
+    }
     own |= {"embedding.layer": first.embedding.layer, "sampling.k": max(config.sampling.k for config in configs)}
     own |= {"detectors": "p_true" if "p_true" in first.detectors else "answer_length", "rules": "exact"}
     return changed(first, plain | own)
 
 
 class _Runner:
-    def __init__(self, sweep: Sweep, place: Place, manifest: Manifest) -> None:
-        self._sweep, self._place, self._manifest = sweep, place, manifest
+    def __init__(self, sweep: Sweep, destination: Destination, manifest: Manifest) -> None:
+        self._sweep, self._destination, self._manifest = sweep, destination, manifest
         self._results: dict[str, dict[str, Any]] = {}
         self._tokens = 0
         self._not_logged: str | None = None
@@ -79,7 +89,9 @@ class _Runner:
         groups: dict[str, list[Point]] = {}
         for point in self._sweep.points:
             try:
-                config = checked_model(checked_detectors(with_absolute_paths(point.config), given_answers=False))[0]
+                config = with_absolute_paths(point.config)
+                load_plugins(config.plugins)
+                config, _ = build_answers(config, given_answers=False)
             except InsideRayError as error:
                 self._record(point, error=str(error))
             else:
@@ -88,12 +100,12 @@ class _Runner:
 
     def run(self, group: list[Point]) -> None:
         if len(group) == 1:
-            self._run_point(group[0], partial(evaluate, group[0].config))
+            self._run_point(group[0], partial(evaluate, prepare_eval, group[0].config))
             return
         config = _shared_pass([point.config for point in group])
         results = {key: value for key, value in public_settings(config).items() if not key.startswith(OPERATIONAL)}
-        place = self._inside(PASSES, hashlib.sha256(repr(results).encode()).hexdigest()[:12], "a shared pass")
-        summary, stored = self._try(partial(evaluate, config), place), place.folder.manifest()
+        destination = self._inside(PASSES, hashlib.sha256(repr(results).encode()).hexdigest()[:12], "a shared pass")
+        summary, stored = self._try(partial(evaluate, prepare_eval, config), destination), destination.folder.manifest()
         for point in group:
             if isinstance(summary, str) or stored is None:
                 self._record(point, error=str(summary))
@@ -102,33 +114,33 @@ class _Runner:
             made = {
                 key: value for key, value in stored.settings.items() if key.startswith(("model.dtype", "clipping."))
             }
-            own = changed(point.config, made | {"from_run": str(place.folder.path)})
-            self._run_point(point, partial(rescore, own, keep_signals=False))
+            own = changed(point.config, made | {"from_run": str(destination.folder.path)})
+            self._run_point(point, partial(evaluate, partial(prepare_rescoring, keep_signals=False), own))
 
-    def _inside(self, kind: str, name: str, label: str) -> Place:
-        folder = RunFolder(self._place.folder.path / kind / name)
-        return Place(folder, self._place.runs, _Within(self._place.progress, label), tracked=False)
+    def _inside(self, kind: str, name: str, label: str) -> Destination:
+        folder = RunFolder(self._destination.folder.path / kind / name)
+        return Destination(folder, self._destination.runs, _Within(self._destination.progress, label), tracked=False)
 
-    def _try(self, command: Callable[[Place], Outcome], place: Place) -> dict[str, Any] | str:
+    def _try(self, command: Callable[[Destination], Outcome], destination: Destination) -> dict[str, Any] | str:
         """The run's summary, or why it failed."""
         try:
-            summary = command(place).summary
+            summary = command(destination).summary
         except Exception as error:  # whatever it is, the other points go on
             logging.getLogger(__name__).error(redact("".join(traceback.format_exception(error))))
             return str(error) if type(error) is InsideRayError else repr(getattr(error, "cause", error))
         self._tokens += summary["cost"]["tokens_forwarded"]
         return summary
 
-    def _run_point(self, point: Point, command: Callable[[Place], Outcome]) -> None:
-        place = self._inside(POINTS, point.name, f"point {int(point.name) + 1} of {len(self._sweep.points)}")
-        summary = self._try(command, place)
+    def _run_point(self, point: Point, command: Callable[[Destination], Outcome]) -> None:
+        destination = self._inside(POINTS, point.name, f"point {int(point.name) + 1} of {len(self._sweep.points)}")
+        summary = self._try(command, destination)
         if isinstance(summary, str):
             self._record(point, error=summary)
             return
         self._record(point, metrics=summary["metrics"])
-        manifest = place.folder.manifest()
+        manifest = destination.folder.manifest()
         if (parent := self._parent()) and manifest:
-            tracking = track(self._sweep.base, place, manifest, summary, parent)
+            tracking = track(self._sweep.base.tracking, destination, manifest, summary, parent)
             self._not_logged = None if manifest.mlflow_run else tracking
 
     def _record(self, point: Point, error: str | None = None, metrics: Any = ()) -> None:
@@ -149,11 +161,11 @@ class _Runner:
                 self._manifest.mlflow_run = start_parent(*self._store(), self._manifest)
             except Exception as error:  # whatever ails the store, the results are safe in the folder
                 self._not_logged = self._failure(error)
-            self._place.folder.save(self._manifest)
+            self._destination.folder.save(self._manifest)
         return None if self._not_logged else self._manifest.mlflow_run
 
     def _store(self) -> tuple[Any, Any, RunFolder]:
-        return self._sweep.base.tracking, self._place.runs, self._place.folder
+        return self._sweep.base.tracking, self._destination.runs, self._destination.folder
 
     def _failure(self, error: Exception) -> str:
         return redact(f"not logged ({first_line(error)[:200]})")
@@ -161,13 +173,13 @@ class _Runner:
     def finish(self) -> Outcome:
         points = [self._results[point.name] for point in self._sweep.points]
         summary = {"format_version": FORMAT_VERSION, "points": points, "cost": {"tokens_forwarded": self._tokens}}
-        self._place.folder.write_json(SWEEP_RESULTS, summary)
+        self._destination.folder.write_json(SWEEP_RESULTS, summary)
         if parent := self._parent():
             try:
                 end_parent(*self._store(), parent, summary)
             except Exception as error:
                 self._not_logged = self._failure(error)
-        again = f"not all logged. Run the same command with --out {self._place.folder.path} to try again"
+        again = f"not all logged. Run the same command with --out {self._destination.folder.path} to try again"
         if self._not_logged:
             logging.getLogger(__name__).error("MLflow: %s", self._not_logged)
         return Outcome(summary, again if self._not_logged else f"run {parent}, with a child for each point")

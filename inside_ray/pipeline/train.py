@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,24 +18,27 @@ from pyarrow.fs import FSSpecHandler, PyFileSystem
 from ray.util.queue import Empty, Queue
 from upath import UPath
 
-from inside_ray.actors.parcels import Parcel, delivered, parcels_of
-from inside_ray.config.load import changed
+from inside_ray.actors.driver_files import DriverFiles
+from inside_ray.components import MODEL_REVISION
 from inside_ray.config.schema import Config
-from inside_ray.data.census import take_census
+from inside_ray.data.scan import scan_rows
 from inside_ray.data.sources import Reading, read_rows
 from inside_ray.data.splits import training_parts
 from inside_ray.errors import InsideRayError
-from inside_ray.faithfulness.registry import THRESHOLDS_FILE
 from inside_ray.metrics.bootstrap import Metric
 from inside_ray.models.hub import describe_model
-from inside_ray.pipeline.resources import plan_for
-from inside_ray.pipeline.run import Outcome, Place, Run, carry_out
+from inside_ray.pipeline.resources import Scale, pool_for, reserved_cpus
+from inside_ray.pipeline.run import Destination, Outcome, execute
 from inside_ray.pipeline.session import ray_session
 from inside_ray.records import SummaryRow
 from inside_ray.runs.folder import CHECKPOINTS, new_manifest
+from inside_ray.runs.run import Run
 from inside_ray.stores import Location, remove_folder
+from inside_ray.taggers.calibration import CALIBRATION_FILE
+from inside_ray.tasks.placement import check_unsplit
 from inside_ray.training.examples import Case, cases_of
 from inside_ray.training.kinds import build_training, check_start, with_defaults
+from inside_ray.training.settings import TrainingSettings
 
 _MODEL, _RECORD = "model", "record.json"  # in the last checkpoint
 
@@ -43,35 +46,44 @@ _MODEL, _RECORD = "model", "record.json"  # in the last checkpoint
 @dataclass(frozen=True)
 class _Job:
     kind: str
-    config: Config
+    settings: TrainingSettings
     train: list[Case]
     held_out: list[Case]
     threads: int = 1
     steps: Any = None  # a queue for the progress bar
-    parcels: dict[str, Parcel] = field(default_factory=dict)
 
 
-def train(kind: str, config: Config, place: Place) -> Outcome:
-    config = with_defaults(kind, config)
-    start = describe_model(config.model.model_copy(update={"name": config.train.model}))
+def train(kind: str, config: Config, destination: Destination) -> Outcome:
+    if config.executor == "local":
+        raise InsideRayError(f"`train {kind}` runs on Ray Train: leave executor unset")
+    if config.model.gpu_gb or config.model.cpu_gb:
+        raise InsideRayError("training cannot offload weights: leave model.gpu_gb and model.cpu_gb unset")
+    check_unsplit(config.model)
+    config = config.replace(train=with_defaults(kind, config.train), workers=config.workers or 1)
+    start = describe_model(config.model.replace(name=config.train.model))
     check_start(kind, str(config.train.model), start)
-    rows = [row for row in read_rows(config, Reading.SUMMARIES) if isinstance(row, SummaryRow)]
+    rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
     taught, held_out = training_parts(rows, config.train.held_out)
-    job = _Job(kind, config, cases_of(taught), cases_of(held_out))
+    job = _Job(
+        kind,
+        TrainingSettings(config.train, config.model, config.prompt, config.seed),
+        cases_of(taught),
+        cases_of(held_out),
+    )
     if not job.train or not job.held_out:
         raise InsideRayError(
             f"no usable rows in {', '.join(config.data.sources)}: training needs a dialogue with a summary to "
             "learn from and another to hold out, and takes none from a test part"
         )
     inputs = {
-        "data": take_census(config, Reading.SUMMARIES).digest,
-        "model revision": start.revision,
+        "data": scan_rows(config.data, Reading.SUMMARIES, config.limit).digest,
+        MODEL_REVISION: start.revision,
         "number of workers": str(config.workers),  # it sets the size of a step
     }
 
     def work(run: Run) -> dict[str, Any]:
         with ray_session():
-            record = _fit(job, run)
+            record = _fit(job, Scale(config.workers), run)
         history = record["history"]
         run.note(f"{len(job.train)} dialogues were for training, and {len(job.held_out)} were held out.")
         if "held_out_word_f1" in history[-1]:
@@ -92,26 +104,25 @@ def train(kind: str, config: Config, place: Place) -> Outcome:
         counts = {"read": len(rows), "scored": used, "unscored": len(rows) - used}
         return {"rows": counts, "metrics": metrics, "history": history}
 
-    outcome = carry_out(config, place, new_manifest(f"train {kind}", config, inputs), work)
-    remove_folder(place.folder.path / CHECKPOINTS)  # several times the finished model's size
+    outcome = execute(new_manifest(f"train {kind}", config, inputs), destination, config.tracking, work)
+    remove_folder(destination.folder.path / CHECKPOINTS)  # several times the finished model's size
     return outcome
 
 
-def _fit(job: _Job, run: Run) -> dict[str, Any]:
+def _fit(job: _Job, scale: Scale, run: Run) -> dict[str, Any]:
     from ray.train.torch import TorchTrainer
 
-    plan = plan_for(changed(job.config, {"max_workers": None}), split=False)
+    pool = pool_for(scale, job.settings.model)
+    files = DriverFiles([str(job.settings.train.model), job.settings.train.corruptor])
     checkpoints = run.folder.path.absolute() / CHECKPOINTS
     if not run.folder.has_results():  # Ray Train would take up the state of a failed attempt
         remove_folder(checkpoints)
     steps = Queue(actor_options={"num_cpus": 0})
     trainer = TorchTrainer(
         _worker,
-        train_loop_config={
-            "job": ray.put(replace(job, threads=plan.threads, steps=steps, parcels=parcels_of(job.config)))
-        },
+        train_loop_config={"job": ray.put(replace(job, threads=pool.threads, steps=steps)), "files": files},
         scaling_config=ray.train.ScalingConfig(
-            num_workers=plan.workers, use_gpu=bool(plan.gpus), resources_per_worker={"CPU": plan.cpus}
+            num_workers=pool.workers, use_gpu=bool(pool.gpus), resources_per_worker={"CPU": reserved_cpus(pool)}
         ),
         # The name is the same each time, which is what makes Ray Train resume from this folder.
         run_config=ray.train.RunConfig(
@@ -131,7 +142,7 @@ def _fit(job: _Job, run: Run) -> dict[str, Any]:
     with result.checkpoint.as_directory() as last:
         # The files that mark a folder as a finished model go in last.
         for path in sorted(
-            Path(last, _MODEL).iterdir(), key=lambda path: path.name.endswith(("config.json", THRESHOLDS_FILE))
+            Path(last, _MODEL).iterdir(), key=lambda path: path.name.endswith(("config.json", CALIBRATION_FILE))
         ):
             run.folder.write(path.name, partial(shutil.copyfile, path))
         return json.loads(Path(last, _RECORD).read_bytes())
@@ -157,23 +168,25 @@ def _worker(arguments: dict[str, Any]) -> None:
     torch.set_num_threads(job.threads)
     context = ray.train.get_context()
     first = context.get_world_rank() == 0
-    place = context.get_world_rank(), context.get_world_size()
-    training = build_training(
-        job.kind, delivered(job.config, job.parcels, ("train.",)), job.train, job.held_out, *place
-    )
+    locate, train = arguments["files"].locate, job.settings.train
+    train = train.replace(model=locate(train.model), corruptor=locate(train.corruptor))
+    rank, workers = context.get_world_rank(), context.get_world_size()
+    training = build_training(job.kind, replace(job.settings, train=train), job.train, job.held_out, rank, workers)
     loop = training.loop
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as stored:
             loop.restore(Path(stored))
         training.notes.append(f"Training was resumed after step {loop.step}.")
-    clock = time.perf_counter()
+    last_ended = time.perf_counter()
     while loop.step < loop.steps:
         point = training.advance()
-        point["seconds"] = -clock + (clock := time.perf_counter())
+        ended = time.perf_counter()
+        point["seconds"] = ended - last_ended
+        last_ended = ended
         if first:
             job.steps.put((f"training, loss {point['loss']:.2f}", loop.step, loop.steps))
             sys.stdout.write(f"{point}\n")  # Ray Train's own `print` says everything twice
-        if loop.step % job.config.train.checkpoint_steps == 0 or loop.step == loop.steps:
+        if loop.step % train.checkpoint_steps == 0 or loop.step == loop.steps:
             loop.check_agreement()
             with tempfile.TemporaryDirectory() as draft:
                 if first:

@@ -22,8 +22,8 @@ def shortened(text: str | None, most: int = MOST_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[:most]}… (shortened here)"
 
 
-def pieces(text: str, spans: list[Item]) -> Iterator[tuple[str, str | None]]:
-    """The text in stretches, each with its tag or None."""
+def segments(text: str, spans: list[Item]) -> Iterator[tuple[str, str | None]]:
+    """The text in segments, each with its tag or None."""
     at = 0
     for span in spans:
         yield text[at : span["start"]], None
@@ -32,7 +32,7 @@ def pieces(text: str, spans: list[Item]) -> Iterator[tuple[str, str | None]]:
     yield text[at:], None
 
 
-def _listing(title: str, table: pa.Table, risk: str, item: Callable[[Item], Item], shared_by: int) -> Listing:
+def riskiest(title: str, table: pa.Table, risk: str, item: Callable[[Item], Item], shared_by: int) -> Listing:
     items, room = [], MOST_BYTES // shared_by
     for row in table.sort_by([(risk, "descending")]).slice(0, MOST_ROWS // shared_by).to_pylist():
         own = {"id": shortened(row["id"]), "risk": row[risk], "unscored": row["unscored"]} | item(row)
@@ -40,32 +40,3 @@ def _listing(title: str, table: pa.Table, risk: str, item: Callable[[Item], Item
             break
         items.append(own)
     return Listing(f"{title}, by {risk.removeprefix('score_')}", items, len(table))
-
-
-def answers_listing(title: str, table: pa.Table, detector: str, rule: str, shared_by: int) -> Listing:
-    def item(row: Item) -> Item:
-        samples = row["samples"] or []
-        return {
-            "heading": shortened(row["question"]),
-            "pieces": [(shortened(row["answer"]), None)],
-            "verdict": {True: "right", False: "wrong", None: None}[row[f"correct_{rule}"]],
-            "details": {
-                "references": shortened("; ".join(row["references"][:10])),
-                "samples": shortened("; ".join(f"{samples.count(text)}× {text}" for text in dict.fromkeys(samples))),
-                "context": shortened(row["context"]),
-            },
-        }
-
-    return _listing(title, table, f"score_{detector}", item, shared_by)
-
-
-def summaries_listing(title: str, table: pa.Table, shared_by: int) -> Listing:
-    def item(row: Item) -> Item:
-        spans = [span for span in row["spans"] or () if span["end"] <= MOST_CHARACTERS]
-        return {
-            "pieces": list(pieces(shortened(row["summary"]), spans)),
-            "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
-            "details": {"source": shortened(row["dialogue"]), "reference": shortened(row["reference_summary"])},
-        }
-
-    return _listing(title, table, "risk", item, shared_by)

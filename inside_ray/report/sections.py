@@ -1,11 +1,12 @@
 """What a report says, before it is laid out: for the page and for the terminal alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from inside_ray.metrics.answers import BASELINES
 from inside_ray.report.compare import Comparison
+from inside_ray.report.grid import Grid
 
 Entry = dict[str, Any]  # a metric of summary.json
 _HEADLINES = ("f1_without_m", "auroc", "rougeL", "flagged_summaries", "loss", "word_f1")
@@ -17,14 +18,6 @@ _MEANINGS = {
     "flagged_summaries": "share of summaries flagged",
     "word_f1": "word F1",
 }
-
-
-@dataclass(frozen=True)
-class Grid:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: Sequence[str] = ()
 
 
 def figure(entry: Entry, signed: bool = False) -> str:

@@ -1,7 +1,7 @@
 """The run folder: who may write it, what it already holds, and files that appear whole or not at all."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import yaml
 from upath import UPath
 
+from inside_ray.components import Fingerprint
 from inside_ray.config.load import Settings, nest, public_settings
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, check_version, first_line
@@ -22,8 +23,8 @@ FORMAT_VERSION = 1
 ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS = "answers", "summaries", "signals", "checkpoints"
 CONFIG, SUMMARY, MANIFEST, LOG = "config.yaml", "summary.json", "run.json", "run.log"
 REPORT, SWEEP_RESULTS = "report.html", "sweep.json"
-CLIPPING_THRESHOLDS = "thresholds.safetensors"
-_RESULTS: tuple[str, ...] = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_THRESHOLDS)
+CLIPPING_BOUNDS = "thresholds.safetensors"
+_RESULTS: tuple[str, ...] = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_BOUNDS)
 _RESULTS += tuple(f"{kind}/*/*/part-*.parquet" for kind in ("points", "passes"))  # of a sweep
 _OUR_NAMES = (
     *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG, REPORT, SWEEP_RESULTS),
@@ -39,7 +40,7 @@ _OUR_NAMES = (
 )
 # These change how a run is carried out, and none of its results.
 OPERATIONAL = (
-    *("workers", "max_workers", "batch_size", "tracking.", "sampling.cache_gb", "train.checkpoint_steps"),
+    *("executor", "workers", "max_workers", "batch_size", "tracking.", "sampling.cache_gb", "train.checkpoint_steps"),
     *("model.device", "model.gpus", "model.gpu_gb", "model.cpu_gb", "review.", "calibrate.", "fail_above"),
     *("api.timeout", "api.retries", "api.concurrency", "api.key_variable"),
 )
@@ -57,14 +58,19 @@ class Manifest:
     mlflow_run: str | None = None
     format_version: int = FORMAT_VERSION
 
+    @property
+    def fingerprint(self) -> Fingerprint:
+        results = {key: value for key, value in self.settings.items() if not key.startswith(OPERATIONAL)}
+        return Fingerprint(results, self.inputs)
+
     def difference(self, other: "Manifest") -> str | None:
         if self.command != other.command:
             return f"it was made by `{self.command}`"
-        for key, value in self.settings.items():
-            if not key.startswith(OPERATIONAL) and other.settings.get(key) != value:
-                return f"its {key} is {value!r}, not {other.settings.get(key)!r}"
-        differing = (name for name, digest in self.inputs.items() if other.inputs.get(name) != digest)
-        return next((f"the {name} has changed" for name in differing), None)
+        ours, theirs = self.fingerprint, other.fingerprint
+        if key := ours.differing_setting(theirs):
+            return f"its {key} is {self.settings[key]!r}, not {other.settings[key]!r}"
+        name = ours.differing_digest(theirs)
+        return name and f"the {name} has changed"
 
 
 class RunFolder:
@@ -155,5 +161,5 @@ def read_parquet(path: Location, columns: list[str] | None = None) -> pa.Table:
     return pq.read_table(inner, columns=columns, filesystem=store, partitioning=None)
 
 
-def new_manifest(command: str, config: Config, inputs: dict[str, str]) -> Manifest:
-    return Manifest(command, public_settings(config), inputs)
+def new_manifest(command: str, config: Config, inputs: Mapping[str, str]) -> Manifest:
+    return Manifest(command, public_settings(config), dict(inputs))

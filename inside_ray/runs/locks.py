@@ -50,10 +50,15 @@ class _Lease:
         return max((int(path.name.removeprefix(".lease-")) for path in self._folder.glob(".lease-*")), default=0)
 
     def _has_lapsed(self, number: int) -> bool:
-        first, deadline = self._file(number).read_bytes(), time.monotonic() + EXPIRY_SECONDS
-        while (seen := self._file(number).read_bytes()) == first != _RELEASED and time.monotonic() < deadline:
+        """Whether its holder has released it, or does not rewrite it in time."""
+        first = latest = self._file(number).read_bytes()
+        deadline = time.monotonic() + EXPIRY_SECONDS
+        while latest != _RELEASED and time.monotonic() < deadline:
             time.sleep(RENEW_SECONDS / 2)
-        return seen in (first, _RELEASED)
+            latest = self._file(number).read_bytes()
+            if latest not in (first, _RELEASED):
+                return False
+        return True
 
     def check(self) -> None:
         if self._file(self._number + 1).exists():

@@ -8,7 +8,7 @@ import pyarrow as pa
 from inside_ray.config.load import build_config
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
-from inside_ray.runs.folder import SUMMARY, RunFolder
+from inside_ray.runs.folder import SUMMARY, Manifest, RunFolder
 from inside_ray.stores import Location
 
 
@@ -30,6 +30,11 @@ class StoredRun:
         if summary is None:
             raise InsideRayError(f"{path} is not finished. Run its command again first")
         return cls(folder.path.resolve().name, folder, build_config(manifest.settings), summary)
+
+    @classmethod
+    def unfinished(cls, folder: RunFolder, manifest: Manifest) -> "StoredRun":
+        """One whose tables are whole, and whose summary is still to be made from them."""
+        return cls(folder.path.name, folder, build_config(manifest.settings), {})
 
     def table(self, name: str) -> pa.Table | None:
         return self.folder.read(name) if self.folder.parts(name) else None

@@ -13,7 +13,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from inside_ray.sampling.scheduler import Piece
+from inside_ray.sampling.scheduler import Segment
 
 NAME = "inside_ray_tree"
 # A group costs about keys * (queries + GATHER) + CALL: copying its keys out, the products, and the calls.
@@ -50,10 +50,10 @@ class KeyValueCache:
 class TreePass:
     """What the attention layers need to know of one forward pass."""
 
-    def __init__(self, cache: KeyValueCache, pieces: Sequence[Piece], device: torch.device) -> None:
+    def __init__(self, cache: KeyValueCache, segments: Sequence[Segment], device: torch.device) -> None:
         self.cache = cache
-        self._slots = [slot for piece in pieces for slot in _new_slots(piece)]
-        self._groups = _groups(pieces, CALL.get(device.type, CALL["cuda"]))
+        self._slots = [slot for segment in segments for slot in _new_slots(segment)]
+        self._groups = _groups(segments, CALL.get(device.type, CALL["cuda"]))
         self._placed: dict[tuple[torch.device, torch.dtype, int], tuple[torch.Tensor, list[Group]]] = {}
 
     def like(self, query: torch.Tensor, shared: int) -> tuple[torch.Tensor, list[Group]]:
@@ -66,49 +66,49 @@ class TreePass:
         return self._placed[place]
 
 
-def _new_slots(piece: Piece) -> list[int]:
+def _new_slots(segment: Segment) -> list[int]:
     return [
-        *piece.question.prompt[piece.stretch.start : piece.stretch.stop],
-        *(n.path[-1] for n in piece.nodes),
+        *segment.question.prompt[segment.prefill.start : segment.prefill.stop],
+        *(n.path[-1] for n in segment.nodes),
     ]
 
 
-def _groups(pieces: Sequence[Piece], call: int) -> list[Group]:
-    members: list[list[Piece]] = []
+def _groups(segments: Sequence[Segment], call: int) -> list[Group]:
+    members: list[list[Segment]] = []
     keys: list[set[int]] = []
     queries = 0
-    for piece in pieces:
+    for segment in segments:
         own = {
-            *piece.question.prompt[: piece.stretch.stop],
-            *(slot for node in piece.nodes for slot in node.path),
+            *segment.question.prompt[: segment.prefill.stop],
+            *(slot for node in segment.nodes for slot in node.path),
         }
-        count = len(piece.stretch) + len(piece.nodes)
+        count = len(segment.prefill) + len(segment.nodes)
         if members:
             apart = len(keys[-1]) * (queries + GATHER) + len(own) * (count + GATHER) + call
             if (len(keys[-1]) + len(own - keys[-1])) * (queries + count + GATHER) <= apart:
-                members[-1].append(piece)
+                members[-1].append(segment)
                 keys[-1] |= own
                 queries += count
                 continue
-        members.append([piece])
+        members.append([segment])
         keys.append(own)
         queries = count
     groups: list[Group] = []
     for group, slots in zip(members, keys, strict=True):
         columns = np.array(sorted(slots))
-        mask = np.concatenate([_sees(piece, columns) for piece in group])
+        mask = np.concatenate([_sees(segment, columns) for segment in group])
         first = groups[-1].queries.stop if groups else 0
         groups.append(Group(slice(first, first + len(mask)), torch.from_numpy(columns), torch.from_numpy(mask)))
     return groups
 
 
-def _sees(piece: Piece, columns: np.ndarray) -> np.ndarray:
-    """[the piece's tokens, columns]: each token sees its ancestors and itself."""
-    stretch = piece.stretch
-    mask = np.zeros((len(stretch) + len(piece.nodes), len(columns)), bool)
-    prompt = columns.searchsorted(piece.question.prompt[: stretch.stop])
-    mask[:, prompt] = np.tri(len(mask), stretch.stop, stretch.start, dtype=bool)
-    for row, node in enumerate(piece.nodes, len(stretch)):
+def _sees(segment: Segment, columns: np.ndarray) -> np.ndarray:
+    """[the segment's tokens, columns]: each token sees its ancestors and itself."""
+    prefill = segment.prefill
+    mask = np.zeros((len(prefill) + len(segment.nodes), len(columns)), bool)
+    prompt = columns.searchsorted(segment.question.prompt[: prefill.stop])
+    mask[:, prompt] = np.tri(len(mask), prefill.stop, prefill.start, dtype=bool)
+    for row, node in enumerate(segment.nodes, len(prefill)):
         mask[row, columns.searchsorted(node.path)] = True
     return mask
 

@@ -1,4 +1,4 @@
-"""Thresholds for feature clipping: the memory bank, and the file that stores them. No PyTorch here."""
+"""Bounds for feature clipping: the memory bank that they come from, and their file. No PyTorch here."""
 
 import hashlib
 import json
@@ -8,12 +8,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from inside_ray.config.schema import Config
+from inside_ray.components import Fingerprint
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.records import Floats
 from inside_ray.sampling.request import Bounds
 
-THRESHOLDS_VERSION = "1"
+BOUNDS_VERSION = "1"
 REMEMBERED_ROWS = 50_000  # far more than are ever in flight
 RowKey = tuple[str, int]
 
@@ -70,35 +70,26 @@ def _shuffled(key: RowKey) -> bytes:
     return hashlib.sha256(repr(key).encode()).digest()
 
 
-def _holds_for(config: Config) -> dict[str, str]:
-    return {
-        "model.name": Path(config.model.name).name,
-        "clipping.block": str(config.clipping.block),
-        "clipping.percentile": str(config.clipping.percentile),
-    }
+def save_bounds(bounds: Bounds, holds_for: Fingerprint, path: Path) -> None:
+    """`holds_for` is the fingerprint of the back end whose activations they come from."""
+    metadata = {**_as_stored(holds_for).settings, "digests": json.dumps(holds_for.digests)}
+    save_file({"low": bounds.low, "high": bounds.high}, path, {"format_version": BOUNDS_VERSION, **metadata})
 
 
-def save_bounds(bounds: Bounds, config: Config, path: Path) -> None:
-    metadata = {"format_version": THRESHOLDS_VERSION, **_holds_for(config)}
-    save_file({"low": bounds.low, "high": bounds.high}, path, metadata)
-
-
-def precomputed_bounds(config: Config) -> Bounds | None:
-    path = config.clipping.path
-    if (config.clipping.source == "precomputed") != (path is not None):
-        raise InsideRayError("clipping.source=precomputed and clipping.path go together: give both, or neither")
-    return read_bounds(Path(path), config) if path else None
-
-
-def read_bounds(path: Path, config: Config) -> Bounds:
+def read_bounds(path: Path, wanted: Fingerprint) -> Bounds:
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}
-            check_version(str(path), metadata.get("format_version"), THRESHOLDS_VERSION)
+            check_version(str(path), metadata.pop("format_version", None), BOUNDS_VERSION)
+            digests = json.loads(metadata.pop("digests", "{}"))
             bounds = Bounds(file.get_tensor("low"), file.get_tensor("high"))
-    except (OSError, SafetensorError) as error:
-        raise InsideRayError(f"cannot read the thresholds {path}: {first_line(error)}") from error
-    for key, value in _holds_for(config).items():
-        if metadata.get(key) != value:
-            raise InsideRayError(f"{path} holds thresholds for {key}={metadata.get(key)}, not {value}")
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InsideRayError(f"cannot read the clipping bounds {path}: {first_line(error)}") from error
+    Fingerprint(metadata, digests).check(str(path), _as_stored(wanted))
     return bounds
+
+
+def _as_stored(fingerprint: Fingerprint) -> Fingerprint:
+    """A file's metadata is all text."""
+    settings = {key: value for key, value in fingerprint.settings.items() if key != "model.revision" or value}
+    return Fingerprint({key: str(value) for key, value in settings.items()}, fingerprint.digests)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, first_line, is_out_of_memory
 from inside_ray.models.loading import input_device
 from inside_ray.models.memory import GB, LEAST_CACHE_GB, token_bytes
 from inside_ray.sampling.attention import Unsupported
 from inside_ray.sampling.plain import PlainEngine
 from inside_ray.sampling.request import Engine, Request, Walk
+from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.sampling.taps import Taps
 from inside_ray.sampling.tree import TreeEngine
 from inside_ray.sampling.walkers import Rules
@@ -24,21 +24,21 @@ class Choice:
     note: str | None  # why the plain engine stands in for the tree
 
 
-def choose_engine(model: Any, tokenizer: Any, config: Config) -> Choice:
+def choose_engine(model: Any, tokenizer: Any, settings: SamplerSettings) -> Choice:
     count = model.config.get_text_config().num_hidden_layers
-    layer = count // 2 if config.embedding.layer is None else config.embedding.layer
-    layers = sorted({layer, *config.embedding.store})
-    taps = Taps(model, layers, config.clipping.block)
+    layer = count // 2 if settings.embedding.layer is None else settings.embedding.layer
+    layers = sorted({layer, *settings.embedding.store})
+    taps = Taps(model, layers, settings.clipping.block)
     ends = np.ravel([model.generation_config.eos_token_id]).tolist() + [tokenizer.eos_token_id]
-    rules = Rules(config, tokenizer, frozenset(token for token in ends if token is not None), layers)
-    if config.sampling.engine == "plain":
+    rules = Rules(settings, tokenizer, frozenset(token for token in ends if token is not None), layers)
+    if settings.sampling.engine == "plain":
         return Choice(PlainEngine(model, rules, taps), None)
     obstacle = _declared_obstacle(model) or _measured_obstacle(model, TreeEngine(model, rules, taps, slots=64))
     if obstacle is None:
         each = token_bytes(model.config.get_text_config(), model.dtype.itemsize)
-        slots = int((config.sampling.cache_gb or LEAST_CACHE_GB) * GB / each)
+        slots = int((settings.sampling.cache_gb or LEAST_CACHE_GB) * GB / each)
         return Choice(TreeEngine(model, rules, taps, slots), None)
-    if config.sampling.engine == "tree":
+    if settings.sampling.engine == "tree":
         raise InsideRayError(f"sampling.engine=tree cannot serve this model exactly: {obstacle}")
     return Choice(PlainEngine(model, rules, taps), f"The slower plain sampler was used for this model: {obstacle}.")
 

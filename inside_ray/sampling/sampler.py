@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import expit
 from transformers import AutoModelForCausalLM
 
-from inside_ray.config.schema import Config
 from inside_ray.data.prompts import Prompter, answer_tokens
 from inside_ray.models.loading import load, window_of
 from inside_ray.models.packing import packed
@@ -16,14 +15,15 @@ from inside_ray.records import Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.request import Answered, Bounds, Request, Result, Walk
+from inside_ray.sampling.settings import SamplerSettings
 
 
 class Sampler:
-    def __init__(self, config: Config, model: Any, tokenizer: Any) -> None:
-        self._config = config
-        self.prompter = Prompter(config.prompt, tokenizer)
+    def __init__(self, settings: SamplerSettings, model: Any, tokenizer: Any) -> None:
+        self._settings = settings
+        self.prompter = Prompter(settings.prompt, tokenizer)
         self.window = window_of(model.config)
-        choice = choose_engine(model, tokenizer, config)
+        choice = choose_engine(model, tokenizer, settings)
         self.engine, self.note = choice.engine, choice.note
         self._self_check_tokens = 0
 
@@ -33,22 +33,27 @@ class Sampler:
         return {"tokens_forwarded": self.engine.tokens_forwarded, "self_check_tokens": self._self_check_tokens}
 
     @classmethod
-    def load(cls, config: Config) -> "Sampler":
-        model, tokenizer = load(AutoModelForCausalLM, config.model)
-        return cls(config, packed(model), tokenizer)
+    def load(cls, settings: SamplerSettings) -> "Sampler":
+        model, tokenizer = load(AutoModelForCausalLM, settings.model)
+        return cls(settings, packed(model), tokenizer)
 
     def request(self, row: QARow) -> Request:
         """The greedy or the given answer, then the K samples."""
-        sampling = self._config.sampling
+        sampling = self._settings.sampling
         first = Walk(forced=self.prompter.answer(row, row.answer)) if row.answer else Walk()
         walks = (first, *(Walk(sample) for sample in range(sampling.k)))
-        return Request(self.prompter.question(row), walks, answer_tokens(sampling, row), self._config.prompt.stop)
+        return Request(self.prompter.question(row), walks, answer_tokens(sampling, row), self._settings.prompt.stop)
 
     def answer(
-        self, rows: Sequence[QARow], bounds: Bounds | None = None, *, activations: bool = False
+        self,
+        rows: Sequence[QARow],
+        bounds: Bounds | None = None,
+        *,
+        activations: bool = False,
+        self_check: bool = False,
     ) -> list[Answered | Unscored]:
         """With clipping on, each sample has a clipped twin. With no `bounds` to hand, the twin is the same."""
-        clipping, k = self._config.clipping, self._config.sampling.k
+        clipping, k = self._settings.clipping, self._settings.sampling.k
         current = clipping.source == "current"
         twins = tuple(Walk(sample, clipped=True) for sample in range(k))
 
@@ -77,7 +82,7 @@ class Sampler:
             clipped = second.completions[-k:] if clipping.source != "off" else ()
             generation = Generation(result.completions[0], result.completions[1 : k + 1], clipped)
             answered.append(Answered(generation, result.activations))
-        return self._self_checked(rows, answered) if "p_true" in self._config.detectors else answered
+        return self._self_checked(rows, answered) if self_check else answered
 
     def _self_checked(self, rows: Sequence[QARow], answered: list[Answered | Unscored]) -> list[Answered | Unscored]:
         def asked(row: QARow, one: Answered | Unscored) -> Request | Unscored:

@@ -38,11 +38,11 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Piece:
-    """A question's share of one pass: a stretch of its prompt, then the nodes where its walkers stand."""
+class Segment:
+    """A question's share of one pass: some of its prompt, then the nodes where its walkers stand."""
 
     question: Question
-    stretch: range
+    prefill: range
     nodes: list[Node]
 
 
@@ -53,19 +53,19 @@ class Scheduler:
         self._waiting = deque(sorted(questions, key=lambda q: (id(q.block_bounds), q.request.prompt)))
         self._running: list[Question] = []
 
-    def next_pass(self) -> list[Piece]:
+    def next_pass(self) -> list[Segment]:
         """Empty when all is done. Prompts fill in order of arrival, so a token never precedes its ancestors."""
         room = self._step_tokens - sum(len(q.frontier) for q in self._running if q.filled == len(q.prompt))
-        pieces = []
+        segments = []
         for question in self._in_flight():
-            stretch = range(question.filled, min(len(question.prompt), question.filled + max(room, 1)))
-            question.filled, room = stretch.stop, room - len(stretch)
+            prefill = range(question.filled, min(len(question.prompt), question.filled + max(room, 1)))
+            question.filled, room = prefill.stop, room - len(prefill)
             ready = question.filled == len(question.prompt)
-            pieces.append(Piece(question, stretch, question.frontier if ready else []))
-            room -= bool(stretch)
+            segments.append(Segment(question, prefill, question.frontier if ready else []))
+            room -= bool(prefill)
             if not ready or (room <= 0 and question is self._running[-1]):
                 break
-        return pieces
+        return segments
 
     def _in_flight(self) -> Iterator[Question]:
         yield from list(self._running)
@@ -87,13 +87,13 @@ class Scheduler:
         question.owned.append(self._cache.allocate())
         return Node(token, [*above, question.owned[-1]], walkers)
 
-    def advance(self, pieces: Sequence[Piece]) -> list[Question]:
+    def advance(self, segments: Sequence[Segment]) -> list[Question]:
         """Moves the walkers down to the tokens that they chose, and returns the questions that have ended."""
         ended = []
-        for piece in (piece for piece in pieces if piece.nodes):
-            question = piece.question
+        for segment in (segment for segment in segments if segment.nodes):
+            question = segment.question
             question.frontier = []
-            for node in piece.nodes:
+            for node in segment.nodes:
                 onward: dict[int, list[Walker]] = {}
                 for walker in (walker for walker in node.walkers if not walker.done):
                     onward.setdefault(walker.tokens[-1], []).append(walker)

@@ -13,7 +13,7 @@ from inside_ray.sampling import attention
 from inside_ray.sampling.attention import KeyValueCache, TreePass
 from inside_ray.sampling.prefixes import PrefixCache
 from inside_ray.sampling.request import Bounds, Request, Result
-from inside_ray.sampling.scheduler import Piece, Question, Scheduler
+from inside_ray.sampling.scheduler import Question, Scheduler, Segment
 from inside_ray.sampling.taps import Taps, clamp
 from inside_ray.sampling.walkers import Rules, Walker
 
@@ -43,9 +43,9 @@ class TreeEngine:
             self._reset(slots)
         scheduler = Scheduler(self._prefixes, step, questions)
         try:
-            while pieces := scheduler.next_pass():
-                self._forward(pieces)
-                for index in dict.fromkeys(question.index for question in scheduler.advance(pieces)):
+            while segments := scheduler.next_pass():
+                self._forward(segments)
+                for index in dict.fromkeys(question.index for question in scheduler.advance(segments)):
                     if all(walker.done for walker in walkers[index]):
                         yield index, self._rules.result(requests[index], walkers[index])
                         for walker in walkers[index]:
@@ -63,25 +63,25 @@ class TreeEngine:
                 yield Question(index, request, own, request.bounds if clipped else None)
 
     @torch.inference_mode()
-    def _forward(self, pieces: Sequence[Piece]) -> None:
+    def _forward(self, segments: Sequence[Segment]) -> None:
         tokens: list[int] = []
         positions: list[int] = []
         block_bounds: list[Bounds | None] = []
         standing: list[int] = []  # where the nodes are in the row
         heads: dict[tuple[int, Bounds | None], int] = {}  # rows of logits, by place and clipping
         choosing: list[tuple[Walker, int]] = []
-        for piece in pieces:
-            request = piece.question.request
-            tokens += request.prompt[piece.stretch.start : piece.stretch.stop]
-            positions += piece.stretch
-            for node in piece.nodes:
+        for segment in segments:
+            request = segment.question.request
+            tokens += request.prompt[segment.prefill.start : segment.prefill.stop]
+            positions += segment.prefill
+            for node in segment.nodes:
                 for walker in (walker for walker in node.walkers if walker.length is None):
                     bounds = request.bounds if walker.walk.clipped and self._taps.block is None else None
                     choosing.append((walker, heads.setdefault((len(tokens), bounds), len(heads))))
                 standing.append(len(tokens))
                 tokens.append(node.token)
                 positions.append(len(request.prompt) + len(node.path) - 2)
-            block_bounds += [piece.question.block_bounds] * (len(tokens) - len(block_bounds))
+            block_bounds += [segment.question.block_bounds] * (len(tokens) - len(block_bounds))
 
         device = self._device
         places = [place for place, _ in heads]
@@ -95,10 +95,10 @@ class TreeEngine:
                 input_ids=torch.tensor([tokens], device=device),
                 position_ids=torch.tensor([positions], device=device),
                 use_cache=False,
-                tree_pass=TreePass(self._cache, pieces, device),
+                tree_pass=TreePass(self._cache, segments, device),
             ).logits[0]
         self.tokens_forwarded += len(tokens)
-        nodes = (node for piece in pieces for node in piece.nodes)
+        nodes = (node for segment in segments for node in segment.nodes)
         for node, state in zip(nodes, self._taps.states(), strict=True):
             for walker in node.walkers:
                 walker.states.append(state)

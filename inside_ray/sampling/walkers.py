@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from inside_ray.config.schema import Config
 from inside_ray.records import Completion, Floats, embedding_name
 from inside_ray.sampling.draws import draw, draw_key, prompt_key
 from inside_ray.sampling.request import Request, Result, Walk
+from inside_ray.sampling.settings import SamplerSettings
 
 
 @dataclass(eq=False)
@@ -33,12 +33,14 @@ class Walker:
 
 
 class Rules:
-    def __init__(self, config: Config, tokenizer: Any, end_tokens: frozenset[int], layers: Sequence[int]) -> None:
-        self._config, self._tokenizer, self._end_tokens = config, tokenizer, end_tokens
-        self._names = [embedding_name(config.embedding.pooling, layer) for layer in layers]
+    def __init__(
+        self, settings: SamplerSettings, tokenizer: Any, end_tokens: frozenset[int], layers: Sequence[int]
+    ) -> None:
+        self._settings, self._tokenizer, self._end_tokens = settings, tokenizer, end_tokens
+        self._names = [embedding_name(settings.embedding.pooling, layer) for layer in layers]
 
     def start(self, request: Request) -> list[Walker]:
-        key = prompt_key(self._config.seed, request.prompt)
+        key = prompt_key(self._settings.seed, request.prompt)
         return [Walker(request, walk, key) for walk in request.walks]
 
     def advance(self, walkers: Sequence[Walker], rows: Sequence[int], logits: torch.Tensor) -> None:
@@ -52,7 +54,7 @@ class Rules:
         samples = [(i, w.key, w.walk.sample, len(w.tokens)) for i, w in enumerate(walkers) if w.walk.sample is not None]
         if samples:
             indices, keys = torch.tensor([(i, draw_key(*place)) for i, *place in samples], device=device).T  # type: ignore[arg-type]
-            tokens[indices] = draw(logits, at[indices], keys, self._config.sampling)
+            tokens[indices] = draw(logits, at[indices], keys, self._settings.sampling)
         total = logits.logsumexp(-1)
         logprobs = (logits - total[:, None]).clamp_(min=-1e30)
         entropy = -(logprobs.exp() * logprobs).sum(-1)
@@ -73,10 +75,12 @@ class Rules:
         ended = tokens[-1] in self._end_tokens and not walker.walk.forced
         text = walker.text = walker.text if ended else self._decode(tokens, decoded)
         walker.ends.append(len(text.lstrip()))
-        if ended or walker.walk.forced:
-            walker.length = len(tokens) - 1 if ended else len(tokens) if walker.walk.forced == tuple(tokens) else None
-            return
-        if cuts := [text.index(stop) for stop in request.stop if stop in text]:
+        if ended:
+            walker.length = len(tokens) - 1  # the end token is no part of the answer
+        elif walker.walk.forced:
+            if tuple(tokens) == walker.walk.forced:
+                walker.length = len(tokens)
+        elif cuts := [text.index(stop) for stop in request.stop if stop in text]:
             walker.text, walker.length = text[: min(cuts)], len(tokens)
             # A token such as ".\n" ends the answer and is its last; tokens that only spell the stop are not.
             while walker.length and self._decode(tokens[: walker.length - 1], decoded).startswith(walker.text.rstrip()):
@@ -96,7 +100,7 @@ class Rules:
         assert walker.length is not None
         embeddings = {}
         if walker.request.embed:
-            first = walker.length if self._config.embedding.pooling == "last" else min(1, walker.length)
+            first = walker.length if self._settings.embedding.pooling == "last" else min(1, walker.length)
             pooled = walker.states[first : walker.length + 1]
             embeddings = {name: np.mean([state[i] for state in pooled], axis=0) for i, name in enumerate(self._names)}
         logprobs, entropy, energy = np.array(walker.figures, np.float32).T

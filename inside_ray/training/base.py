@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from inside_ray.config.schema import Config
 from inside_ray.training.loop import Loop, Point
+from inside_ray.training.settings import TrainingSettings
 
 Item = TypeVar("Item")
 
@@ -21,13 +21,12 @@ class Training(ABC):
     model: Any
     loop: Loop
 
-    def __init__(self, config: Config, rank: int, workers: int) -> None:
-        """The config has been through `with_defaults`."""
-        assert config.train.model and config.train.batch_size
-        self._config, self._rank, self._workers = config, rank, workers
-        self._batch = config.train.batch_size
-        whole = {"name": config.train.model, "dtype": "float32", "quantization": "none"}
-        self._start = config.model.model_copy(update=whole)
+    def __init__(self, settings: TrainingSettings, rank: int, workers: int) -> None:
+        """`settings.train` has been through `with_defaults`."""
+        assert settings.train.model and settings.train.batch_size
+        self._settings, self._rank, self._workers = settings, rank, workers
+        self._batch = settings.train.batch_size
+        self._start = settings.model.replace(name=settings.train.model, dtype="float32", quantization="none")
         self.notes: list[str] = []  # what the user should be told
 
     @abstractmethod
@@ -61,13 +60,13 @@ class Training(ABC):
         return {}
 
     def _begin(self, head: torch.nn.Module | None, epoch_steps: int) -> None:
-        settings = self._config.train
+        settings = self._settings.train
         assert settings.epochs and settings.learning_rate
         self._validate_steps = settings.validate_steps or epoch_steps
         self.loop = Loop(self.model, head, settings.learning_rate, settings.steps or settings.epochs * epoch_steps)
 
     def _random(self, *place: object) -> Random:
-        return Random(repr((self._config.seed, *place)))
+        return Random(repr((self._settings.seed, *place)))
 
     def _epoch_steps(self, items: Sequence[object], count: int) -> int:
         return math.ceil(len(items) / (count * self._workers))

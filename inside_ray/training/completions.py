@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from inside_ray.config.schema import Config, Mode
+from inside_ray.config.schema import Mode, Prompt
 from inside_ray.data.prompts import Prompter
-from inside_ray.faithfulness.inline import write_inline
-from inside_ray.faithfulness.modes import EXPLANATION, explanation_of, summary_request
-from inside_ray.faithfulness.words import tidy
 from inside_ray.records import Tag
+from inside_ray.summarisers.modes import EXPLANATION, explanation_of, summary_request
+from inside_ray.text.inline import write_inline
+from inside_ray.text.words import tidy
 from inside_ray.training.examples import Case, Example
 
 MASKED = -100
@@ -31,9 +31,9 @@ def items_of(cases: Sequence[Case]) -> list[Item]:
 
 
 class Completions:
-    def __init__(self, config: Config, tokenizer: Any) -> None:
-        self._prompter, self._tokenizer = Prompter(config.prompt, tokenizer), tokenizer
-        self._template, self._modes = config.prompt.summary_template, config.train.modes
+    def __init__(self, prompt: Prompt, modes: Sequence[Mode], tokenizer: Any) -> None:
+        self._prompter, self._tokenizer = Prompter(prompt, tokenizer), tokenizer
+        self._template, self._modes = prompt.summary_template, modes
 
     def modes(self, item: Item) -> list[Mode]:
         """With no tags to mark them, wrong words are not taught."""

@@ -8,9 +8,9 @@ from transformers import AutoModelForSeq2SeqLM
 
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
-from inside_ray.faithfulness.words import WORD, find_words
 from inside_ray.models.loading import load, window_of
 from inside_ray.records import Tag
+from inside_ray.text.words import WORD, find_words
 from inside_ray.training.examples import Example
 
 MOST_MASKED, MOST_REPLACED = 0.4, 0.2  # each summary draws its own rates, up to these

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inside_ray.faithfulness.tagger import by_source
-from inside_ray.faithfulness.words import find_words, tags_of_spans
 from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.taggers.judgement import by_source
+from inside_ray.text.words import find_words, tags_of_spans
 
 
 @dataclass(frozen=True)

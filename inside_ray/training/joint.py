@@ -8,15 +8,15 @@ from statistics import fmean
 import torch
 from torch.nn.functional import cross_entropy
 
-from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
-from inside_ray.faithfulness.joint import JointBart, JointReader
-from inside_ray.faithfulness.words import tidy
 from inside_ray.models.loading import load
+from inside_ray.taggers.readers.joint import JointBart, JointReader
+from inside_ray.text.words import tidy
 from inside_ray.training.base import Training
 from inside_ray.training.examples import Case
 from inside_ray.training.loop import Point
 from inside_ray.training.recipes import SixTagRecipe
+from inside_ray.training.settings import TrainingSettings
 from inside_ray.training.tag_head import TagTeacher
 
 VALIDATION_SUMMARIES = 32
@@ -25,11 +25,11 @@ Pair = tuple[list[int], list[list[int]]]  # a dialogue's tokens, and those of it
 
 class JointTraining(Training):
     def __init__(
-        self, config: Config, train: Sequence[Case], held_out: Sequence[Case], rank: int, workers: int
+        self, settings: TrainingSettings, train: Sequence[Case], held_out: Sequence[Case], rank: int, workers: int
     ) -> None:
-        super().__init__(config, rank, workers)
+        super().__init__(settings, rank, workers)
         self.model, self._tokenizer = load(JointBart, self._start, attention_dropout=0.0, activation_dropout=0.0)
-        self.model.config.tag_position = config.train.tag_position
+        self.model.config.tag_position = settings.train.tag_position
         self.model.get_input_embeddings().requires_grad_(False)  # tied to the LM head; too few words to learn from
 
         self._written, self._held_out = (self._to_write(cases) for cases in (train, held_out))
@@ -39,10 +39,10 @@ class JointTraining(Training):
             )
         self._tagged = [case for case in train if case.labelled] or list(train)
         self._tagged_batch = math.ceil(self._batch / 2)
-        self._recipe = SixTagRecipe(config)
+        self._recipe = SixTagRecipe(settings.train.synthetic)
         sample = self._random().sample(self._tagged, min(500, len(self._tagged)))
         self._teacher = TagTeacher(JointReader(self.model, self._tokenizer), self._recipe, sample, held_out)
-        self._teacher.reset(self.model.tag_head, config.seed)
+        self._teacher.reset(self.model.tag_head, settings.seed)
         epoch = max(self._epoch_steps(self._written, self._batch), self._epoch_steps(self._tagged, self._tagged_batch))
         self._begin(self.model.tag_head, epoch)
 
@@ -50,8 +50,8 @@ class JointTraining(Training):
         """The control's tag head has learned nothing, so it gets no thresholds, and is no tagger."""
         self.model.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
-        if self._config.train.tag_weight:
-            self._teacher.save_thresholds(folder)
+        if self._settings.train.tag_weight:
+            self._teacher.save_calibration(folder)
 
     def _to_write(self, cases: Sequence[Case]) -> list[Pair]:
         """Dialogues with only a gold summary, as in SAMSum; with none of those, the tagged ones' faithful summaries."""
@@ -77,7 +77,7 @@ class JointTraining(Training):
         return cross_entropy(logits, torch.tensor([token for own in targets for token in own], device=logits.device))
 
     def _backward(self) -> float:
-        settings, total = self._config.train, 0.0
+        settings, total = self._settings.train, 0.0
 
         def learn(loss: torch.Tensor) -> None:
             nonlocal total
@@ -104,4 +104,4 @@ class JointTraining(Training):
         return {f"{name}_before": loss for name, loss in self._held_out_loss().items()}
 
     def _validate(self) -> Point:
-        return self._held_out_loss() | (self._teacher.figures() if self._config.train.tag_weight else {})
+        return self._held_out_loss() | (self._teacher.figures() if self._settings.train.tag_weight else {})

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inside_ray.metrics.logistic import logistic_weights
-from inside_ray.models.probe import Linear
+from inside_ray.models.linear_probe import Linear
 from inside_ray.records import Floats
 
 FOLDS = 5

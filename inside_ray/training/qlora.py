@@ -8,38 +8,40 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM
 
-from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load, window_of, without_dropout
 from inside_ray.training.base import Training
 from inside_ray.training.completions import MASKED, Completions, Item, Taught, items_of
 from inside_ray.training.examples import Case
 from inside_ray.training.loop import Point
+from inside_ray.training.settings import TrainingSettings
 
 VALIDATION_SUMMARIES = 32
 
 
-def adapted_model(config: Config) -> tuple[Any, Any]:
+def adapted_model(settings: TrainingSettings) -> tuple[Any, Any]:
     """The start model in NF4, with new adapters and gradient checkpointing; and its tokenizer."""
     import peft
 
-    settings = config.model.model_copy(update={"name": config.train.model, "quantization": "nf4"})
-    model, tokenizer = load(AutoModelForCausalLM, settings)
+    model, tokenizer = load(AutoModelForCausalLM, settings.model.replace(name=settings.train.model, quantization="nf4"))
     model = peft.prepare_model_for_kbit_training(model, activation_checkpointing_kwargs={"use_reentrant": False})
-    torch.manual_seed(config.seed)
+    torch.manual_seed(settings.seed)
     adapters = peft.LoraConfig(
-        task_type="CAUSAL_LM", r=config.train.lora_rank, lora_alpha=config.train.lora_alpha, target_modules="all-linear"
+        task_type="CAUSAL_LM",
+        r=settings.train.lora_rank,
+        lora_alpha=settings.train.lora_alpha,
+        target_modules="all-linear",
     )
     return peft.get_peft_model(model, adapters), tokenizer
 
 
 class QloraTraining(Training):
     def __init__(
-        self, config: Config, train: Sequence[Case], held_out: Sequence[Case], rank: int, workers: int
+        self, settings: TrainingSettings, train: Sequence[Case], held_out: Sequence[Case], rank: int, workers: int
     ) -> None:
-        super().__init__(config, rank, workers)
-        self.model, self._tokenizer = adapted_model(config)
-        self._completions = Completions(config, self._tokenizer)
+        super().__init__(settings, rank, workers)
+        self.model, self._tokenizer = adapted_model(settings)
+        self._completions = Completions(settings.prompt, settings.train.modes, self._tokenizer)
         self._items, measured = (self._usable(items_of(cases)) for cases in (train, held_out))
         if not self._items:
             raise InsideRayError("no usable rows: QLoRA needs gold or tagged summaries that fit the model's window")

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Protocol
 
-from inside_ray.config.schema import Config
-from inside_ray.faithfulness.trained import with_reference
-from inside_ray.models.loading import second_model
+from inside_ray.config.schema import Model
+from inside_ray.taggers.trained import with_reference
 from inside_ray.training.corruption import Corruptor
 from inside_ray.training.examples import Case, Example
 from inside_ray.training.synthetic import drop_clause, plant_error
@@ -36,8 +35,8 @@ class Recipe(Protocol):
 class SixTagRecipe:
     """People's labels and corrections, the gold summary, and planted errors of each kind."""
 
-    def __init__(self, config: Config) -> None:
-        self._synthetic = config.train.synthetic
+    def __init__(self, synthetic: int) -> None:
+        self._synthetic = synthetic
 
     def suits(self, case: Case) -> bool:
         return True
@@ -60,9 +59,9 @@ class SixTagRecipe:
 class ProxyRecipe:
     """BART's corruptions alone. Half of the time, half of the gold summary's words are shown."""
 
-    def __init__(self, config: Config) -> None:
-        self._count = max(config.train.synthetic, 1)
-        self._corrupt = Corruptor(second_model(config.train.corruptor, config.model))
+    def __init__(self, synthetic: int, corruptor: Model) -> None:
+        self._count = max(synthetic, 1)
+        self._corrupt = Corruptor(corruptor)
 
     def suits(self, case: Case) -> bool:
         return case.may_corrupt and case.reference is not None

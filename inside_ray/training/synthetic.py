@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 from random import Random
 
-from inside_ray.faithfulness.people import TIME_FAMILIES, TIME_WORDS, speakers
-from inside_ray.faithfulness.words import WORD, find_sentences, find_words
 from inside_ray.records import Span, Tag
+from inside_ray.text.people import TIME_FAMILIES, TIME_WORDS, speakers
+from inside_ray.text.words import WORD, find_sentences, find_words
 from inside_ray.training.examples import Example
 
 Edit = list[tuple[int, int, str]]  # in order: start, end, what replaces it

@@ -9,10 +9,10 @@ import torch
 from sklearn.metrics import f1_score, roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from inside_ray.faithfulness.calibration import Calibration, Observation, calibrate
-from inside_ray.faithfulness.reading import LABELS, Reader, error_odds
-from inside_ray.faithfulness.trained import StoredThresholds, with_reference
 from inside_ray.records import Tag
+from inside_ray.taggers.calibration import Calibration, Observation, StoredCalibration, calibrate
+from inside_ray.taggers.readers.base import LABELS, Reader, error_odds
+from inside_ray.taggers.trained import with_reference
 from inside_ray.training.examples import Case, Example
 from inside_ray.training.loop import Point
 from inside_ray.training.recipes import Lesson, Recipe
@@ -62,7 +62,7 @@ class TagTeacher:
         fitted = self._fitted = self._calibrate(seen)
         point: Point = {}
         if words := [s for s in seen if s.wrong is not None]:
-            marked = [p >= fitted.thresholds.word for s in words for p in fitted.word(s.odds)]
+            marked = [p >= fitted.cutoffs.word for s in words for p in fitted.word(s.odds)]
             gold = [wrong for s in words for wrong in s.wrong or ()]
             point["held_out_word_f1"] = float(f1_score(gold, marked, zero_division=0))
         summaries = [s for s in seen if s.faulty is not None]
@@ -71,9 +71,9 @@ class TagTeacher:
             point["held_out_auroc"] = float(roc_auc_score([s.faulty for s in summaries], risks))
         return point
 
-    def save_thresholds(self, folder: Path) -> None:
+    def save_calibration(self, folder: Path) -> None:
         plain = self._fitted or self._calibrate(self._observe(reference=False))
-        StoredThresholds(plain, self._calibrate(self._observe(reference=True))).save(folder)
+        StoredCalibration(plain, self._calibrate(self._observe(reference=True))).save(folder)
 
     @torch.no_grad()
     def _observe(self, reference: bool) -> list[Observation]:

@@ -6,26 +6,28 @@ from typing import Any
 
 from transformers import AutoModelForTokenClassification
 
-from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
-from inside_ray.faithfulness.encoder import PairEncoder
-from inside_ray.faithfulness.reading import LABELS
 from inside_ray.models.hub import ModelInfo, describe_model
 from inside_ray.models.loading import load
+from inside_ray.taggers.readers.base import LABELS
+from inside_ray.taggers.readers.encoder import PairEncoder
 from inside_ray.training.base import Training
 from inside_ray.training.examples import Case
 from inside_ray.training.loop import Point
 from inside_ray.training.recipes import ProxyRecipe, Recipe, SixTagRecipe
+from inside_ray.training.settings import TrainingSettings
 from inside_ray.training.tag_head import TagTeacher
 
 
 class TaggerTraining(Training):
     def __init__(
-        self, config: Config, train: Sequence[Case], held_out: Sequence[Case], rank: int, workers: int
+        self, settings: TrainingSettings, train: Sequence[Case], held_out: Sequence[Case], rank: int, workers: int
     ) -> None:
-        super().__init__(config, rank, workers)
-        proxy = config.train.recipe == "proxy"
-        self._recipe: Recipe = (ProxyRecipe if proxy else SixTagRecipe)(config)
+        super().__init__(settings, rank, workers)
+        proxy = settings.train.recipe == "proxy"
+        self._recipe: Recipe = SixTagRecipe(settings.train.synthetic)
+        if proxy:
+            self._recipe = ProxyRecipe(settings.train.synthetic, settings.model.beside(settings.train.corruptor))
         self._cases = [case for case in train if self._recipe.suits(case)]
         if not self._cases:
             raise InsideRayError("no usable rows: the proxy needs gold summaries from outside SAMSum's test split")
@@ -37,17 +39,17 @@ class TaggerTraining(Training):
             label2id={str(tag): index for index, tag in enumerate(LABELS)},
             ignore_mismatched_sizes=True,
         )
-        self._frozen = _freeze(self.model, config.train.layers)
+        self._frozen = _freeze(self.model, settings.train.layers)
         sample = self._random().sample(self._cases, min(8 if proxy else 500, len(self._cases)))
         self._teacher = TagTeacher(PairEncoder(self.model, self._tokenizer), self._recipe, sample, held_out)
-        self._teacher.reset(self.model.classifier, config.seed)
+        self._teacher.reset(self.model.classifier, settings.seed)
         self._begin(self.model.classifier, self._epoch_steps(self._cases, self._batch))
 
     def save(self, folder: Path) -> None:
         """An ordinary transformers model, with its thresholds beside it."""
         self.model.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
-        self._teacher.save_thresholds(folder)
+        self._teacher.save_calibration(folder)
 
     def _backward(self) -> float:
         for module in self._frozen:

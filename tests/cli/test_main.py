@@ -80,10 +80,11 @@ def test_data_prints_rows_without_loading_ray_or_torch():
 
 
 def test_scoring_with_the_default_detectors_needs_no_torch():
-    program = "import sys, inside_ray.actors.scorer; assert 'torch' not in sys.modules"
+    program = "import sys, inside_ray.actors.stage, inside_ray.tasks.answers.stages; assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_the_public_names():
-    names = "Check Detector Evidence InsideRayError JointBart Signal Tagged Tagger Unscored detector eigenscore".split()
+    names = "Check Detector Evidence InsideRayError JointBart Signal Tagged Tagger Unscored".split()
+    names += ["detector", "eigenscore", "tagger"]
     assert sorted(inside_ray.__all__) == [getattr(inside_ray, name).__name__ for name in names] == names

@@ -14,14 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inside_ray.data import json_rows
-from inside_ray.data.census import take_census
-from inside_ray.data.sources import read_rows
+from inside_ray.data.scan import scan_rows
 from inside_ray.errors import InsideRayError
-from tests.tiny import CASES, settings
+from tests.tiny import CASES, read, settings
 
 
 def rows(path, **values):
-    return list(read_rows(settings(data__sources=[str(path)], **values)))
+    return read(data__sources=[str(path)], **values)
 
 
 def content(path, **values):
@@ -150,7 +149,7 @@ def test_a_fenced_table_a_list_named_jsonl_and_offsets_with_a_point_are_read(tmp
     (tmp_path / "b.jsonl").write_text(
         '[\n{"dialogue": "A: hi", "summary": "Bob left", "spans": [{"start": 0.0, "end": 3.0, "tag": "W"}]}\n]'
     )
-    question, summary = read_rows(settings(data__sources=[str(tmp_path / name) for name in ("a.csv", "b.jsonl")]))
+    question, summary = read(data__sources=[str(tmp_path / name) for name in ("a.csv", "b.jsonl")])
     assert (question.references, summary.spans[0].end) == (("Ann",), 3)
 
 
@@ -163,7 +162,7 @@ def test_five_times_the_rows_take_no_more_memory(tmp_path, name):
         config = settings(data__sources=[str(path)])
         tracemalloc.start()
         try:
-            assert take_census(config).questions.count == count
+            assert scan_rows(config.data).questions.count == count
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

@@ -10,13 +10,13 @@ import pytest
 from inside_ray.data import sources
 from inside_ray.data.splits import dialogue_key, split_of, training_parts
 from inside_ray.errors import InsideRayError
-from inside_ray.faithfulness.words import gold_tags
 from inside_ray.records import SummaryRow, Tag
-from tests.tiny import CASES, settings
+from inside_ray.text.words import gold_tags
+from tests.tiny import CASES, read
 
 
 def rows(*names, **values):
-    return list(sources.read_rows(settings(data__sources=list(map(str, names)), **values)))
+    return read(data__sources=list(map(str, names)), **values)
 
 
 TRIVIA = {"question": "Q?", "question_id": "t1", "answer": {"value": "A", "aliases": ["B", "A"]}}

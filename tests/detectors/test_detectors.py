@@ -5,9 +5,9 @@ import pytest
 import torch
 from transformers import AutoModel
 
-from inside_ray.detectors.scorer import Scorer
 from inside_ray.detectors.spectral import eigenscore
 from inside_ray.records import Completion, Generation, QARow, Unscored
+from inside_ray.tasks.answers.build import scorer_part
 from tests.tiny import settings, tokenizer
 
 
@@ -45,7 +45,9 @@ SAMPLES = (
 
 
 def score(generation, references=("The red fox.",), **values):
-    return Scorer(settings(embedding__layer=1, **values))(QARow(question="?", references=references), generation)
+    return scorer_part(settings(embedding__layer=1, **values)).load()(
+        QARow(question="?", references=references), generation
+    )
 
 
 def test_the_default_detectors_give_their_definitions_with_an_empty_sample_among_the_rest():

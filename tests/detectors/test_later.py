@@ -9,12 +9,12 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from inside_ray import InsideRayError, detector
-from inside_ray.detectors.checks import checked_detectors
 from inside_ray.detectors.registry import DETECTORS
-from inside_ray.detectors.scorer import Scorer
 from inside_ray.metrics.rules import contains
 from inside_ray.models.helpers import Helpers
+from inside_ray.plugins import load_plugins
 from inside_ray.records import Completion, Generation, QARow
+from inside_ray.tasks.answers.build import build_answers, scorer_part
 from tests.tiny import settings
 
 
@@ -60,7 +60,7 @@ LINKED = (1 - exp(-1.2)) / (1 + exp(-1.2))  # the heat kernel between two nodes,
     ],
 )
 def test_each_gives_its_definition(name, expected):
-    scorer = Scorer(settings(detectors=name, embedding__layer=1), helpers=HELPERS)
+    scorer = scorer_part(settings(detectors=name, embedding__layer=1)).load(helpers=HELPERS)
     found = scorer(QARow(question="Who?"), Generation(SAMPLES[0], SAMPLES, p_true=0.25))
     assert found.scores[name] == pytest.approx(expected, abs=1e-6)
 
@@ -68,7 +68,7 @@ def test_each_gives_its_definition(name, expected):
 @torch.no_grad()
 def test_the_real_nli_model_reads_each_distinct_pair_once_and_as_it_would_alone():
     config = settings()
-    nli, rows = Helpers(config).entailment, []
+    nli, rows = Helpers(config.scoring).entailment, []
     nli._model.register_forward_hook(lambda _, args, output: rows.append(len(output.logits)))
     pairs = [
         ("It is in Paris.", "It is in France."),
@@ -86,7 +86,7 @@ def test_the_real_nli_model_reads_each_distinct_pair_once_and_as_it_would_alone(
 
 
 def test_the_judge_tells_a_right_answer_from_a_wrong_one():
-    judge = Helpers(settings()).judge
+    judge = Helpers(settings().scoring).judge
     right, wrong = (
         judge.chance_right("What is the capital of France?", ["Paris"], f"It is {city}.") for city in ("Paris", "Rome")
     )
@@ -110,10 +110,10 @@ def test_contains_takes_whole_words(answer, reference, right):
 
 def test_an_endpoint_gets_the_default_detectors_that_it_can_serve_and_refuses_others():
     hosted = {"api__base_url": "http://127.0.0.1:1/v1"}
-    found = checked_detectors(settings(**hosted), given_answers=True).detectors
+    found = build_answers(settings(**hosted), given_answers=True)[0].detectors
     assert set(found) == {"answer_overlap", "ln_entropy", "lexical_similarity", "answer_length", "distinct_answers"}
     with pytest.raises(InsideRayError, match="eigenscore needs a local model"):
-        checked_detectors(settings(detectors="eigenscore", **hosted), given_answers=False)
+        build_answers(settings(detectors="eigenscore", **hosted), given_answers=False)
 
 
 def test_a_plugin_comes_from_an_entry_point_and_cannot_replace_ours(tmp_path, monkeypatch):
@@ -122,8 +122,10 @@ def test_a_plugin_comes_from_an_entry_point_and_cannot_replace_ours(tmp_path, mo
     (info / "METADATA").write_text("Name: shouts\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[inside_ray.detectors]\nshouts = shouts\n")
     monkeypatch.syspath_prepend(tmp_path)
-    config = checked_detectors(settings(detectors="shouts"), given_answers=False)
-    assert Scorer(config)(QARow(question="?"), Generation(SAMPLES[0], SAMPLES)).scores == {"shouts": 7}
+    load_plugins([])
+    assert scorer_part(settings(detectors="shouts")).load()(
+        QARow(question="?"), Generation(SAMPLES[0], SAMPLES)
+    ).scores == {"shouts": 7}
     del DETECTORS["shouts"]
     with pytest.raises(InsideRayError, match="defined already"):
         detector("eigenscore")(lambda evidence: 0)

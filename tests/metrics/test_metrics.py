@@ -10,17 +10,17 @@ from rouge_score.rouge_scorer import RougeScorer
 from scipy.stats import pearsonr
 from sklearn import metrics
 
-from inside_ray.faithfulness.tagger import INVALID_REPLY, Judgement, Thresholds
-from inside_ray.faithfulness.words import find_words, spans_of_tags
 from inside_ray.metrics.answers import answer_metrics
-from inside_ray.metrics.bootstrap import estimate, mean
+from inside_ray.metrics.bootstrap import Resampling, estimate, mean
 from inside_ray.metrics.ranking import Ranking, pearson
 from inside_ray.metrics.rouge import ROUGE_KINDS, rouge_l, summary_rouge
 from inside_ray.metrics.rules import exact_match
 from inside_ray.metrics.tags import confusion_matrix, tag_metrics, to_bio
-from inside_ray.records import WORD_TAGS, SummaryRow, Tag, Unscored
+from inside_ray.records import INVALID_REPLY, WORD_TAGS, SummaryRow, Tag, Unscored
 from inside_ray.runs import tables
-from tests.tiny import settings
+from inside_ray.taggers.judgement import Cutoffs, Judgement
+from inside_ray.tasks.tagging.table import TAGGED, tagged_values
+from inside_ray.text.words import find_words, spans_of_tags
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -55,7 +55,7 @@ def aurocs(correct, passages=None, **scores):
         | {"correct_exact": pa.array(correct, "bool"), "match_exact": pa.array(correct, "bool")}
         | {"passage": pa.array(passages or [None] * len(correct), "string")}
     )
-    found = answer_metrics("d", rows, list(scores), settings(rules=["exact"]))
+    found = answer_metrics("d", rows, list(scores), ["exact"], Resampling(1000, 0))
     return {metric.method: metric for metric in found if metric.metric == "auroc"}
 
 
@@ -108,12 +108,12 @@ def tagged_table(golds, predictions, missing):
         known = gold[-1] is Tag.M if missing else None
         row = SummaryRow(dialogue=f"d{at}", summary=text, spans=spans, faulty=bool(spans), missing=known)
         judged = predicted if isinstance(predicted, Unscored) else Judgement.certain(predicted)
-        values.append(tables.tagged_values(row, judged, Thresholds()))
-    return tables.table_of(values, tables.TAGGED)
+        values.append(tagged_values(row, judged, Cutoffs()))
+    return tables.table_of(values, TAGGED)
 
 
 def values_of(table):
-    return {metric.metric: metric.value for metric in tag_metrics("d", table, "t", settings(scoring__resamples=20))}
+    return {metric.metric: metric.value for metric in tag_metrics("d", table, "t", Resampling(20, 0))}
 
 
 @pytest.mark.parametrize("missing", [True, False])

@@ -9,16 +9,15 @@ from transformers import AutoModelForCausalLM
 
 from inside_ray.cli.main import main
 from inside_ray.config.presets import PRESETS
-from inside_ray.data.sources import read_rows
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load
 from inside_ray.models.memory import needs_on, needs_on_gpus, shape_of, token_bytes
 from inside_ray.models.packing import PackedLinear, packed
 from inside_ray.sampling.sampler import Sampler
 from tests import tiny
-from tests.tiny import settings
+from tests.tiny import read, settings
 
-ROWS = list(read_rows(settings(data__sources=["demo-questions"], limit=4)))
+ROWS = read(data__sources=["demo-questions"], limit=4)
 SHORT = {"sampling__max_new_tokens": 4, "sampling__k": 3, "prompt__examples": [], "clipping__source": "current"}
 PUBLISHED = {
     "llama-7b": 6_738_415_616,
@@ -43,16 +42,16 @@ def test_a_presets_shape_gives_its_published_size(name):
     ("gpu_gb", "quantization", "gpus"), [(85, "none", 2), (47.6, "none", 4), (85, "int8", 1), (47.6, "nf4", 1)]
 )
 def test_70b_gets_the_fewest_gpus_that_hold_it(largest, gpu_gb, quantization, gpus):
-    needs = needs_on_gpus(largest, settings(model__quantization=quantization), gpu_gb)
+    needs = needs_on_gpus(largest, settings(model__quantization=quantization).model, gpu_gb)
     assert needs.gpus == gpus and (gpus - 1) * gpu_gb < needs.total <= gpus * gpu_gb and not needs.offloaded
     assert needs.cache >= 2 and token_bytes(largest.config, 2) == 327_680
 
 
 def test_too_few_gpus_offload_when_asked_and_are_refused_otherwise(largest):
-    needs = needs_on_gpus(largest, settings(model__gpus=1), 85)
+    needs = needs_on_gpus(largest, settings(model__gpus=1).model, 85)
     assert needs.total - needs.offloaded == pytest.approx(85)
     with pytest.raises(InsideRayError, match="does not fit 16 GPUs"):
-        needs_on_gpus(largest, settings(), 8)
+        needs_on_gpus(largest, settings().model, 8)
 
 
 def test_the_command_needs_no_access_to_a_gated_model(capsys):
@@ -67,7 +66,7 @@ def test_the_command_needs_no_access_to_a_gated_model(capsys):
 def test_the_planned_weights_are_the_loaded_ones(llama_folder, quantization):
     config = settings(model__name=llama_folder, model__quantization=quantization, model__device="cpu")
     model, _ = load(AutoModelForCausalLM, config.model)
-    planned = needs_on("cpu", shape_of(tiny.causal_model().config.to_dict()), config).weights * 1e9
+    planned = needs_on("cpu", shape_of(tiny.causal_model().config.to_dict()), config.model).weights * 1e9
     assert planned == pytest.approx(sum(weight.nbytes for weight in model.parameters()), rel=0.01)
 
 
@@ -116,3 +115,8 @@ def test_a_model_split_across_gpus_or_offloaded_from_one_gives_the_whole_models_
     assert places <= set(model.hf_device_map.values())
     whole = embeddings(config, tiny.causal_model(), tokenizer)
     np.testing.assert_allclose(embeddings(config, model, tokenizer), whole, atol=1e-3)
+
+
+def test_nothing_is_packed_where_pytorchs_private_operators_are_gone(monkeypatch):
+    monkeypatch.setattr(torch.ops, "mkldnn", object())
+    assert type(packed(copy.deepcopy(tiny.causal_model())).get_output_embeddings()) is torch.nn.Linear

@@ -1,4 +1,4 @@
-"""`eval` from end to end, on real Ray and real MLflow."""
+"""`eval` from end to end, on real MLflow."""
 
 import json
 import shutil
@@ -9,18 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import ray
 
-from inside_ray.config.load import build_config, changed, read_settings
-from inside_ray.data.sources import read_rows
+from inside_ray.backends import choose_backend
+from inside_ray.config.load import changed
 from inside_ray.detectors.spectral import eigenscore
-from inside_ray.faithfulness.summarisers import build_summariser
 from inside_ray.runs.tracking import metric_name, open_client
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.sampler import Sampler
-from tests.tiny import CASES, causal_model, settings, tokenizer
+from tests.tiny import CASES, causal_model, rows_of, settings, stored_config, summariser_of, tokenizer
 
-pytestmark = pytest.mark.usefixtures("cluster")
 ROOT = Path(__file__).parents[2]
 SHORT = ("sampling.max_new_tokens=5", "sampling.k=4", "scoring.resamples=50")
 
@@ -33,7 +30,7 @@ def library(config):
 def quiz(home):
     """Every other reference is the tiny model's own answer, so that some answers are right."""
     config = settings(data__sources=["demo-questions"], limit=14, sampling__max_new_tokens=5)
-    rows = list(read_rows(config))
+    rows = rows_of(config)
     answers = [answered.generation.answer.text for answered in library(config).answer(rows)]
     lines = [
         json.dumps(
@@ -49,9 +46,9 @@ def quiz(home):
 
 @pytest.fixture(scope="module")
 def first(home, quiz, llama_folder):
-    """Two workers, with a frozen bank that is large enough to hold every activation."""
+    """With a frozen bank that is large enough to hold every activation."""
     data = ("--data", quiz, "--data", CASES / "qa-awkward.jsonl")
-    more = ("clipping.source=bank", "clipping.percentile=10", "embedding.store=[1]", "workers=2", "batch_size=3")
+    more = ("clipping.source=bank", "clipping.percentile=10", "embedding.store=[1]", "batch_size=3")
     arguments = ("eval", "--model", llama_folder, *data, *SHORT, *more)
     assert home.run(*arguments, "--out", "first") == 0
     return arguments
@@ -61,10 +58,6 @@ def first(home, quiz, llama_folder):
 def again(home, first):
     changes = ("embedding.layer=1", "sampling.k=3", "eigenscore.alpha=0.1", "detectors=[eigenscore]")
     assert home.run("eval", "--from", "first", "--out", "again", *changes) == 0
-
-
-def stored_config(home, run):
-    return build_config(read_settings(home.path / run / "config.yaml"))
 
 
 def test_every_row_has_a_score_or_a_reason(home, first):
@@ -78,11 +71,11 @@ def test_every_row_has_a_score_or_a_reason(home, first):
     assert counts == {"quiz": 14, "qa-awkward": 6}
 
 
-def test_the_banks_thresholds_are_numpys_percentiles_with_two_actors_pushing(home, first):
-    config = stored_config(home, "first")
-    rows = [row for row in read_rows(config) if row.question]
+def test_the_banks_thresholds_are_numpys_percentiles(home, first):
+    config = stored_config(home.path / "first")
+    rows = [row for row in rows_of(config) if row.question]
     activations = np.concatenate([one.activations for one in library(config).answer(rows, activations=True)])
-    bounds = read_bounds(home.path / "first" / "thresholds.safetensors", config)
+    bounds = read_bounds(home.path / "first" / "thresholds.safetensors", choose_backend(config).bounds_fingerprint)
     np.testing.assert_allclose([bounds.low, bounds.high], np.percentile(activations, [10, 90], axis=0), atol=1e-4)
     expected = [
         eigenscore([c.embeddings["last:2"] for c in one.generation.clipped])
@@ -93,7 +86,7 @@ def test_the_banks_thresholds_are_numpys_percentiles_with_two_actors_pushing(hom
     assert not np.allclose(found.score_eigenscore_clipped, found.score_eigenscore)
 
 
-def test_workers_batch_size_and_row_order_change_no_answer_and_stored_thresholds_clip_alike(home, first):
+def test_batch_size_and_row_order_change_no_answer_and_stored_thresholds_clip_alike(home, first):
     thresholds = ("clipping.source=precomputed", "clipping.path=first/thresholds.safetensors")
     changes = ("--data", "reversed.jsonl", "workers=1", "batch_size=64", *thresholds)
     assert home.run("eval", "first/config.yaml", *changes, "--out", "reversed") == 0
@@ -105,8 +98,8 @@ def test_workers_batch_size_and_row_order_change_no_answer_and_stored_thresholds
 
 
 def test_a_stored_run_is_scored_again_without_forwarding_a_token(home, again):
-    config = changed(stored_config(home, "again"), {"clipping.source": "off"})
-    answered = library(config).answer(list(read_rows(config))[:14])
+    config = changed(stored_config(home.path / "again"), {"clipping.source": "off"})
+    answered = library(config).answer(rows_of(config)[:14])
     expected = [eigenscore([s.embeddings["last:1"] for s in one.generation.samples], 0.1) for one in answered]
     np.testing.assert_allclose(home.table("again").query("dataset == 'quiz'").score_eigenscore, expected, atol=1e-4)
     assert home.summary("again")["cost"]["tokens_forwarded"] == 0 < home.summary("first")["cost"]["tokens_forwarded"]
@@ -180,10 +173,10 @@ def test_a_rolling_bank_dialogues_and_a_dead_tracking_store_in_one_run(home, qui
     assert home.run("eval", "--model", llama_folder, *data, *SHORT, *rolling, store, "--out", "mixed") == 0
     same = np.isclose(*home.table("mixed")[["score_ln_entropy", "score_ln_entropy_clipped"]].T.values)
     assert same.tolist() == [True] * 3 + [False] * 3
-    config, summaries = stored_config(home, "mixed"), home.table("mixed", "summaries")
-    dialogues = list(read_rows(config))[6:]
+    config, summaries = stored_config(home.path / "mixed"), home.table("mixed", "summaries")
+    dialogues = rows_of(config)[6:]
     assert summaries.summary.tolist() == [
-        one.summary for one in build_summariser(config).write([d.dialogue for d in dialogues])
+        one.summary for one in summariser_of(config).write([d.dialogue for d in dialogues])
     ]
     assert (
         summaries.reference_summary.tolist() == [row.reference for row in dialogues]
@@ -196,29 +189,8 @@ def test_a_rolling_bank_dialogues_and_a_dead_tracking_store_in_one_run(home, qui
     assert not [path for path in (home.path / "mixed").rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
 
 
-def test_a_mistake_that_only_a_worker_can_find_is_one_line(home, quiz, llama_folder, capfd):
+def test_a_mistake_that_only_loading_can_find_is_one_line(home, quiz, llama_folder, capfd):
     shutil.copytree(llama_folder, home.path / "no-weights", ignore=shutil.ignore_patterns("*.safetensors"))
     assert home.run("eval", "--model", "no-weights", "--data", quiz, "--out", "failed") == 2
     error = capfd.readouterr().err.splitlines()[-1]
     assert error.startswith("error: cannot load the model") and "no-weights" in error
-
-
-def test_more_workers_than_the_cluster_can_hold_is_an_error(home, quiz, llama_folder, capfd):
-    assert home.run("eval", "--model", llama_folder, "--data", quiz, "workers=9999") == 2
-    assert "workers=9999 cannot be scheduled" in capfd.readouterr().err
-
-
-def test_our_own_ray_is_private_and_its_workers_have_the_users_home():
-    import psutil
-
-    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
-    assert ray.get(ray.remote(lambda: Path.home()).remote()) == Path.home()
-    children = psutil.Process().children(recursive=True)
-    (dashboard,) = [
-        child for child in children if any(part.endswith("dashboard/dashboard.py") for part in child.cmdline())
-    ]
-    variables = dashboard.environ()
-    assert variables["HOME"] != str(Path.home()) and Path(variables["HOME"], "ray_bootstrap_config.yaml").is_file()
-    assert variables["RAY_USAGE_STATS_ENABLED"] == "0" and "127.0.0.1" in variables["RAY_USAGE_STATS_REPORT_URL"]
-    peers = {c.raddr.ip for child in children if child.is_running() for c in child.net_connections() if c.raddr}
-    assert peers and all(peer.endswith(("127.0.0.1", "::1")) for peer in peers)

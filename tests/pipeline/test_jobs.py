@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from tests.nodes import free_port
+from tests.tiny import PLUGINS
 
 ROOT = Path(__file__).parents[2]
 RAY = Path(sys.executable).parent / "ray"
@@ -44,10 +45,10 @@ def head(tmp_path_factory):
 
 
 @pytest.mark.parametrize("options", [[], ["--working-dir", "."]], ids=["plain", "working-dir"])
-def test_a_submitted_job_keeps_its_results_where_the_head_was_started(head, llama_folder, options):
+def test_a_submitted_job_keeps_its_results_where_the_head_was_started(head, options):
     checkout, variables = head
-    data = ["--data", "demo-questions", "--limit", "3", "sampling.max_new_tokens=3"]
-    command = [RAY, "job", "submit", *options, "--", "jobs/eval_all.py", "--model", llama_folder, *data]
+    data = ["--data", "demo-questions", "--limit", "3", f"plugins={PLUGINS / 'dice.py'}", "sampling.engine=dice"]
+    command = [RAY, "job", "submit", *options, "--", "jobs/eval_all.py", *data]
     done = subprocess.run(command, cwd=checkout, env=variables, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
     folder = Path(done.stdout.partition("Results: ")[2].splitlines()[0])

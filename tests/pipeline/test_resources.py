@@ -10,27 +10,33 @@ from inside_ray.cli.plan import GPUS
 from inside_ray.config.presets import PRESETS
 from inside_ray.errors import InsideRayError
 from inside_ray.models.memory import needs_on_gpus, shape_of
-from inside_ray.pipeline.resources import Plan, make_plan
+from inside_ray.pipeline.resources import Scale, fit_pool
+from inside_ray.tasks.base import Pool
 from tests.tiny import settings
 
 LAPTOP, GPU_CLUSTER = [{"CPU": 8}], [{"CPU": 4}, {"CPU": 32, "GPU": 4}, {"CPU": 16, "GPU": 2}]
 
 
+def fitted(nodes, possible=(), **values):
+    config = settings(**values)
+    return fit_pool(nodes, Scale(config.workers, config.max_workers), config.model, possible)
+
+
 @pytest.mark.parametrize(
     ("nodes", "values", "plan"),
     [
-        (LAPTOP, {}, Plan(1, threads=8, gpus=0)),
-        (LAPTOP, {"workers": 3}, Plan(3, threads=2, gpus=0)),
-        (LAPTOP, {"max_workers": 99}, Plan(1, threads=1, gpus=0, more=7)),
-        ([{}, {"CPU": 2}, {"CPU": 8}], {}, Plan(2, threads=4, gpus=0)),
-        (GPU_CLUSTER, {}, Plan(6, threads=8, gpus=1)),
-        (GPU_CLUSTER, {"model__gpus": 2}, Plan(3, threads=16, gpus=2)),
-        (GPU_CLUSTER, {"model__gpus": 3}, Plan(1, threads=32, gpus=3)),
-        (GPU_CLUSTER, {"workers": 1, "model__device": "cpu"}, Plan(1, threads=32, gpus=0)),
+        (LAPTOP, {}, Pool(1, threads=8, gpus=0)),
+        (LAPTOP, {"workers": 3}, Pool(3, threads=2, gpus=0)),
+        (LAPTOP, {"max_workers": 99}, Pool(1, threads=1, gpus=0, more=7)),
+        ([{}, {"CPU": 2}, {"CPU": 8}], {}, Pool(2, threads=4, gpus=0)),
+        (GPU_CLUSTER, {}, Pool(6, threads=8, gpus=1)),
+        (GPU_CLUSTER, {"model__gpus": 2}, Pool(3, threads=16, gpus=2)),
+        (GPU_CLUSTER, {"model__gpus": 3}, Pool(1, threads=32, gpus=3)),
+        (GPU_CLUSTER, {"workers": 1, "model__device": "cpu"}, Pool(1, threads=32, gpus=0)),
     ],
 )
 def test_workers_share_out_the_cluster(nodes, values, plan):
-    assert make_plan(nodes, settings(**values)) == plan
+    assert fitted(nodes, **values) == plan
 
 
 @pytest.mark.parametrize(
@@ -45,7 +51,7 @@ def test_workers_share_out_the_cluster(nodes, values, plan):
 )
 def test_a_plan_that_cannot_be_scheduled_is_an_error(nodes, values):
     with pytest.raises(InsideRayError, match="Ray cluster has"):
-        make_plan(nodes, settings(**values))
+        fitted(nodes, **values)
 
 
 def test_the_launchers_file_is_valid_closed_to_the_world_and_grows_to_hold_70b():
@@ -58,6 +64,6 @@ def test_the_launchers_file_is_valid_closed_to_the_world_and_grows_to_hold_70b()
     assert cluster["head_node_type"] in kinds and gpu["min_workers"] <= gpu["max_workers"] <= cluster["max_workers"]
     assert cluster["provider"]["use_internal_ips"] and "0.0.0.0" not in text
     assert all(kind["node_config"]["SecurityGroupIds"] for kind in kinds.values())
-    needs = needs_on_gpus(shape_of(PRESETS["llama-70b"].shape), settings(), GPUS["l40s"])
+    needs = needs_on_gpus(shape_of(PRESETS["llama-70b"].shape), settings().model, GPUS["l40s"])
     possible = [*LAPTOP, *[gpu["resources"]] * gpu["max_workers"]]
-    assert make_plan(LAPTOP, settings(model__gpus=needs.gpus, max_workers=8), possible) == Plan(1, 48, 4, more=3)
+    assert fitted(LAPTOP, possible, model__gpus=needs.gpus, max_workers=8) == Pool(1, 48, 4, more=3)

@@ -17,11 +17,17 @@ from inside_ray.pipeline.privacy import environment
 from inside_ray.runs.stored import StoredRun
 from inside_ray.runs.tracking import open_client
 from inside_ray.stores import located
+from tests.conftest import Home
 from tests.nodes import free_port, kill_with_children, three_nodes
 
 pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs seaweedfs' weed on PATH")
 ROOT, SCRIPTS = Path(__file__).parents[2], Path(sys.executable).parent
 SECRET = "a-secret-key"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return Home(tmp_path_factory.mktemp("home"))
 
 
 @contextmanager

@@ -18,7 +18,6 @@ from inside_ray.sampling.sampler import Sampler
 from tests import tiny
 from tests.data.test_sets import HUB
 
-pytestmark = pytest.mark.usefixtures("cluster")
 ROOT = Path(__file__).parents[2]
 CONFIGS = ROOT / "jobs" / "configs"
 SHORT = ("sampling.max_new_tokens=4", "scoring.resamples=20")
@@ -51,7 +50,7 @@ def test_18_points_cost_the_tokens_of_the_largest_and_score_as_runs_of_their_own
         sampler, name = Sampler(config, tiny.causal_model(), tiny.tokenizer()), f"last:{config.embedding.layer}"
         expected = [
             eigenscore([sample.embeddings[name] for sample in one.generation.samples], config.eigenscore.alpha)
-            for one in sampler.answer(list(sources.read_rows(config)))
+            for one in sampler.answer(tiny.rows_of(config))
         ]
         np.testing.assert_allclose(home.table(f"grid/{point['folder']}").score_eigenscore, expected, atol=1e-4)
         costs.append(sampler.engine.tokens_forwarded)

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from inside_ray.report.page import render_page
+from inside_ray.tasks.registry import TASKS
 from tests.stored import answered_run, tagged_run
 from tests.tiny import DIALOGUES
 
@@ -15,7 +16,9 @@ def test_a_report_opens_offline_is_searched_and_shows_markup_as_text(tmp_path):
     markup = "<script>alert(1)</script>"
     quiz = answered_run(tmp_path / "quiz", {"energy": range(12)}, [0, 1] * 6, markup)
     path = tmp_path / "report.html"
-    path.write_text(render_page([quiz, tagged_run(tmp_path / "tags", DIALOGUES[:3], "every_word")]), encoding="utf-8")
+    path.write_text(
+        render_page([quiz, tagged_run(tmp_path / "tags", DIALOGUES[:3], "every_word")], TASKS), encoding="utf-8"
+    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page, trouble, asked = browser.new_page(offline=True), [], []

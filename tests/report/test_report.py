@@ -10,6 +10,7 @@ from inside_ray.cli.main import main
 from inside_ray.report import plots
 from inside_ray.report.compare import compare
 from inside_ray.report.page import render_page
+from inside_ray.tasks.registry import TASKS
 from tests.stored import answered_run, tagged_run
 from tests.tiny import DIALOGUES
 
@@ -21,11 +22,11 @@ def value(run, metric):
 def test_runs_are_paired_by_their_rows_whatever_the_order_or_the_files_name(tmp_path):
     base = tagged_run(tmp_path / "a", DIALOGUES, "every_word")
     other = tagged_run(tmp_path / "b", [replace(row, dataset="other") for row in DIALOGUES[::-1]], "not_in_source")
-    (found,) = compare(base, other)
+    (found,) = compare(base, other, TASKS)
     f1 = next(one for one in found.differences if one.measure == "f1_without_m")
     assert found.rows == 30 and f1.change.value == pytest.approx(value(other, f1.measure) - value(base, f1.measure))
     assert f1.change.low < f1.change.value < f1.change.high
-    (same,) = compare(other, tagged_run(tmp_path / "c", DIALOGUES[:20], "not_in_source"))
+    (same,) = compare(other, tagged_run(tmp_path / "c", DIALOGUES[:20], "not_in_source"), TASKS)
     assert same.rows == 20 and {(one.change.low, one.change.high, one.clear) for one in same.differences} == {
         (0, 0, False)
     }
@@ -35,7 +36,9 @@ def test_answers_are_paired_too(tmp_path):
     random = np.random.default_rng(0)
     wrong = random.random(300) < 0.4
     weak, strong = (wrong * size + random.normal(size=300) for size in (0.2, 2))
-    (found,) = compare(*(answered_run(tmp_path / n, {"energy": own}, wrong) for n, own in (("a", weak), ("b", strong))))
+    (found,) = compare(
+        *(answered_run(tmp_path / n, {"energy": own}, wrong) for n, own in (("a", weak), ("b", strong))), TASKS
+    )
     auroc = found.differences[-1]
     assert auroc.clear and auroc.change.value == pytest.approx(
         roc_auc_score(wrong, strong) - roc_auc_score(wrong, weak)
@@ -62,7 +65,8 @@ def test_users_text_stays_text_in_the_page_and_its_plots(tmp_path):
         [
             tagged_run(tmp_path / "a", rows, "every_word"),
             answered_run(tmp_path / "b", {"energy": [1, 2]}, [0, 1], markup),
-        ]
+        ],
+        TASKS,
     )
     assert page.count("<script") == 1 and "&lt;script&gt;alert(1)" in page
     svg = plots.loss_curves(
@@ -74,7 +78,7 @@ def test_users_text_stays_text_in_the_page_and_its_plots(tmp_path):
 def test_a_page_of_50000_rows_is_small_and_says_what_it_left_out(tmp_path):
     random = np.random.default_rng(0)
     page = render_page(
-        [answered_run(tmp_path, {"energy": random.random(50_000)}, random.random(50_000) < 0.5, "&" * 500)]
+        [answered_run(tmp_path, {"energy": random.random(50_000)}, random.random(50_000) < 0.5, "&" * 500)], TASKS
     )
     assert len(page.encode()) < 15e6 and re.search(r"riskiest \d+ of 50000 rows", page)
 
@@ -82,10 +86,10 @@ def test_a_page_of_50000_rows_is_small_and_says_what_it_left_out(tmp_path):
 @pytest.mark.parametrize(("scores", "wrong"), [([2, 1], [0, 1]), ([1, 1], [0, 1]), ([1, 2], [1, 1]), ([1], [0])])
 def test_a_run_with_little_to_measure_still_has_a_page(tmp_path, scores, wrong):
     nothing = tagged_run(tmp_path / "tags", [replace(DIALOGUES[0], dialogue="")], "all_o")
-    page = render_page([answered_run(tmp_path / "quiz", {"energy": scores}, wrong), nothing])
+    page = render_page([answered_run(tmp_path / "quiz", {"energy": scores}, wrong), nothing], TASKS)
     assert "the dialogue is empty" in page and ("cannot be ranked" in page) == (len(set(wrong)) == 1)
 
 
 def test_a_run_with_no_labels_says_so_in_place_of_an_empty_table(tmp_path):
-    page = render_page([answered_run(tmp_path, {"energy": [1, 2]}, [None, None])])
+    page = render_page([answered_run(tmp_path, {"energy": [1, 2]}, [None, None])], TASKS)
     assert "the detectors are not ranked" in page and "AUROC, exact" not in page and "Who? 1" in page

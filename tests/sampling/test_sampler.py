@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from inside_ray.backends import choose_backend
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import choose_dtype
 from inside_ray.records import QARow, Unscored
@@ -79,9 +80,13 @@ def test_a_frozen_bank_ends_the_same_in_any_order():
     np.testing.assert_array_equal(banks[0].bounds().low, banks[1].bounds().low)
 
 
-def test_stored_thresholds_open_only_for_what_they_were_made_for(tmp_path):
+def made_for(**values):
+    return choose_backend(settings(**values)).bounds_fingerprint
+
+
+def test_stored_bounds_open_only_for_what_they_were_made_for(tmp_path):
     bounds, path = percentile_bounds(PUSHES[0]["d", 0], 0.2), tmp_path / "t.safetensors"
-    save_bounds(bounds, settings(), path)
-    np.testing.assert_array_equal(read_bounds(path, settings()).high, bounds.high)
-    with pytest.raises(InsideRayError, match="clipping.block=None, not 3"):
-        read_bounds(path, settings(clipping__block=3))
+    save_bounds(bounds, made_for(), path)
+    np.testing.assert_array_equal(read_bounds(path, made_for()).high, bounds.high)
+    with pytest.raises(InsideRayError, match="clipping.block='None', not '3'"):
+        read_bounds(path, made_for(clipping__block=3))

@@ -5,13 +5,11 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from inside_ray import JointBart
-from inside_ray.faithfulness.seq2seq import Seq2SeqSummariser
-from inside_ray.faithfulness.tagger import decide
-from inside_ray.faithfulness.trained import TrainedTagger
-from inside_ray.faithfulness.words import gold_tags
 from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.taggers.judgement import decide
+from inside_ray.text.words import gold_tags
 from inside_ray.training.examples import cases_of
-from tests.tiny import settings, tokenizer
+from tests.tiny import settings, summariser_of, tagger_of, tokenizer
 
 FIELDS = {"faulty": True, "missing": False}
 ROWS = [
@@ -36,7 +34,7 @@ LEARN = {
 
 
 def written(folder, **values):
-    return Seq2SeqSummariser(settings(model__name=str(folder), **values)).write([row.dialogue for row in ROWS])
+    return summariser_of(settings(model__name=str(folder), **values)).write([row.dialogue for row in ROWS])
 
 
 def test_it_learns_to_write_the_gold_summaries_and_to_tag_the_wrong_ones(training, tmp_path):
@@ -44,8 +42,8 @@ def test_it_learns_to_write_the_gold_summaries_and_to_tag_the_wrong_ones(trainin
     run.save(tmp_path)
     assert [one.summary for one in written(tmp_path)] == [row.reference for row in ROWS]
     assert all(set(one.own_tags) == {Tag.O} and not one.cut_off for one in written(tmp_path))
-    tagger = TrainedTagger(settings(tagger__name=str(tmp_path)))
-    found = [decide(row.summary, one, tagger.thresholds)[0] for row, one in zip(ROWS, tagger.judge(ROWS), strict=True)]
+    tagger = tagger_of(tmp_path)
+    found = [decide(row.summary, one, tagger.cutoffs)[0] for row, one in zip(ROWS, tagger.judge(ROWS), strict=True)]
     assert found == list(map(gold_tags, ROWS))
     torch.testing.assert_close(JointBart.from_pretrained(tmp_path).state_dict(), run.model.state_dict(), atol=0, rtol=0)
     assert type(AutoModelForSeq2SeqLM.from_pretrained(tmp_path)).__name__ == "BartForConditionalGeneration"

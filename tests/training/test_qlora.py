@@ -3,15 +3,15 @@ from random import Random
 import bitsandbytes
 import pytest
 import torch
+from bitsandbytes.functional import has_avx512bf16
 from transformers import AutoModelForCausalLM
 
-from inside_ray.faithfulness.modes import read_output
-from inside_ray.faithfulness.summarisers import build_summariser
 from inside_ray.models.loading import load
 from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.summarisers.modes import read_output
 from inside_ray.training.completions import MASKED, Completions, items_of
 from inside_ray.training.examples import cases_of
-from tests.tiny import DIALOGUES, settings, tokenizer
+from tests.tiny import DIALOGUES, settings, summariser_of, tokenizer
 
 ROW = SummaryRow(dialogue="Ann: I have a cat", summary="Bob has\na cat.", spans=(Span(0, 3, Tag.W),), faulty=True)
 
@@ -27,7 +27,7 @@ def test_an_example_is_learned_in_4_bits_and_the_saved_adapter_writes_it(trainin
     assert run.loop.history[-1]["held_out_loss"] < run.loop.history[0]["held_out_loss_before"] / 10
     run.save(tmp_path)
     config = settings(model__name=str(tmp_path), model__quantization="nf4", summarize__mode="tags", **short)
-    (one,) = build_summariser(config).write([ROW.dialogue])
+    (one,) = summariser_of(config).write([ROW.dialogue])
     assert one.output.startswith("Bob/W has/O a/O cat/O. [EOS]") and one.summary == "Bob has a cat."
     with torch.no_grad():
         ids = torch.tensor([[0, 11, 12, 13]])
@@ -58,7 +58,7 @@ def test_the_loss_is_transformers_own_on_the_completion_alone_without_an_unknown
 
 @pytest.mark.parametrize("mode", ["plain", "tags", "explain"])
 def test_what_is_taught_in_a_mode_is_read_back_as_it_was_meant(mode):
-    teach = Completions(settings(train__modes=mode), tokenizer())
+    teach = Completions(settings().prompt, [mode], tokenizer())
     for case, example in items_of(cases_of(DIALOGUES)):
         text = tokenizer().decode(teach.draw((case, example), Random(0)).completion[:-1])
         one = read_output(mode, text, False)
@@ -70,6 +70,8 @@ def test_what_is_taught_in_a_mode_is_read_back_as_it_was_meant(mode):
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_a_4_bit_model_gives_the_same_logits_on_a_cpu_with_bfloat16_instructions(llama_folder, monkeypatch, dtype):
+    if dtype == "bfloat16" and not has_avx512bf16():
+        pytest.skip("only such a CPU has the kernel for repacked weights")
     config = settings(model__name=llama_folder, model__quantization="nf4", model__dtype=dtype, model__device="cpu")
 
     def logits(instructions):

@@ -6,18 +6,16 @@ from random import Random
 
 from transformers import AutoModelForTokenClassification
 
-from inside_ray.data.sources import read_rows
-from inside_ray.faithfulness.tagger import decide
-from inside_ray.faithfulness.trained import TrainedTagger
-from inside_ray.faithfulness.words import find_words, gold_tags
 from inside_ray.records import Tag, Unscored
+from inside_ray.taggers.judgement import decide
+from inside_ray.text.words import find_words, gold_tags
 from inside_ray.training.corruption import label_changes
 from inside_ray.training.examples import Case, Example, cases_of
 from inside_ray.training.recipes import ProxyRecipe, SixTagRecipe
 from inside_ray.training.synthetic import drop_clause, plant_error
-from tests.tiny import settings
+from tests.tiny import read, settings, tagger_of
 
-ROWS = list(read_rows(settings(data__sources=["demo-dialogues"])))
+ROWS = read(data__sources=["demo-dialogues"])
 CASES = cases_of(ROWS)
 
 
@@ -39,21 +37,21 @@ def test_a_dropped_clause_is_m_with_every_word_right():
 
 def test_no_synthetic_error_is_made_from_samsums_test_split():
     (case,) = cases_of([replace(ROWS[0], from_samsum_test=True)])
-    texts = {e.text for seed in range(20) for e in SixTagRecipe(settings()).lesson(case, Random(seed)).examples}
+    texts = {e.text for seed in range(20) for e in SixTagRecipe(3).lesson(case, Random(seed)).examples}
     assert texts == {ROWS[0].summary, ROWS[0].reference}
 
 
 def test_names_replace_placeholders_word_for_word():
     example = Example.marked("##Person1#'s dog bit person2 , #Person 1# and#Person2#x.")
     case = Case("#Person1#: hi\n#Person2#: ow", None, (example,), (), may_corrupt=False)
-    lessons = [SixTagRecipe(settings()).lesson(case, Random(seed)) for seed in range(8)]
+    lessons = [SixTagRecipe(3).lesson(case, Random(seed)) for seed in range(8)]
     assert all(len(find_words(lesson.examples[0].text)) == len(example.tags) for lesson in lessons)
     assert any("Person1" not in lesson.source + lesson.examples[0].text for lesson in lessons)
 
 
 def test_the_proxy_labels_the_words_that_bart_changed():
     assert label_changes("Ann buys red apples.", "ann sells apples today").tags == ("O", "N", "O", "N")
-    lesson = ProxyRecipe(settings(train__synthetic=4)).lesson(CASES[0], Random(0))
+    lesson = ProxyRecipe(4, settings().model.beside(settings().train.corruptor)).lesson(CASES[0], Random(0))
     assert lesson.examples[0].faulty is False and any(example.faulty for example in lesson.examples)
     assert {tag for example in lesson.examples for tag in example.tags} == {"O", "N"}
 
@@ -64,8 +62,8 @@ def test_a_few_examples_are_learned_and_the_saved_model_tags_them(training, tmp_
     training("tagger", cases_of(rows), finished=True, train__validate_steps=99, **values).save(tmp_path)
     assert list(AutoModelForTokenClassification.from_pretrained(tmp_path).config.id2label.values()) == list(Tag)
     for more in ({}, {"tagger__use_reference": True}):
-        tagger = TrainedTagger(settings(tagger__name=str(tmp_path), **more))
-        thresholds = replace(tagger.thresholds, word=0.5)
+        tagger = tagger_of(tmp_path, **more)
+        thresholds = replace(tagger.cutoffs, word=0.5)
         found = [
             decide(row.summary, one, thresholds)[0][:-1] for row, one in zip(rows, tagger.judge(rows), strict=True)
         ]

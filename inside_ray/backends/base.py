@@ -1,0 +1,132 @@
+"""What every back end is: a part, which is known before anything loads, and the back end that it loads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from inside_ray.components import MODEL_REVISION, Fingerprint, Locate, Needs, Signal
+from inside_ray.config.load import section_settings
+from inside_ray.config.schema import Model
+from inside_ray.data.prompts import Message
+from inside_ray.errors import InsideRayError
+from inside_ray.models.hub import Kind
+from inside_ray.plugins import plugin_fingerprint
+from inside_ray.records import QARow, Unscored
+from inside_ray.sampling.request import Answered, Bounds
+from inside_ray.sampling.settings import SamplerSettings
+
+if TYPE_CHECKING:
+    from inside_ray.sampling.sampler import Sampler
+
+
+class Conversation(NamedTuple):
+    messages: list[Message]
+    most_tokens: int
+    options: Mapping[str, Any] = {}  # of the request; with none, it is greedy
+
+
+class Reply(NamedTuple):
+    text: str
+    cut_off: bool
+    tokens: tuple[tuple[str, float], ...] = ()  # with their log-probabilities, where those were asked for and given
+
+
+class Backend(ABC):
+    note: str | None = None  # what the user should be told
+    sampler: "Sampler | None" = None  # where single tokens can be chosen and scored
+
+    @property
+    def tokens(self) -> Mapping[str, int]:
+        """Counts for the run's cost, so far."""
+        return {"tokens_forwarded": 0}
+
+    @abstractmethod
+    def answer(
+        self,
+        rows: Sequence[QARow],
+        bounds: Bounds | None = None,
+        *,
+        activations: bool = False,
+        self_check: bool = False,
+    ) -> list[Answered | Unscored]:
+        """For each row its greedy or given answer, and K samples. The options come only if the part says it can."""
+
+    def chat(self, conversations: Sequence[Conversation]) -> list[Reply | Unscored]:
+        """For summaries, and for the prompted tagger."""
+        raise InsideRayError(f"the back end {type(self).__name__} only answers questions")
+
+    def write(self, requests: Sequence[str], most_tokens: int) -> list[Reply | Unscored]:
+        """The greedy reply to each request for a summary."""
+        return self.chat([Conversation([{"role": "user", "content": request}], most_tokens) for request in requests])
+
+
+@dataclass(frozen=True)
+class BackendPart(ABC):
+    """Other code asks what it gives and needs, and never which back end it is."""
+
+    gives: ClassVar[frozenset[Signal]] = frozenset({Signal.ANSWER, Signal.SAMPLES})
+    reads_given_answers: ClassVar[bool] = False  # whether it has log-probabilities of text that it did not write
+    clips: ClassVar[bool] = False
+    hosted: ClassVar[bool] = False  # whether its model runs on another's machine
+    batch_rows: ClassVar[int] = 64  # the questions that it is given at once, unless the user says
+    title: ClassVar[str] = "this back end"  # in messages
+
+    settings: SamplerSettings
+    architecture: Kind = "causal"
+    found: Fingerprint = Fingerprint()  # what `pinned` has learned of the model
+
+    @abstractmethod
+    def load(self, locate: Locate = str) -> Backend: ...
+
+    def pinned(self) -> Self:
+        """Checks that the model is there, and settles which version it is, without loading it."""
+        return self
+
+    def for_answers(self) -> Self:
+        """Pinned, with the embedding layer settled too, where it gives embeddings."""
+        part, embedding = self.pinned(), self.settings.embedding
+        if Signal.EMBEDDINGS not in self.gives or embedding.layer is not None:
+            return part
+        return replace(part, settings=replace(part.settings, embedding=embedding.replace(layer=0)))
+
+    def around(self, model: Any, tokenizer: Any) -> Self:
+        """As `for_answers`, on a transformers model that the user has loaded."""
+        raise InsideRayError(f"{self.title} takes a model's name, not a loaded model")
+
+    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> tuple[Self, str | None]:
+        """Fitted to GPUs of this size, where it needs any; and what the user should be told of that."""
+        return self, None
+
+    def with_model(self, model: Model) -> Self:
+        return replace(self, settings=replace(self.settings, model=model))
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    @property
+    def model_fingerprint(self) -> Fingerprint:
+        own = Fingerprint(section_settings("model", self.settings.model, "name", "revision"))
+        return own | self.found | plugin_fingerprint([type(self).__module__])
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        """Of the answers and samples."""
+        return settings_fingerprint(self.settings) | self.model_fingerprint
+
+    @property
+    def bounds_fingerprint(self) -> Fingerprint:
+        """Of the activations that clipping bounds are taken from."""
+        clipping = section_settings("clipping", self.settings.clipping, "block", "percentile")
+        return (self.model_fingerprint | Fingerprint(clipping)).without(MODEL_REVISION)
+
+
+def settings_fingerprint(own: SamplerSettings) -> Fingerprint:
+    """The settings that change answers and samples, but for the seed: what is fitted to one draw holds for another."""
+    return Fingerprint(
+        section_settings("model", own.model, "name", "revision", "quantization")
+        | section_settings("prompt", own.prompt, "style", "template", "system", "examples", "stop")
+        | section_settings("sampling", own.sampling, "k", "temperature", "top_k", "top_p", "max_new_tokens")
+        | section_settings("embedding", own.embedding, "layer", "pooling")
+    )

@@ -1,0 +1,90 @@
+"""Answers and samples from an OpenAI-compatible endpoint: their text, and log-probabilities where it gives them."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+
+from inside_ray.backends.base import Backend, BackendPart, Conversation, Reply
+from inside_ray.backends.client import ChatClient
+from inside_ray.backends.registry import backend
+from inside_ray.components import Locate, Signal
+from inside_ray.data.prompts import answer_tokens, question_messages
+from inside_ray.errors import InsideRayError, import_extra
+from inside_ray.records import Completion, Generation, QARow, Unscored, unanswerable
+from inside_ray.sampling.request import Answered, Bounds
+from inside_ray.sampling.settings import SamplerSettings
+from inside_ray.text.words import find_words
+
+
+@backend("endpoint")
+class EndpointPart(BackendPart):
+    gives = BackendPart.gives | {Signal.LOGPROBS}
+    hosted = True
+    title = "an endpoint"
+
+    def pinned(self) -> Self:
+        if not self.settings.api.base_url:
+            raise InsideRayError("an endpoint needs api.base_url")
+        import_extra("openai", "api")
+        return self
+
+    def load(self, locate: Locate = str) -> Backend:
+        return EndpointBackend(self.settings)
+
+
+class EndpointBackend(Backend):
+    def __init__(self, settings: SamplerSettings) -> None:
+        self._settings, self._client = settings, ChatClient(settings.api, settings.model.name)
+
+    def chat(self, conversations: Sequence[Conversation]) -> list[Reply | Unscored]:
+        return self._client.chat(conversations)
+
+    def answer(
+        self,
+        rows: Sequence[QARow],
+        bounds: Bounds | None = None,
+        *,
+        activations: bool = False,
+        self_check: bool = False,
+    ) -> list[Answered | Unscored]:
+        asked = [[] if unanswerable(row) else self._conversations(row) for row in rows]
+        replies = iter(self.chat([question for own in asked for question in own]))
+        results: list[Answered | Unscored] = []
+        for row, own in zip(rows, asked, strict=True):
+            given = [] if row.answer is None else [Reply(row.answer, False)]
+            found = [*given, *(next(replies) for _ in own)]
+            if failure := unanswerable(row) or next((one for one in found if isinstance(one, Unscored)), None):
+                results.append(failure)
+            else:
+                answer, *samples = (_completion(reply) for reply in found if isinstance(reply, Reply))
+                results.append(Answered(Generation(answer, tuple(samples))))
+        return results
+
+    def _conversations(self, row: QARow) -> list[Conversation]:
+        """One request for each answer: not every server takes `n`. The API has no top-k."""
+        settings, sampling = self._settings, self._settings.sampling
+        messages, limit = question_messages(settings.prompt, row), answer_tokens(sampling, row)
+        common = {"logprobs": settings.api.logprobs or None, "stop": list(settings.prompt.stop) or None}
+        drawn = {"temperature": sampling.temperature, "top_p": sampling.top_p}
+        options = [
+            common | drawn | {"seed": crc32(repr((settings.seed, at)).encode()) >> 1} for at in range(sampling.k)
+        ]
+        return [Conversation(messages, limit, own) for own in ([common] if row.answer is None else []) + options]
+
+
+def _completion(reply: Reply) -> Completion:
+    """With no log-probabilities, words stand for tokens, and their figures are not numbers."""
+    text, lead = reply.text.strip(), len(reply.text) - len(reply.text.lstrip())
+    if reply.tokens:
+        ends = [end - lead for end in accumulate(len(token) for token, _ in reply.tokens)]
+        length = sum(start < len(text) for start in [0, *ends[:-1]])
+        logprobs = [logprob for _, logprob in reply.tokens]
+    else:
+        ends = [word.end for word in find_words(text)]
+        length, logprobs = len(ends), [np.nan] * max(len(ends), 1)
+    ids = tuple(crc32(token.encode(errors="replace")) >> 1 for token, _ in reply.tokens)
+    unknown, inside = np.full(len(logprobs), np.nan, np.float32), tuple(min(max(end, 0), len(text)) for end in ends)
+    return Completion(text, ids, length, np.array(logprobs, np.float32), unknown, unknown, ends=inside)

@@ -1,0 +1,152 @@
+"""A transformers model in this process, sampled by the token tree or by the plain engine."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from inside_ray.backends.base import Backend, BackendPart, Reply
+from inside_ray.backends.registry import backend
+from inside_ray.components import MODEL_REVISION, Fingerprint, Locate, Needs, Signal
+from inside_ray.config.paths import model_path
+from inside_ray.errors import InsideRayError
+from inside_ray.models.hub import describe_model, folder_fingerprint
+from inside_ray.records import QARow, Unscored
+from inside_ray.sampling.request import Answered, Bounds, Request, Walk
+
+if TYPE_CHECKING:
+    from inside_ray.sampling.sampler import Sampler
+
+
+@backend("auto", "tree", "plain")
+@dataclass(frozen=True)
+class LocalPart(BackendPart):
+    gives = BackendPart.gives | {Signal.LOGPROBS, Signal.LOGITS, Signal.EMBEDDINGS, Signal.SELF_CHECK}
+    reads_given_answers = True
+    clips = True
+    batch_rows = 256  # a batch ends in passes of few tokens, so large ones are faster
+    title = "a local model"
+
+    layers: int = 0
+    users_own: tuple[Any, Any] | None = None  # a model that is loaded already, and its tokenizer
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(files=(self.settings.model.name,), gpu=True)
+
+    def pinned(self) -> Self:
+        model = self.settings.model.replace(name=model_path(self.settings.model.name))
+        info = describe_model(model)
+        if not Path(model.name).is_dir():
+            model = model.replace(revision=info.revision)
+        found = Fingerprint(digests={MODEL_REVISION: info.revision}) | folder_fingerprint("model.name", model.name)
+        return replace(self.with_model(model), architecture=info.kind, layers=info.layers, found=found)
+
+    def for_answers(self) -> Self:
+        part = self.pinned()
+        if part.architecture != "causal":
+            raise InsideRayError(f"{self.settings.model.name} is not a causal language model")
+        return part._with_layer()
+
+    def around(self, model: Any, tokenizer: Any) -> Self:
+        if model.config.is_encoder_decoder or not model.can_generate():
+            raise InsideRayError(f"a {type(model).__name__} is not a causal language model")
+        name = self.settings.model.name and model_path(self.settings.model.name)
+        part = self.with_model(
+            self.settings.model.replace(name=name, revision=getattr(model.config, "_commit_hash", None))
+        )
+        layers, found = model.config.get_text_config().num_hidden_layers, folder_fingerprint("model.name", name)
+        return replace(part, layers=layers, found=found, users_own=(model, tokenizer))._with_layer()
+
+    def _with_layer(self) -> Self:
+        """Checks the layers that the settings name. An unset embedding layer is the middle one."""
+        embedding, block, name = self.settings.embedding, self.settings.clipping.block, self.settings.model.name
+        if beyond := [layer for layer in (embedding.layer or 0, *embedding.store) if not 0 <= layer <= self.layers]:
+            raise InsideRayError(f"embedding layer {beyond[0]} does not exist: {name} has 0 to {self.layers}")
+        if block is not None and not -self.layers <= block < self.layers:
+            raise InsideRayError(f"clipping.block={block} does not exist: {name} has {self.layers} blocks")
+        if embedding.layer is None:
+            embedding = embedding.replace(layer=self.layers // 2)
+        return replace(self, settings=replace(self.settings, embedding=embedding))
+
+    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> tuple[Self, str | None]:
+        """By the sums of `plan`. The placement changes no result."""
+        from inside_ray.models.memory import needs_on_gpus, shape_of
+
+        model, sampling = self.settings.model, self.settings.sampling
+        if self.architecture != "causal":
+            return self, None
+        stored = describe_model(model).config
+        try:
+            shape = shape_of(stored)
+        except InsideRayError:  # a model with code of its own
+            return self, None
+        plan = needs_on_gpus(
+            shape, model, gpu_gb, cache_gb=sampling.cache_gb, batch_rows=batch_rows, beside_gb=beside_gb
+        )
+        model = model.replace(gpus=plan.gpus, gpu_gb=plan.weights_on_each)
+        settings = replace(self.settings, model=model, sampling=sampling.replace(cache_gb=plan.cache))
+        note = f"{plan.offloaded:.0f} GB of the weights did not fit the GPUs, and were offloaded, which is slow."
+        return replace(self, settings=settings), note if plan.offloaded else None
+
+    def load(self, locate: Locate = str) -> Backend:
+        from inside_ray.sampling.sampler import Sampler
+
+        settings = self.settings
+        if self.users_own is None:
+            model = settings.model.replace(name=locate(settings.model.name))
+            return LocalBackend(Sampler.load(replace(settings, model=model)), settings.prompt.stop)
+        own, tokenizer = self.users_own
+        # A peft wrapper's adapters live in the layers of the model under it.
+        bare = own.get_base_model() if hasattr(own, "get_base_model") else own
+        with _evaluating(own):
+            return LocalBackend(Sampler(settings, bare, tokenizer), settings.prompt.stop, own)
+
+
+class LocalBackend(Backend):
+    sampler: "Sampler"
+
+    def __init__(self, sampler: "Sampler", stop: tuple[str, ...], users_model: Any = None) -> None:
+        self.sampler, self.note = sampler, sampler.note
+        self._stop, self._users_model = stop, users_model
+
+    @property
+    def tokens(self) -> Mapping[str, int]:
+        return self.sampler.tokens
+
+    def answer(
+        self,
+        rows: Sequence[QARow],
+        bounds: Bounds | None = None,
+        *,
+        activations: bool = False,
+        self_check: bool = False,
+    ) -> list[Answered | Unscored]:
+        with _evaluating(self._users_model):
+            return self.sampler.answer(rows, bounds, activations=activations, self_check=self_check)
+
+    def write(self, requests: Sequence[str], most_tokens: int) -> list[Reply | Unscored]:
+        prompts = map(self.sampler.prompter.summary, requests)
+        results = self.sampler.run(
+            [Request(prompt, (Walk(),), most_tokens, self._stop, embed=False) for prompt in prompts]
+        )
+        greedy = (result if isinstance(result, Unscored) else result.completions[0] for result in results)
+        return [one if isinstance(one, Unscored) else Reply(one.text, one.length == most_tokens) for one in greedy]
+
+
+@contextmanager
+def _evaluating(model: Any) -> Iterator[None]:
+    """Turns a user's dropout off, and gives each module its own mode back."""
+    if model is None:
+        yield
+        return
+    from inside_ray.models.loading import without_dropout
+
+    modes = {module: module.training for module in model.modules()}
+    try:
+        without_dropout(model)
+        yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode

@@ -1,0 +1,34 @@
+"""Back ends by name, and the one place that decides which is in use."""
+
+from collections.abc import Callable
+
+from inside_ray.backends.base import BackendPart
+from inside_ray.data.prompts import check_templates
+from inside_ray.errors import unknown
+from inside_ray.plugins import check_name_is_free
+from inside_ray.sampling.settings import SamplerSettings
+
+BACKENDS: dict[str, type[BackendPart]] = {}
+
+
+def backend(*names: str) -> Callable[[type[BackendPart]], type[BackendPart]]:
+    """Registers a part, which `sampling.engine=NAME` then chooses."""
+
+    def register(part: type[BackendPart]) -> type[BackendPart]:
+        for name in names:
+            check_name_is_free("back end", name, BACKENDS.get(name), part)
+            BACKENDS[name] = part
+        return part
+
+    return register
+
+
+def choose_backend(settings: SamplerSettings) -> BackendPart:
+    """It is not yet pinned. An `api.base_url` stands in for a local model; a plug-in may read it as it likes."""
+    name = settings.sampling.engine
+    if name not in BACKENDS:
+        raise unknown("sampling.engine", name, BACKENDS)
+    if settings.api.base_url and BACKENDS[name] is BACKENDS["auto"]:
+        name = "endpoint"
+    check_templates(settings.prompt)
+    return BACKENDS[name](settings)

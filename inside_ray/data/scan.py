@@ -1,0 +1,56 @@
+"""One pass over the data before any work: it finds bad rows, counts the rest, and keeps none in memory."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, fields
+
+from inside_ray.config.schema import Data
+from inside_ray.data.sources import AnyRow, Reading, read_rows
+from inside_ray.errors import InsideRayError
+from inside_ray.records import QARow, SummaryRow
+
+MAX_COLUMNS = 1000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one kind, which can be read again."""
+
+    data: Data
+    reading: Reading
+    limit: int | None
+    kind: type
+    datasets: list[str]
+    count: int
+    extra: tuple[str, ...]  # the names of the columns that are carried through
+
+    def without(self, done: Set[tuple[str, int]]) -> Iterator[AnyRow]:
+        rows = read_rows(self.data, self.reading, self.limit)
+        return (row for row in rows if isinstance(row, self.kind) and (row.dataset, row.position) not in done)
+
+
+@dataclass(frozen=True)
+class Scan:
+    questions: Rows
+    summaries: Rows
+    digest: str
+    labelled: bool  # whether the user says of some answer that it is right or wrong
+
+
+def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None) -> Scan:
+    counts: dict[type, Counter[str]] = {QARow: Counter(), SummaryRow: Counter()}
+    extra: dict[type, dict[str, str]] = {QARow: {}, SummaryRow: {}}
+    hasher, labelled = hashlib.sha256(), False
+    for row in read_rows(data, reading, limit):
+        counts[type(row)][row.dataset] += 1
+        labelled |= isinstance(row, QARow) and row.correct is not None
+        extra[type(row)].update(row.extra)
+        if len(extra[type(row)]) > MAX_COLUMNS:
+            raise InsideRayError(f"{row.dataset} is past the limit of {MAX_COLUMNS:,} columns")
+        # Not the fields at their defaults: one that a later release adds must not change the digest.
+        hasher.update(repr([(f.name, v) for f in fields(row) if (v := getattr(row, f.name)) != f.default]).encode())
+    questions, summaries = (
+        Rows(data, reading, limit, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
+    )
+    return Scan(questions, summaries, hasher.hexdigest(), labelled)

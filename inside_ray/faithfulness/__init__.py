@@ -1,1 +1,0 @@
-"""Which words of a summary are wrong, and how."""

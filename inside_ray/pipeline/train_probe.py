@@ -1,0 +1,100 @@
+"""`train probe`: from stored runs to a fitted probe, and a run of its held-out predictions. It needs no Ray."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit
+
+from inside_ray.config.load import changed
+from inside_ray.config.schema import Config
+from inside_ray.detectors.choice import LEARNED
+from inside_ray.errors import InsideRayError
+from inside_ray.metrics.answers import numbers
+from inside_ray.models.linear_probe import PROBE_FILE, Probe, question_digest
+from inside_ray.pipeline.run import Destination, Outcome, execute
+from inside_ray.plugins import load_plugins
+from inside_ray.records import Floats, Generation, embedding_name
+from inside_ray.runs.folder import ANSWERS, SIGNALS, new_manifest, read_parquet
+from inside_ray.runs.run import Run
+from inside_ray.runs.stored import StoredRun
+from inside_ray.tasks.answers.build import scorer_part, scores_fingerprint
+from inside_ray.tasks.answers.signals import generations_of
+from inside_ray.tasks.answers.table import answers_schema
+from inside_ray.tasks.registry import measure
+from inside_ray.training.probe import FOLDS, LEAST_OF_EACH, fit_both, folds_of, held_out_odds
+
+
+def train_probe(config: Config, destination: Destination) -> Outcome:
+    runs = [StoredRun.open(name) for name in config.data.sources]
+    first = runs[0].config
+    holds_for = scores_fingerprint(runs[0]).without("probe")  # it reads none that its runs were scored with
+    states = [state for run in runs for state in _states(run)]
+    for run in runs:
+        holds_for.check(str(runs[0].folder.path), scores_fingerprint(run))
+    detectors = [
+        name for name in first.detectors if name not in LEARNED and all(name in r.config.detectors for r in runs)
+    ]
+    rule = config.train.rule or first.rules[0]
+    rules = [one for one in dict.fromkeys((rule, *first.rules)) if all(one in run.config.rules for run in runs)]
+    if rule not in rules:
+        raise InsideRayError(f"not every run was judged by the rule {rule}. Choose another with train.rule")
+    config = changed(config, dict(holds_for.settings)).replace(
+        detectors=[*LEARNED[::-1], *detectors], rules=rules, clipping=config.clipping.replace(source="off")
+    )
+    load_plugins(config.plugins or first.plugins)
+    schema = answers_schema(scorer_part(config))
+    stored = [name for name in schema.names if name not in [f"score_{learned}" for learned in LEARNED]]
+    rows = pa.concat_tables(run.folder.read(ANSWERS).select(stored) for run in runs)
+    if rows.group_by(["dataset", "position"]).aggregate([]).num_rows < len(rows):
+        raise InsideRayError("two of the runs hold the same rows of one data set. Give each set once")
+    scores = np.column_stack([np.zeros((len(rows), 0)), *(numbers(rows, f"score_{name}") for name in detectors)])
+    correct = numbers(rows, f"correct_{rule}")
+    usable = (
+        np.isfinite(scores).all(1) & np.isfinite(correct) & [s is not None and np.isfinite(s).all() for s in states]
+    )
+    used = np.flatnonzero(usable)[: config.limit]
+    rows, wrong, read = rows.take(used), correct[used] == 0, len(rows)
+    digests = list(map(question_digest, rows["question"].to_pylist(), rows["context"].to_pylist()))
+    groups = [passage or digest for passage, digest in zip(rows["passage"].to_pylist(), digests, strict=True)]
+    if min(wrong.sum(), (~wrong).sum()) < LEAST_OF_EACH or len(set(groups)) < FOLDS:
+        raise InsideRayError(
+            f"no usable rows: a probe needs {LEAST_OF_EACH} right and {LEAST_OF_EACH} wrong answers, on {FOLDS} "
+            f"passages or questions. Under {rule} there are {(~wrong).sum()} and {wrong.sum()}, on {len(set(groups))}"
+        )
+    data = np.array([states[at] for at in used], float), scores[used], wrong, folds_of(groups, config.seed)
+
+    def work(run: Run) -> dict[str, Any]:
+        predicted = rows
+        for name, odds in zip(LEARNED, held_out_odds(*data).T, strict=True):
+            predicted = predicted.append_column(f"score_{name}", pa.array(expit(odds)))
+        fitted = Probe(*fit_both(*data), tuple(detectors), holds_for, frozenset(digests))
+        run.folder.write(PROBE_FILE, fitted.save)
+        run.folder.write_part(ANSWERS, "held-out", predicted.select(schema.names))
+        run.note(
+            f"Each row's probe and combination were fitted without it or its passage, in {FOLDS} folds, under {rule}."
+        )
+        if len(used) < read:
+            run.note(f"{read - len(used)} rows were left out: they have no score or no label, or are past --limit.")
+        return measure(StoredRun.unfinished(run.folder, run.manifest)) | {
+            "detectors": {}
+        }  # what they cost is in the runs that they come from
+
+    digest = hashlib.sha256(b"".join(part.tobytes() for part in data)).hexdigest()
+    return execute(
+        new_manifest("train probe", config, {**holds_for.digests, "data": digest}), destination, config.tracking, work
+    )
+
+
+def _states(run: StoredRun) -> list[Floats | None]:
+    """Each answer's embedding, in the order of the run's answers."""
+    name, found = embedding_name(run.config.embedding.pooling, run.config.embedding.layer or 0), {}
+    for path in run.folder.parts(SIGNALS).values():
+        part = read_parquet(path)
+        keys = zip(part["dataset"].to_pylist(), part["position"].to_pylist(), strict=True)
+        for key, one in zip(keys, generations_of(part), strict=True):
+            found[key] = one.answer.embeddings.get(name) if isinstance(one, Generation) else None
+    if all(state is None for state in found.values()):
+        raise InsideRayError(f"{run.folder.path} holds no hidden states: train a probe on runs of `eval` or `score`")
+    return [found[key] for key in sorted(found)]

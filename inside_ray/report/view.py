@@ -1,0 +1,55 @@
+"""What a task shows of its table, in the report and in the terminal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from inside_ray.metrics.bootstrap import Statistic
+from inside_ray.report.grid import Grid, Marks
+from inside_ray.report.listing import Listing
+from inside_ray.runs.stored import StoredRun
+
+if TYPE_CHECKING:
+    from inside_ray.report.plots import Plot
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """How the rows of two runs meet, and what is compared on them."""
+
+    columns: tuple[str, ...]  # those that `key` reads, where the table has them
+    key: Callable[[dict[str, Any]], Hashable]
+    statistics: Callable[[pa.Table], dict[str, Statistic]]
+    groups: Callable[[pa.Table], list[Hashable]]  # rows that are resampled together
+    cells: Callable[[pa.Table], int] = lambda _: 0  # how wide the statistics make a resample
+
+
+class View(ABC):
+    """Its methods are called only for runs that have its table."""
+
+    table: str
+    pairing: Pairing
+
+    @abstractmethod
+    def listing(self, run: StoredRun, shared_by: int) -> Listing:
+        """The rows. `shared_by` listings share the page's room."""
+
+    def plots(self, run: StoredRun) -> Iterable["Plot"]:
+        return ()
+
+    def shared_plots(self, runs: Sequence[StoredRun]) -> Iterable["Plot"]:
+        """Those that set several runs side by side."""
+        return ()
+
+    def details(self, run: StoredRun) -> Iterable[Grid]:
+        return ()
+
+    def highlights(self, run: StoredRun) -> Iterable[Grid | Marks]:
+        """What the terminal shows below the metrics."""
+        return ()
+
+    def notes(self, run: StoredRun) -> Iterable[str]:
+        return ()

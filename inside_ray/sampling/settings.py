@@ -1,0 +1,16 @@
+"""What a back end is built from."""
+
+from dataclasses import dataclass
+
+from inside_ray.config.schema import Api, Clipping, Embedding, Model, Prompt, Sampling
+
+
+@dataclass(frozen=True)
+class SamplerSettings:
+    model: Model = Model()
+    api: Api = Api()
+    prompt: Prompt = Prompt()
+    sampling: Sampling = Sampling()
+    embedding: Embedding = Embedding()
+    clipping: Clipping = Clipping()
+    seed: int = 0

@@ -1,0 +1,1 @@
+"""What writes summaries: a prompted language model, or an encoder-decoder."""

@@ -1,0 +1,63 @@
+"""A summariser as it is known before it loads, and the one that prompts a language model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from inside_ray.backends import Backend, BackendPart
+from inside_ray.components import Locate
+from inside_ray.config.schema import Mode, Summarize
+from inside_ray.errors import InsideRayError
+from inside_ray.records import Unscored, Written
+from inside_ray.summarisers.modes import MOST_TOKENS, read_output, summary_request
+from inside_ray.taggers.calibration import CALIBRATION_FILE
+
+
+class Summariser(Protocol):
+    note: str | None  # what the user should be told
+    tokens_forwarded: int
+
+    def write(self, dialogues: Sequence[str]) -> list[Written | Unscored]:
+        """One result for each dialogue. None of them is empty."""
+
+
+@dataclass(frozen=True)
+class SummariserPart:
+    settings: Summarize
+    backend: BackendPart  # pinned
+
+    @property
+    def _has_tag_head(self) -> bool:
+        return (
+            self.backend.architecture == "joint" and Path(self.backend.settings.model.name, CALIBRATION_FILE).is_file()
+        )
+
+    def check(self) -> None:
+        name, mode, architecture = self.backend.settings.model.name, self.settings.mode, self.backend.architecture
+        if architecture == "encoder":
+            raise InsideRayError(f"{name} writes no text. Name a causal or encoder-decoder model with --model")
+        if architecture != "causal" and mode not in (("plain", "tags") if self._has_tag_head else ("plain",)):
+            raise InsideRayError(f"{name} has no --mode {mode}: that takes a causal model, or for tags a joint BART")
+
+    def load(self, locate: Locate = str) -> Summariser:
+        own, mode = self.backend.settings, self.settings.mode
+        template, most_tokens = own.prompt.summary_template, own.sampling.max_new_tokens
+        if self.backend.architecture == "causal":
+            return PromptedSummariser(self.backend.load(locate), mode, template, most_tokens or MOST_TOKENS[mode])
+        from inside_ray.summarisers.seq2seq import Seq2SeqSummariser
+
+        model = own.model.replace(name=locate(own.model.name))
+        return Seq2SeqSummariser(model, template, most_tokens or MOST_TOKENS["plain"], self.settings.beams)
+
+
+class PromptedSummariser:
+    def __init__(self, backend: Backend, mode: Mode, template: str | None, most_tokens: int) -> None:
+        self._backend, self._mode, self._template, self._most_tokens = backend, mode, template, most_tokens
+        self.note, self.tokens_forwarded = backend.note, 0
+
+    def write(self, dialogues: Sequence[str]) -> list[Written | Unscored]:
+        requests = [summary_request(self._mode, dialogue, self._template) for dialogue in dialogues]
+        replies = self._backend.write(requests, self._most_tokens)
+        self.tokens_forwarded = self._backend.tokens["tokens_forwarded"]
+        return [one if isinstance(one, Unscored) else read_output(self._mode, one.text, one.cut_off) for one in replies]

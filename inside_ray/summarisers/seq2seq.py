@@ -1,0 +1,80 @@
+"""Summaries from an encoder-decoder by beam search; a joint BART tags its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForSeq2SeqLM
+
+from inside_ray.config.schema import Model
+from inside_ray.models.hub import describe_model
+from inside_ray.models.loading import load, window_of
+from inside_ray.records import Tag, Unscored, Written
+from inside_ray.summarisers.modes import summary_request
+from inside_ray.taggers.calibration import CALIBRATION_FILE, StoredCalibration
+from inside_ray.taggers.judgement import decide
+from inside_ray.taggers.readers.base import by_word
+from inside_ray.taggers.readers.joint import JointBart
+from inside_ray.taggers.trained import judgement_of
+from inside_ray.text.inline import write_inline
+from inside_ray.text.words import WORD
+
+BATCH = 8
+
+
+class Seq2SeqSummariser:
+    note: str | None = None
+
+    def __init__(self, model: Model, template: str | None, most_tokens: int, beams: int) -> None:
+        folder = Path(model.name)
+        tags = describe_model(model).kind == "joint" and (folder / CALIBRATION_FILE).is_file()
+        self._calibration = StoredCalibration.read(folder).without_reference if tags else None
+        self._model, self._tokenizer = load(JointBart if tags else AutoModelForSeq2SeqLM, model)
+        self._window = window_of(self._model.config)
+        self._limit, self._beams = most_tokens, beams
+        # T5 follows instructions; BART and its kin are trained on the bare text.
+        self._template = template or (None if "t5" in self._model.config.model_type else "{dialogue}")
+        self.tokens_forwarded = 0
+
+    @torch.inference_mode()
+    def write(self, dialogues: Sequence[str]) -> list[Written | Unscored]:
+        texts = [summary_request("plain", dialogue, self._template) for dialogue in dialogues]
+        sources = self._tokenizer(texts, split_special_tokens=True, verbose=False).input_ids
+        too_long = Unscored(f"the dialogue does not fit the model's window of {self._window} tokens")
+        results: list[Written | Unscored] = [too_long] * len(sources)
+        fitting = (at for at, ids in enumerate(sources) if not self._window or len(ids) <= self._window)
+        order = sorted(fitting, key=lambda at: len(sources[at]))
+        for first in range(0, len(order), BATCH):
+            batch = order[first : first + BATCH]
+            for at, tokens in zip(batch, self._generate([sources[at] for at in batch]), strict=True):
+                results[at] = self._written(sources[at], tokens)
+        return results
+
+    def _generate(self, sources: list[list[int]]) -> list[list[int]]:
+        """Each summary's tokens, up to and with its end token if it reached one."""
+        inputs = self._tokenizer.pad({"input_ids": sources}, return_tensors="pt").to(self._model.device)
+        outputs = self._model.generate(
+            **inputs, num_beams=self._beams, max_new_tokens=self._limit, do_sample=False, forced_eos_token_id=None
+        )[:, 1:]
+        self.tokens_forwarded += inputs.input_ids.numel() + outputs.numel() * self._beams
+        end = self._tokenizer.eos_token_id
+        return [tokens[: tokens.index(end) + 1] if end in tokens else tokens for tokens in outputs.tolist()]
+
+    def _decode(self, tokens: list[int]) -> str:
+        return self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+
+    def _written(self, source: list[int], tokens: list[int]) -> Written:
+        text, end = self._decode(tokens), self._tokenizer.eos_token_id
+        written = Written(text, text, cut_off=tokens[-1] != end)
+        if self._calibration is None:
+            return written
+        tags = [Tag.M]
+        if WORD.search(text):
+            # The chosen beam is followed once more, token for token, which gives the states that it had.
+            tokens = [*tokens, end] if written.cut_off else tokens
+            (states,) = self._model.decode(self._model.encode(source), [tokens])
+            ends = [len(self._decode(tokens[:count])) for count in range(len(tokens))]
+            logits = by_word(text, list(zip(ends, ends[1:], strict=False)), self._model.tag_logits(states))
+            tags, _ = decide(text, judgement_of(logits, self._calibration), self._calibration.cutoffs)
+        return replace(written, output=write_inline(text, tags), well_formed=True, own_tags=tuple(tags))

@@ -1,0 +1,95 @@
+"""What every tagger is, and how its probabilities become tags and spans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from inside_ray.records import ERROR_TAGS, Floats, Span, SummaryRow, Tag, Unscored
+from inside_ray.text.words import find_words, spans_of_tags
+
+
+@dataclass(frozen=True)
+class Judgement:
+    wrong: Floats  # [words] the chance that each word is wrong
+    kinds: Floats  # [words, 4] the chance of each of ERROR_TAGS, if it is
+    risk: float  # the chance that some word is wrong
+    missing: float | None = None  # the chance of M; None from a tagger that cannot tell
+
+    @classmethod
+    def certain(cls, tags: Sequence[Tag]) -> "Judgement":
+        """From tags that come with no probabilities: one for each word, then one for [EOS]."""
+        kinds = np.array([[tag is kind for kind in ERROR_TAGS] for tag in tags[:-1]], float).reshape(-1, 4)
+        return cls(kinds.sum(axis=1), kinds, float(kinds.any()), float(tags[-1] is Tag.M))
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """The probabilities from which a word is marked, a text is flagged, and M is given."""
+
+    word: float = 0.5
+    summary: float = 0.5
+    missing: float = 0.5
+
+    def with_word(self, word: float | None) -> "Cutoffs":
+        """With the user's threshold for words, where they gave one."""
+        return self if word is None else replace(self, word=word)
+
+
+class WordJudge(Protocol):
+    """A tagger that is loaded."""
+
+    cutoffs: Cutoffs
+
+    def judge(self, rows: Sequence[SummaryRow]) -> Sequence[Judgement | Unscored]:
+        """One result for each row. Each row has a source, and at least one word to judge."""
+
+
+def judge_rows(tagger: WordJudge, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    """Settles the rows that need no model, and gives the tagger the rest."""
+    results: dict[int, Judgement | Unscored] = {}
+    for index, row in enumerate(rows):
+        if not row.dialogue.strip():
+            results[index] = Unscored("the dialogue is empty")
+        elif not find_words(row.summary):
+            results[index] = Judgement.certain([Tag.M])  # no word is wrong, and everything is missing
+    rest = [index for index in range(len(rows)) if index not in results]
+    if rest:
+        results.update(zip(rest, tagger.judge([_with_question(rows[index]) for index in rest]), strict=True))
+    return [results[index] for index in range(len(rows))]
+
+
+def _with_question(row: SummaryRow) -> SummaryRow:
+    """An answer may repeat what the question says."""
+    return replace(row, dialogue=f"{row.dialogue}\n\n{row.question}") if row.question else row
+
+
+def decide(summary: str, judgement: Judgement, cutoffs: Cutoffs) -> tuple[list[Tag], tuple[Span, ...]]:
+    """A tag for each word and one for [EOS], and the spans that they make."""
+    tags = [
+        ERROR_TAGS[int(kinds.argmax())] if wrong >= cutoffs.word else Tag.O
+        for wrong, kinds in zip(judgement.wrong, judgement.kinds, strict=True)
+    ]
+    missing = judgement.missing is not None and judgement.missing >= cutoffs.missing
+    spans = spans_of_tags(find_words(summary), tags, judgement.wrong.tolist())
+    return [*tags, Tag.M if missing else Tag.O], spans
+
+
+def by_source(sources: Sequence[str]) -> dict[str, list[int]]:
+    """The indices that share each source, so that it is read once."""
+    groups: dict[str, list[int]] = {}
+    for index, source in enumerate(sources):
+        groups.setdefault(source, []).append(index)
+    return groups
+
+
+def across_windows(views: Sequence[Judgement | Unscored]) -> Judgement | Unscored:
+    """A word is right if any window of the source supports it; something may be missing from any."""
+    judged = [view for view in views if isinstance(view, Judgement)]
+    if len(judged) < len(views):
+        return next(view for view in views if isinstance(view, Unscored))
+    chances = np.stack([view.wrong for view in judged])
+    wrong = chances.min(axis=0)
+    kinds = np.stack([view.kinds for view in judged])[chances.argmin(axis=0), np.arange(len(wrong))]
+    return Judgement(wrong, kinds, float(1 - np.prod(1 - wrong)), max(view.missing or 0 for view in judged))

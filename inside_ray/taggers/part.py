@@ -1,0 +1,40 @@
+"""A tagger as it is known before it loads."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from inside_ray.backends import BackendPart
+from inside_ray.components import Fingerprint, Locate, Needs
+from inside_ray.config.schema import Model, Tagging
+from inside_ray.taggers.judgement import WordJudge
+
+
+@dataclass(frozen=True)
+class TaggerPart(ABC):
+    asks_language_model: ClassVar[bool] = False
+    takes_reference: ClassVar[bool] = False
+
+    settings: Tagging
+    backend: BackendPart  # the job's language model. A tagger's own models run on its device
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        """Raises if a model or file that it needs is not there."""
+        return Fingerprint()
+
+    @abstractmethod
+    def build(self, locate: Locate) -> WordJudge: ...
+
+    def load(self, locate: Locate = str) -> WordJudge:
+        """With the user's cutoff for words, where they gave one."""
+        judge = self.build(locate)
+        judge.cutoffs = judge.cutoffs.with_word(self.settings.threshold)
+        return judge
+
+    def own_model(self, name: str) -> Model:
+        return self.backend.settings.model.beside(name)

@@ -1,0 +1,67 @@
+"""Users' own taggers: a function from a source and a text's words to a probability for each word."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from inside_ray.components import Fingerprint, Locate
+from inside_ray.errors import InsideRayError
+from inside_ray.plugins import check_name_is_free, plugin_failure, plugin_fingerprint
+from inside_ray.records import ERROR_TAGS, SummaryRow, Tag, Unscored
+from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge
+from inside_ray.taggers.part import TaggerPart
+from inside_ray.taggers.registry import TAGGERS
+from inside_ray.text.words import WORD
+
+Rate = Callable[[str, list[str]], Sequence[float] | Unscored]
+
+
+def tagger(name: str) -> Callable[[Rate], Rate]:
+    """Registers a function from a source and a text's words to the probability that each word is wrong."""
+    if not isinstance(name, str) or not re.fullmatch("[a-z0-9_]+", name):
+        raise InsideRayError(f'a tagger\'s name is a-z, 0-9 and _, as in @tagger("long_words"); not {name!r}')
+
+    def register(rate: Rate) -> Rate:
+        class FunctionPart(TaggerPart):
+            @property
+            def fingerprint(self) -> Fingerprint:
+                return plugin_fingerprint([rate.__module__])
+
+            def build(self, locate: Locate) -> WordJudge:
+                return FunctionTagger(rate)
+
+        FunctionPart.__module__ = rate.__module__
+        check_name_is_free("tagger", name, TAGGERS.get(name), FunctionPart)
+        TAGGERS[name] = FunctionPart
+        return rate
+
+    return register
+
+
+class FunctionTagger:
+    """The function says nothing of kinds, so its wrong words are N. A text is as risky as its likeliest word."""
+
+    cutoffs = Cutoffs()
+
+    def __init__(self, rate: Rate) -> None:
+        self._rate = rate
+
+    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+        return list(map(self._judge, rows))
+
+    def _judge(self, row: SummaryRow) -> Judgement | Unscored:
+        words = WORD.findall(row.summary)
+        try:
+            given = self._rate(row.dialogue, list(words))
+            if isinstance(given, Unscored):
+                return given
+            wrong = np.array(list(given), float)
+        except Exception as error:  # it is the user's code, and may raise anything
+            return plugin_failure(error)
+        if wrong.shape != (len(words),):
+            return Unscored(f"the plug-in must give one number a word: it gave {wrong.size} for {len(words)}")
+        if not ((wrong >= 0) & (wrong <= 1)).all():
+            return Unscored("the plug-in gave a number that is no probability")
+        kinds = np.tile([float(tag is Tag.N) for tag in ERROR_TAGS], (len(words), 1))
+        return Judgement(wrong, kinds, float(wrong.max()))

@@ -1,0 +1,1 @@
+"""The networks under the taggers: from a source and a text to figures for each word."""

@@ -1,0 +1,61 @@
+"""BART with a six-way tag head beside its LM head (Vakharia et al., 2023)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers import BartForConditionalGeneration
+
+from inside_ray.taggers.readers.base import LABELS, Reader
+
+
+class JointBart(BartForConditionalGeneration):
+    """It generates as any BART does. `config.tag_position` says which decoder state tags a token.
+
+    `reading` is the state that has seen the token; `emitting` is the one before it, which wrote the token.
+    """
+
+    def __init__(self, config: Any) -> None:
+        config.tag_position = getattr(config, "tag_position", "reading")
+        super().__init__(config)
+        self.tag_head = torch.nn.Linear(config.d_model, len(LABELS))
+        self.post_init()
+
+    def encode(self, source: Sequence[int]) -> torch.Tensor:
+        """[1, tokens, d]"""
+        return self.model.encoder(input_ids=torch.tensor([source], device=self.device)).last_hidden_state
+
+    def decode(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]]) -> list[torch.Tensor]:
+        """For each target, [tokens + 1, d]: state t emits token t, and state t + 1 reads it."""
+        inputs = [torch.tensor([self.config.decoder_start_token_id, *target]) for target in targets]
+        states = self.model.decoder(
+            input_ids=pad_sequence(inputs, True, self.config.pad_token_id).to(self.device),
+            encoder_hidden_states=encoded.expand(len(targets), -1, -1),
+            use_cache=False,
+        ).last_hidden_state  # the padding follows each target, so the causal mask hides it
+        return [own[: len(ids)] for own, ids in zip(states, inputs, strict=True)]
+
+    def token_logits(self, states: torch.Tensor) -> torch.Tensor:
+        """[tokens, vocabulary], from one target's states."""
+        return self.lm_head(states[:-1]) + self.final_logits_bias
+
+    def tag_logits(self, states: torch.Tensor) -> torch.Tensor:
+        """[tokens, 6], from one target's states, in the order O, W, OB, C, N, M."""
+        return self.tag_head(states[1:] if self.config.tag_position == "reading" else states[:-1])
+
+
+class JointReader(Reader):
+    """Tags summaries that the model did not write, by having its decoder follow them."""
+
+    def __init__(self, model: JointBart, tokenizer: Any) -> None:
+        room = model.config.max_position_embeddings
+        super().__init__(model, tokenizer, room - 2, min(256, room - 3))
+
+    def _read(self, window: list[int], chunks: list[list[int]]) -> list[torch.Tensor]:
+        model, start, end = self.model, self.model.config.bos_token_id, self.model.config.eos_token_id
+        encoded, outputs = model.encode([start, *window, end]), []
+        for at in range(0, len(chunks), 16):
+            states = model.decode(encoded, [[start, *chunk, end] for chunk in chunks[at : at + 16]])
+            outputs += [model.tag_logits(own)[1:] for own in states]
+        return outputs

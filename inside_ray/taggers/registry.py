@@ -1,0 +1,111 @@
+"""Taggers by name. Each imports its model's libraries only when it loads."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from inside_ray.backends import BackendPart
+from inside_ray.components import Fingerprint, Locate, Needs
+from inside_ray.config.schema import Model, Tagging
+from inside_ray.errors import InsideRayError, unknown
+from inside_ray.models.hub import describe_model
+from inside_ray.stores import file_digest
+from inside_ray.taggers.calibration import CALIBRATION_FILE
+from inside_ray.taggers.judgement import WordJudge
+from inside_ray.taggers.part import TaggerPart
+from inside_ray.taggers.replying import ReplyingTagger
+from inside_ray.taggers.templates import read_template
+from inside_ray.taggers.trivial import TRIVIAL_RULES, TrivialTagger
+
+MEMORY_GB = 4  # a large encoder, or the two models of `surprise`, and their activations
+
+
+class SurprisePart(TaggerPart):
+    @property
+    def needs(self) -> Needs:
+        return Needs((self.settings.model, self.settings.nli_model), gpu=True, memory_gb=MEMORY_GB)
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(digests={"tagger": " ".join(map(_revision, self.needs.files))})
+
+    def build(self, locate: Locate) -> WordJudge:
+        from inside_ray.taggers.surprise import SurpriseTagger
+
+        return SurpriseTagger(*(self.own_model(locate(name)) for name in self.needs.files))
+
+
+class PromptedPart(TaggerPart):
+    asks_language_model = True
+
+    @property
+    def needs(self) -> Needs:
+        model = self.backend.needs
+        return replace(model, files=(*model.files, self.settings.prompt), memory_gb=MEMORY_GB * model.gpu)
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        template = hashlib.sha256(repr(read_template(self.settings.prompt)).encode()).hexdigest()
+        return Fingerprint(digests={"tagger's template": template}) | self.backend.model_fingerprint
+
+    def build(self, locate: Locate) -> WordJudge:
+        template, backend = read_template(locate(self.settings.prompt)), self.backend.load(locate)
+        if backend.sampler is None:
+            return ReplyingTagger(template, backend, self.backend.settings.api.window_characters)
+        from inside_ray.taggers.constrained import ConstrainedTagger
+
+        return ConstrainedTagger(template, backend.sampler)
+
+
+class TrainedPart(TaggerPart):
+    takes_reference = True
+
+    @property
+    def needs(self) -> Needs:
+        return Needs((self.settings.name,), gpu=True, memory_gb=MEMORY_GB)
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        calibration = file_digest(Path(self.settings.name, CALIBRATION_FILE))
+        return Fingerprint(digests={"tagger": _revision(self.settings.name), "tagger's calibration": calibration})
+
+    def build(self, locate: Locate) -> WordJudge:
+        from inside_ray.taggers.trained import TrainedTagger
+
+        return TrainedTagger(self.own_model(locate(self.settings.name)), self.settings.use_reference)
+
+
+class TrivialPart(TaggerPart):
+    def build(self, locate: Locate) -> WordJudge:
+        return TrivialTagger(self.settings.name)
+
+
+TAGGERS: dict[str, type[TaggerPart]] = {
+    "surprise": SurprisePart,
+    "prompted": PromptedPart,
+    **dict.fromkeys(TRIVIAL_RULES, TrivialPart),
+}
+
+
+def choose_tagger(settings: Tagging, backend: BackendPart) -> TaggerPart:
+    """The back end is pinned only for a tagger that asks it."""
+    kind = _find(settings.name)
+    if settings.use_reference and not kind.takes_reference:
+        raise InsideRayError(f"tagger.use_reference is for a trained tagger, not {settings.name}")
+    return kind(settings, backend.pinned() if kind.asks_language_model else backend)
+
+
+def _find(name: str) -> type[TaggerPart]:
+    if name in TAGGERS:
+        return TAGGERS[name]
+    if (Path(name) / CALIBRATION_FILE).is_file():
+        return TrainedPart
+    if Path(name).is_dir() or "/" in name:
+        raise InsideRayError(
+            f"{name} is no finished folder of `train tagger` or `train joint`: it has no {CALIBRATION_FILE}"
+        )
+    raise unknown("tagger", name, TAGGERS)
+
+
+def _revision(name: str) -> str:
+    return describe_model(Model(name=name)).revision

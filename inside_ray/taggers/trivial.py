@@ -1,0 +1,29 @@
+"""Baselines that any real tagger must beat."""
+
+from collections.abc import Callable, Sequence
+
+from inside_ray.records import SummaryRow, Tag
+from inside_ray.taggers.judgement import Cutoffs, Judgement
+from inside_ray.text.words import WORD
+
+# Whether a word is wrong, given the source's words; both in lower case.
+TRIVIAL_RULES: dict[str, Callable[[str, set[str]], bool]] = {
+    "all_o": lambda word, source: False,
+    "every_word": lambda word, source: True,
+    "not_in_source": lambda word, source: word not in source,
+}
+
+
+class TrivialTagger:
+    cutoffs = Cutoffs()
+
+    def __init__(self, name: str) -> None:
+        self._is_wrong = TRIVIAL_RULES[name]
+
+    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement]:
+        return [self._judge(row) for row in rows]
+
+    def _judge(self, row: SummaryRow) -> Judgement:
+        source = {word.lower() for word in WORD.findall(row.dialogue)}
+        tags = [Tag.N if self._is_wrong(word.lower(), source) else Tag.O for word in WORD.findall(row.summary)]
+        return Judgement.certain([*tags, Tag.O])

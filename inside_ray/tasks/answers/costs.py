@@ -1,0 +1,40 @@
+"""What each detector of a run looked at, and what it would cost alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Method
+from inside_ray.records import Generation
+
+DETECTOR_SECONDS = "detector_seconds/"  # starts a key of a run's cost
+
+
+def sample_tokens(generation: Generation) -> int:
+    """The nodes of the question's tree that only its samples stand on."""
+    answer, *samples = (
+        {one.token_ids[:end] for end in range(1, one.length + 1)}
+        for one in (generation.answer, *generation.samples, *generation.clipped)
+    )
+    return len(set().union(*samples) - answer)
+
+
+def detector_costs(methods: Mapping[str, Method], cost: Mapping[str, float], rows: int) -> dict[str, dict[str, Any]]:
+    """Sampling time is shared out by tokens. NLI is run once for all that use it, and each is charged for it whole."""
+    tokens = {Signal.SAMPLES: cost.get("sample_tokens", 0), Signal.SELF_CHECK: cost.get("self_check_tokens", 0)}
+
+    def seconds(name: str, method: Method) -> float:
+        everything = Signal.SCORES in method.needs
+        spared = sum(count for signal, count in tokens.items() if signal not in method.needs and not everything)
+        share = 1 - spared / cost["tokens_forwarded"] if cost["tokens_forwarded"] else 1
+        shared = [
+            n for n, other in methods.items() if everything or n == name or Signal.NLI in method.needs & other.needs
+        ]
+        return (cost["sampling_seconds"] * share + sum(cost.get(DETECTOR_SECONDS + n, 0) for n in shared)) / max(
+            rows, 1
+        )
+
+    return {
+        name: {"reads_answer": Signal.ANSWER in method.needs, "seconds": seconds(name, method)}
+        for name, method in methods.items()
+    }

@@ -1,0 +1,69 @@
+"""The table `signals/`: all that the language model gave for each question."""
+
+import numpy as np
+import pyarrow as pa
+
+from inside_ray.records import Completion, Generation, QARow, Unscored
+from inside_ray.runs.tables import NUMBER, ROWS, TEXT, Values, row_values
+
+_STEPS = ("logprobs", "entropy", "energy")
+_COMPLETION = pa.struct(
+    [
+        *[("text", TEXT), ("token_ids", pa.list_(pa.int32())), ("length", pa.int32())],
+        ("ends", pa.list_(pa.int32())),
+        *[(name, pa.list_(pa.float32())) for name in _STEPS],
+        ("embeddings", pa.map_(TEXT, pa.binary())),  # little-endian float32
+    ]
+)
+SCHEMA = pa.schema(
+    [
+        *ROWS,
+        ("greedy", _COMPLETION),
+        ("sampled", pa.list_(_COMPLETION)),
+        ("clipped", pa.list_(_COMPLETION)),
+        ("p_true", NUMBER),
+    ]
+)
+
+
+def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
+    if isinstance(generation, Unscored):
+        return row_values(row, generation)
+
+    def stored(completion: Completion) -> Values:
+        embeddings = [(name, vector.astype("<f4").tobytes()) for name, vector in completion.embeddings.items()]
+        return vars(completion) | {"embeddings": embeddings}
+
+    sampled, clipped = (list(map(stored, group)) for group in (generation.samples, generation.clipped))
+    return row_values(row) | {
+        "greedy": stored(generation.answer),
+        "sampled": sampled,
+        "clipped": clipped,
+        "p_true": generation.p_true,
+    }
+
+
+def generations_of(table: pa.Table) -> list[Generation | Unscored]:
+    def completion(values: Values) -> Completion:
+        logprobs, entropy, energy = (np.array(values[name], np.float32) for name in _STEPS)
+        embeddings: Values = {name: np.frombuffer(data, "<f4") for name, data in values["embeddings"]}
+        return Completion(
+            values["text"],
+            tuple(values["token_ids"]),
+            values["length"],
+            logprobs,
+            entropy,
+            energy,
+            embeddings,
+            tuple(values["ends"]),
+        )
+
+    def many(values: list[Values]) -> tuple[Completion, ...]:
+        return tuple(map(completion, values))
+
+    return [
+        Unscored(row["unscored"])
+        if row["unscored"]
+        else Generation(completion(row["greedy"]), many(row["sampled"]), many(row["clipped"]), row["p_true"])
+        for row in table.select(["unscored", "greedy", "sampled", "clipped", "p_true"]).to_pylist()
+    ]

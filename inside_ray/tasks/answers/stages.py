@@ -1,0 +1,97 @@
+"""From batches of questions to signals, and from signals to scores."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+import pyarrow as pa
+
+from inside_ray.backends import Backend, BackendPart
+from inside_ray.components import Locate, Needs
+from inside_ray.detectors.scorer import Scorer, ScorerPart
+from inside_ray.plugins import FAILED
+from inside_ray.records import Generation, QARow, Unscored
+from inside_ray.runs.tables import Values, rows_of, table_of
+from inside_ray.sampling.request import Answered, Bounds
+from inside_ray.tasks.answers import signals
+from inside_ray.tasks.answers.costs import DETECTOR_SECONDS, sample_tokens
+from inside_ray.tasks.answers.table import answers_schema, question_values, score_values
+from inside_ray.tasks.base import Bank, Pool, Process
+from inside_ray.tasks.batches import beside, on_open_rows, with_extras
+
+
+@dataclass(frozen=True)
+class SamplingStage:
+    worker: ClassVar[str] = "SamplerActor"
+
+    backend: BackendPart
+    self_check: bool = False
+    bounds: Bounds | None = None
+    bank: Bank | None = None  # activations are pushed to it; a rolling one also gives each batch its bounds
+
+    @property
+    def needs(self) -> Needs:
+        return self.backend.needs
+
+    def load(self, locate: Locate) -> Process:
+        return partial(self._process, self.backend.load(locate))
+
+    def _process(self, backend: Backend, batch: pa.Table) -> pa.Table:
+        before, started = dict(backend.tokens), time.perf_counter()
+        results = on_open_rows(batch, QARow, partial(self._answer, backend))
+        values = (
+            signals.signal_values(row, one if isinstance(one, Unscored) else one.generation) for row, one in results
+        )
+        table = table_of(values, signals.SCHEMA)
+        tokens = {name: count - before[name] for name, count in backend.tokens.items()}
+        return with_extras(table, sampling_seconds=time.perf_counter() - started, note=backend.note, **tokens)
+
+    def _answer(self, backend: Backend, rows: list[QARow]) -> list[Answered | Unscored]:
+        if self.bank is None:
+            return backend.answer(rows, self.bounds, self_check=self.self_check)
+        bounds = self.bank.bounds() if self.backend.settings.clipping.rolling else None
+        results = backend.answer(rows, bounds, activations=True, self_check=self.self_check)
+        activations = {
+            (row.dataset, row.position): one.activations
+            for row, one in zip(rows, results, strict=True)
+            if isinstance(one, Answered) and one.activations is not None
+        }
+        self.bank.push(activations)
+        return results
+
+
+@dataclass(frozen=True)
+class ScoringStage:
+    """PyTorch stays out of its workers unless a detector asks for it."""
+
+    worker: ClassVar[str] = "ScorerActor"
+
+    scorer: ScorerPart
+
+    @property
+    def needs(self) -> Needs:
+        return self.scorer.needs
+
+    def load(self, locate: Locate) -> Process:
+        return partial(self._process, self.scorer.load(locate))
+
+    def _process(self, scorer: Scorer, batch: pa.Table) -> pa.Table:
+        before, generations = dict(scorer.seconds), signals.generations_of(batch)
+        values = list(map(partial(self._values, scorer), rows_of(batch, QARow), generations))
+        costs = {DETECTOR_SECONDS + name: seconds - before[name] for name, seconds in scorer.seconds.items()}
+        costs["sample_tokens"] = sum(sample_tokens(one) for one in generations if isinstance(one, Generation))
+        failed = any(FAILED in reason for row in values for reason in row["reasons"])
+        note = "A plug-in detector raised an error on some rows. The column `reasons` has each." if failed else None
+        scored = with_extras(table_of(values, answers_schema(self.scorer)), scoring_note=note, **costs)
+        return beside(scored, batch)
+
+    def _values(self, scorer: Scorer, row: QARow, generation: Generation | Unscored) -> Values:
+        if isinstance(generation, Unscored):
+            return question_values(row) | {"unscored": generation.reason}
+        return question_values(row) | score_values(generation, scorer(row, generation), self.scorer.k)
+
+
+def scoring_pool(samplers: Pool) -> Pool:
+    """Scoring is a small part of the work: one worker keeps up with several samplers, and reserves nothing."""
+    return Pool(1 + samplers.workers // 4, threads=1, gpus=0, more=samplers.more // 4, share=0)

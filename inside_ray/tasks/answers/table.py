@@ -1,0 +1,53 @@
+"""The table `answers/`: each question's answer, scores and verdicts."""
+
+import hashlib
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from inside_ray.detectors.scorer import ScorerPart, Scores
+from inside_ray.records import Completion, Generation, QARow, Unscored
+from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
+
+_SENTENCE = pa.struct(
+    [("text", TEXT), ("start", pa.int64()), ("end", pa.int64()), ("surprise", NUMBER), ("disagreement", NUMBER)]
+)
+
+
+def answers_schema(scorer: ScorerPart) -> pa.Schema:
+    columns = [*IDENTITY, ("question", TEXT), ("context", TEXT), ("references", TEXTS)]
+    columns += [("answer", TEXT), ("samples", TEXTS)]
+    if scorer.clipped:
+        columns.append(("clipped_samples", TEXTS))
+    if scorer.sentences:
+        columns.append(("sentences", pa.list_(_SENTENCE)))
+    if scorer.thresholds:
+        columns += [("probability", NUMBER), ("accepted", FLAG)]
+    columns += [(f"score_{method}", NUMBER) for method in scorer.methods]
+    columns += [(f"match_{rule}", NUMBER) for rule in scorer.rules]
+    columns += [(f"correct_{rule}", FLAG) for rule in scorer.rules]
+    return pa.schema([*columns, ("unscored", TEXT), ("reasons", TEXTS), ("passage", TEXT)])
+
+
+def question_values(row: QARow) -> Values:
+    passage = row.context and hashlib.sha256(row.context.encode()).hexdigest()[:16]
+    own = {"question": row.question, "context": row.context, "references": row.references, "answer": row.answer}
+    return identity_values(row) | own | {"passage": passage, "reasons": []}
+
+
+def score_values(generation: Generation, scores: Scores, k: int) -> Values:
+    def texts(completions: Sequence[Completion]) -> list[str]:
+        return [completion.text for completion in completions[:k]]
+
+    return {
+        "answer": generation.answer.text,
+        "samples": texts(generation.samples),
+        "sentences": list(map(vars, scores.sentences)),
+        "probability": scores.probability,
+        "accepted": scores.accepted,
+        "clipped_samples": texts(generation.clipped),
+        **{f"score_{name}": score for name, score in scores.scores.items() if not isinstance(score, Unscored)},
+        **{f"match_{rule}": match for rule, match in scores.matches.items()},
+        **{f"correct_{rule}": correct for rule, correct in scores.correct.items()},
+        "reasons": [f"{name}: {score.reason}" for name, score in scores.scores.items() if isinstance(score, Unscored)],
+    }

@@ -1,0 +1,66 @@
+"""Batches of rows, and what they carry between stages and back to the run."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import pyarrow as pa
+
+from inside_ray.records import Row, Unscored
+from inside_ray.runs.run import Run
+from inside_ray.runs.tables import ROWS, R, row_values, rows_of, table_of
+
+EXTRA = "extra:"  # starts the name of each such column
+NOTE = "note"  # ends the name of one that holds a note, and no cost
+Found = TypeVar("Found")
+
+
+def on_open_rows(
+    batch: pa.Table, kind: type[R], work: Callable[[list[R]], Sequence[Found | Unscored]]
+) -> list[tuple[R, Found | Unscored]]:
+    """Each row with its result. One that is unscored already keeps its reason."""
+    rows = list(zip(rows_of(batch, kind), batch["unscored"].to_pylist(), strict=True))
+    results = iter(work([row for row, reason in rows if not reason]))
+    return [(row, Unscored(reason) if reason else next(results)) for row, reason in rows]
+
+
+def with_extras(table: pa.Table, **extras: float | str | None) -> pa.Table:
+    """On the first row alone, so that sums hold however Ray Data cuts the batch up."""
+    for name, value in extras.items():
+        table = table.append_column(EXTRA + name, pa.array([value] + [None] * (len(table) - 1)))
+    return table
+
+
+def beside(table: pa.Table, more: pa.Table) -> pa.Table:
+    """`table`, with those columns of `more` that it lacks."""
+    for name in more.column_names:
+        if name not in table.column_names:
+            table = table.append_column(more.field(name), more[name])
+    return table
+
+
+def batches_of(rows: Iterable[Row], count: int, most: int, workers: int) -> Iterator[pa.Table]:
+    """Even batches, enough for every worker: Ray Data would give a small file to one worker whole."""
+    size = math.ceil(count / (workers * math.ceil(count / (most * workers))))
+    remaining = iter(rows)
+    while batch := list(islice(remaining, size)):
+        yield table_of(map(row_values, batch), ROWS)
+
+
+def counted(run: Run, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Adds each batch's cost and notes to the run's."""
+    for batch in batches:
+        extras = {
+            name.removeprefix(EXTRA): batch[name].to_pylist() for name in batch.column_names if name.startswith(EXTRA)
+        }
+        for name in [name for name in extras if name.endswith(NOTE)]:
+            for note in filter(None, extras.pop(name)):
+                run.note(note)
+        run.spend(**{name: sum(filter(None, values)) for name, values in extras.items()})
+        yield batch
+
+
+def part_name(batch: pa.Table, datasets: Sequence[str]) -> str:
+    """By its first row, so that the files list in the data's order."""
+    return f"{datasets.index(batch['dataset'][0].as_py()):03d}-{batch['position'][0].as_py():09d}"

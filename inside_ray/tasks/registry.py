@@ -1,0 +1,61 @@
+"""Every task, and what is made of them together: a run's metrics and its report."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from inside_ray.errors import InsideRayError
+from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.runs.stored import StoredRun
+from inside_ray.tasks.answers.task import Answers
+from inside_ray.tasks.base import Task
+from inside_ray.tasks.tagging.task import Tagging
+
+TASKS: list[Task] = [Answers(), Tagging()]  # summaries that a run writes go into the table of `Tagging`
+MOST_GROUPS = 50
+
+
+def tasks_of(run: StoredRun) -> list[Task]:
+    return [task for task in TASKS if run.folder.parts(task.table)]
+
+
+def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
+    """From the Parquet tables alone, so a resumed run reports as an unbroken one does.
+
+    `by` names a column, each of whose values is measured apart.
+    """
+    resampling = Resampling(run.config.scoring.resamples, run.config.seed)
+    found = [task.measure(run, partial(_groups, by=by), resampling, by) for task in tasks_of(run)]
+    reasons = [reason for one in found for reason in one.reasons]
+    causes = Counter(reason.partition(":")[0] for reason in reasons if reason)
+    results = {
+        "rows": {"read": len(reasons), "scored": len(reasons) - causes.total(), "unscored": causes.total()},
+        "unscored": dict(causes),
+        "metrics": [asdict(metric) for one in found for metric in one.metrics],
+    }
+    for one in found:
+        results |= one.more
+    if flags := [flag for one in found for flag in one.flags]:
+        results["verdicts"] = {
+            "flagged": flags.count(True),
+            "passed": flags.count(False),
+            "unscored": flags.count(None),
+        }
+    return results
+
+
+def _groups(rows: pa.Table, by: str | None) -> Iterator[tuple[str, pa.Table]]:
+    if by and (by not in rows.column_names or pa.types.is_nested(rows[by].type)):
+        raise InsideRayError(f"the run has no column {by!r} of plain values to split by")
+    names = rows["dataset"].to_pylist()
+    if by:
+        values = ("(empty)" if value in (None, "") else value for value in rows[by].to_pylist())
+        names = [f"{name}, {by}={value}" for name, value in zip(names, values, strict=True)]
+        if len(set(names)) > MOST_GROUPS:
+            raise InsideRayError(f"--by {by} makes {len(set(names))} groups, past the limit of {MOST_GROUPS}")
+    for name in sorted(set(names)):
+        yield name, rows.filter([own == name for own in names])

@@ -1,0 +1,117 @@
+"""Summaries: a model writes one for each dialogue, which is then tagged, and measured by ROUGE."""
+
+import time
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import ClassVar
+
+import pyarrow as pa
+
+from inside_ray.components import Locate, Needs
+from inside_ray.data.scan import Rows
+from inside_ray.errors import InsideRayError
+from inside_ray.metrics.rouge import ROUGE_KINDS, summary_rouge
+from inside_ray.records import Row, SummaryRow, Unscored, Written
+from inside_ray.runs.run import Run
+from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, TEXTS, Values, row_values, table_of
+from inside_ray.summarisers.part import Summariser, SummariserPart
+from inside_ray.taggers.judgement import WordJudge
+from inside_ray.taggers.part import TaggerPart
+from inside_ray.tasks.base import Executor, Pool, Process, Stage
+from inside_ray.tasks.batches import beside, on_open_rows, with_extras
+from inside_ray.tasks.placement import place
+from inside_ray.tasks.tagging.job import SummariesWriter, TaggingStage
+from inside_ray.tasks.tagging.table import TAGGED
+
+TAGGER_SHARE = 0.25  # of a worker's reserved CPUs and GPU, where it also holds the summariser
+WRITTEN = pa.schema(
+    [("output", TEXT), ("cut_off", FLAG), ("well_formed", FLAG), ("own_tags", TEXTS), ("explanation", TEXT)]
+)
+ROUGE = pa.schema([(kind, NUMBER) for kind in ROUGE_KINDS])
+_EMPTY = Unscored("the dialogue is empty")
+
+
+@dataclass(frozen=True)
+class WritingStage:
+    worker: ClassVar[str] = "SummariserActor"
+
+    summariser: SummariserPart
+
+    @property
+    def needs(self) -> Needs:
+        return self.summariser.backend.needs
+
+    def load(self, locate: Locate) -> Process:
+        return partial(self._process, self.summariser.load(locate))
+
+    def _process(self, summariser: Summariser, batch: pa.Table) -> pa.Table:
+        started, tokens = time.perf_counter(), summariser.tokens_forwarded
+        values = [_written_values(*pair) for pair in on_open_rows(batch, SummaryRow, partial(_write, summariser))]
+        seconds, tokens = time.perf_counter() - started, summariser.tokens_forwarded - tokens
+        table = table_of(values, pa.schema([*ROWS, *WRITTEN]))
+        return with_extras(table, sampling_seconds=seconds, tokens_forwarded=tokens, note=summariser.note)
+
+
+class RatingStage(TaggingStage):
+    """Tags and ROUGE, which takes too little time to be worth workers of its own."""
+
+    worker = "RatingActor"
+
+    def _process(self, judge: WordJudge, batch: pa.Table) -> pa.Table:
+        batch = super()._process(judge, batch)
+        values = map(_rouge_values, batch.select(["summary", "reference_summary", "unscored"]).to_pylist())
+        return beside(batch, table_of(values, ROUGE))
+
+
+@dataclass(frozen=True)
+class SummariesJob:
+    summariser: SummariserPart
+    tagger: TaggerPart
+    dialogues: Rows
+    batch_rows: int
+
+    def run(self, run: Run, executor: Executor) -> None:
+        tagger, writer = self.tagger, self.summariser.backend
+        if tagger.asks_language_model or tagger.settings.name == writer.settings.model.name:
+            run.note("The model that wrote the summaries also judged them, so the tags are not independent.")
+        writer, pool = place(run, executor, writer, self.batch_rows, tagger.needs.memory_gb)
+        tagger, tagging = replace(tagger, backend=writer), replace(pool, share=TAGGER_SHARE)
+        if pool.gpus <= 1:
+            pool = replace(pool, share=1 - TAGGER_SHARE)
+        elif tagger.asks_language_model:
+            raise InsideRayError("a model on several GPUs cannot write and tag in one run. Choose another --tagger")
+        else:  # Ray gives an actor whole GPUs once it has more than one
+            on_cpu = writer.with_model(writer.settings.model.replace(device="cpu"))
+            tagger, tagging = replace(tagger, backend=on_cpu), replace(tagging, gpus=0)
+        stages: list[tuple[Stage, Pool]] = [
+            (WritingStage(replace(self.summariser, backend=writer)), pool),
+            (RatingStage(tagger), tagging),
+        ]
+        schema = pa.schema([*TAGGED, *WRITTEN, *ROUGE])
+        table = SummariesWriter(self.dialogues, self.batch_rows, schema, "summarising and tagging", _to_summarise)
+        table.write(run, executor, stages)
+
+
+def _write(summariser: Summariser, rows: list[SummaryRow]) -> list[Written | Unscored]:
+    dialogues = [row.dialogue for row in rows if row.dialogue.strip()]
+    written = iter(summariser.write(dialogues) if dialogues else ())
+    return [next(written) if row.dialogue.strip() else _EMPTY for row in rows]
+
+
+def _written_values(row: SummaryRow, written: Written | Unscored) -> Values:
+    if isinstance(written, Unscored):
+        return row_values(row, written)
+    return row_values(replace(row, summary=written.summary)) | vars(written)
+
+
+def _rouge_values(row: Values) -> Values:
+    was_written = row["summary"] or not row["unscored"]
+    return summary_rouge(row["summary"], row["reference_summary"]) if row["reference_summary"] and was_written else {}
+
+
+def _to_summarise(row: SummaryRow) -> SummaryRow:
+    """The file's summary becomes the reference. Its labels are not about the summary to come."""
+    reference = row.reference or row.summary.strip() or None
+    identity = {field.name: getattr(row, field.name) for field in fields(Row)}
+    identity["extra"] = tuple(pair for pair in row.extra if pair[0] != "summariser")
+    return SummaryRow(**identity, dialogue=row.dialogue, reference=reference)

@@ -1,0 +1,125 @@
+"""A sheet of a run's summaries for people to check, and their verdicts read back as gold tags."""
+
+import csv
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from inside_ray.data.files import read_file
+from inside_ray.data.record import Record
+from inside_ray.errors import InsideRayError, import_extra
+from inside_ray.records import Tag
+from inside_ray.runs.folder import SUMMARIES
+from inside_ray.runs.stored import StoredRun
+from inside_ray.stores import Location
+from inside_ray.text.inline import tags_in_reply, write_inline
+
+SHEET_VERSION = "v1"  # it starts each row's key
+CELL_CHARACTERS = 32_000  # a spreadsheet cuts longer text
+AGREED = "ok"
+Summary = dict[str, Any]  # a row of summaries/
+Checked = list[tuple[Summary, list[Tag]]]
+
+
+def _summaries(run: StoredRun) -> dict[str, Summary]:
+    """By a key that a spreadsheet leaves as it is, and that no other run's summary has."""
+    table = run.table(SUMMARIES)
+    rows = [row for row in (table.to_pylist() if table else ()) if not row["unscored"]]
+    if not rows:
+        raise InsideRayError(f"{run.folder.path} has no tagged summaries to review")
+    identities = (json.dumps([row[name] for name in ("dataset", "position", "summary", "tags")]) for row in rows)
+    keys = (f"{SHEET_VERSION}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}" for identity in identities)
+    return dict(zip(keys, rows, strict=True))
+
+
+def export_sheet(run: StoredRun, path: Location, share: float, seed: int) -> int:
+    """Returns the number of summaries in it."""
+    if path.suffix.lower() not in (".csv", ".xlsx"):
+        raise InsideRayError(f"the sheet must be a .csv or .xlsx file, not {path}")
+    rows = _summaries(run)
+    chosen = set(Random(seed).sample(list(rows), math.ceil(round(share * len(rows), 9))))
+    lines = [["key", "id", "summary", "predicted", "gold", "dialogue"]]
+    for key, row in ((key, row) for key, row in rows.items() if key in chosen):
+        predicted = write_inline(row["summary"], row["tags"])
+        if len(predicted) > CELL_CHARACTERS:
+            raise InsideRayError(f"the summary {row['id']} is too long for a spreadsheet's cell")
+        dialogue = [
+            row["dialogue"][at : at + CELL_CHARACTERS] for at in range(0, len(row["dialogue"]), CELL_CHARACTERS)
+        ]
+        lines.append([key, row["id"], row["summary"], predicted, "", *dialogue])
+    lines[0] += [f"dialogue {number}" for number in range(2, max(map(len, lines)) - 4)]
+    (_write_csv if path.suffix.lower() == ".csv" else _write_xlsx)(lines, path)
+    return len(chosen)
+
+
+def _write_csv(lines: list[list[str]], path: Location) -> None:
+    """An apostrophe keeps a spreadsheet from reading a formula or a number."""
+    with path.open("x", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([f"'{c}" if re.match(r"\s*[-+=@\d]", c) else c for c in line] for line in lines)
+
+
+def _write_xlsx(lines: list[list[str]], path: Location) -> None:
+    openpyxl = import_extra("openpyxl", "xlsx")
+    book = openpyxl.Workbook()
+    for number, line in enumerate(lines, 1):
+        for column, text in enumerate(line, 1):
+            cell = book.active.cell(number, column, re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text))
+            cell.data_type, cell.number_format = "s", "@"
+            cell.alignment = openpyxl.styles.Alignment(wrap_text=True, vertical="top")
+    for letter in "CDEF":
+        book.active.column_dimensions[letter].width = 50
+    with path.open("xb") as file:
+        book.save(file)
+
+
+def read_sheet(run: StoredRun, path: str, encoding: str) -> tuple[Checked, int]:
+    """The checked summaries with their gold tags, and how many were left blank. The text is the run's own."""
+    rows, checked, blank = _summaries(run), {}, 0
+    for record in read_file(path, encoding, frozenset(("key", "gold", "predicted"))):
+        if not record.has("key", "gold"):
+            raise InsideRayError(f"{path} is no review sheet: it needs the columns key and gold")
+        key = record.clean("key").lower()
+        if key not in rows:
+            raise record.error(f"the key {key[:80]!r} is not one of {run.folder.path}")
+        if key in checked:
+            raise record.error("this summary is checked twice")
+        if record.clean("gold"):
+            checked[key] = rows[key], _gold(record, rows[key])
+        else:
+            blank += 1
+    if not checked:
+        raise InsideRayError(f"{path} has no checked row. Write {AGREED}, or the mended tags, in its gold column")
+    return list(checked.values()), blank
+
+
+def _gold(record: Record, row: Summary) -> list[Tag]:
+    verdict = record.clean("gold")
+    if verdict.lower() == AGREED:
+        return list(map(Tag, row["tags"]))
+    try:
+        return tags_in_reply(verdict.upper(), row["summary"].upper())
+    except ValueError as error:
+        raise record.error(f"gold is neither {AGREED} nor the tagged summary: {error}") from error
+
+
+def gold_lines(checked: Checked) -> Iterator[str]:
+    """JSON Lines that `tag` and `train` read."""
+    for row, tags in checked:
+        own = {name: row[name] for name in ("id", "dialogue", "summary", "reference_summary")}
+        yield json.dumps(own | {"tags": tags}, ensure_ascii=False) + "\n"
+
+
+def agreement(checked: Checked) -> dict[str, float | None]:
+    """Between the run's tags and the people's, over words and [EOS]. Kappa is undefined where all are one tag."""
+    from sklearn.metrics import cohen_kappa_score
+
+    gold, found = [str(tag) for _, tags in checked for tag in tags], [t for row, _ in checked for t in row["tags"]]
+    return {
+        "summaries with every tag agreed": sum(row["tags"] == tags for row, tags in checked) / len(checked),
+        "tags agreed": sum(one == other for one, other in zip(gold, found, strict=True)) / len(gold),
+        "Cohen's kappa": float(cohen_kappa_score(gold, found)) if len({*gold, *found}) > 1 else None,
+    }

@@ -1,0 +1,43 @@
+"""The table `summaries/`: each text's tags, spans and risk, beside its gold labels."""
+
+import pyarrow as pa
+
+from inside_ray.records import SummaryRow, Unscored
+from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
+from inside_ray.taggers.judgement import Cutoffs, Judgement, decide
+from inside_ray.text.words import WORD, gold_tags
+
+_SPAN = pa.struct([("start", pa.int64()), ("end", pa.int64()), ("tag", TEXT), ("probability", NUMBER)])
+TAGGED = pa.schema(
+    [
+        *IDENTITY,
+        *[("dialogue", TEXT), ("summary", TEXT), ("words", TEXTS), ("tags", TEXTS), ("spans", pa.list_(_SPAN))],
+        *[("risk", NUMBER), ("unscored", TEXT), ("flagged", FLAG), ("probabilities", pa.list_(NUMBER))],
+        *[("missing_risk", NUMBER), ("reference_summary", TEXT), ("gold_tags", TEXTS), ("gold_kinds", TEXTS)],
+        *[("gold_faulty", FLAG), ("gold_missing", FLAG)],
+    ]
+)
+
+
+def tagged_values(row: SummaryRow, judgement: Judgement | Unscored, cutoffs: Cutoffs) -> Values:
+    values = identity_values(row) | {
+        "dialogue": row.dialogue,
+        "summary": row.summary,
+        "words": WORD.findall(row.summary),
+        "reference_summary": row.reference,
+        "gold_tags": gold_tags(row),
+        "gold_kinds": row.kinds,
+        "gold_faulty": row.faulty,
+        "gold_missing": row.missing,
+    }
+    if isinstance(judgement, Unscored):
+        return values | {"unscored": judgement.reason}
+    tags, spans = decide(row.summary, judgement, cutoffs)
+    return values | {
+        "tags": tags,
+        "spans": list(map(vars, spans)),
+        "risk": judgement.risk,
+        "flagged": judgement.risk >= cutoffs.summary,
+        "probabilities": judgement.wrong.tolist(),
+        "missing_risk": judgement.missing,
+    }

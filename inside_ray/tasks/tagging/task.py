@@ -1,0 +1,78 @@
+"""What is measured and shown of a run's tagged texts."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from inside_ray.data.splits import dialogue_key
+from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.metrics.tags import confusion_matrix, dialogue_groups, tag_metrics, tag_statistics, words_in
+from inside_ray.records import ERROR_TAGS
+from inside_ray.report import plots
+from inside_ray.report.grid import SHOWN_ROWS, Marks
+from inside_ray.report.listing import MOST_CHARACTERS, Item, Listing, riskiest, segments, shortened
+from inside_ray.report.plots import Plot
+from inside_ray.report.view import Pairing
+from inside_ray.runs.folder import SUMMARIES
+from inside_ray.runs.stored import StoredRun
+from inside_ray.tasks.base import Groups, Measured, Task
+
+MOST_SUMMARISERS = 20
+
+
+def _pair_key(row: Item) -> Hashable:
+    """Summaries that the runs wrote meet by their dialogue; ones that they were given must be the same."""
+    return dialogue_key(row["dialogue"]), None if "output" in row else row["summary"]
+
+
+class Tagging(Task):
+    table = SUMMARIES
+    pairing = Pairing(("dialogue", "summary", "output"), _pair_key, tag_statistics, dialogue_groups, words_in)
+
+    def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
+        rows, tagger = run.folder.read(SUMMARIES), Path(run.config.tagger.name).name
+        metrics = [metric for name, own in groups(rows) for metric in tag_metrics(name, own, tagger, resampling)]
+        confusion = {name: confusion_matrix(own) for name, own in groups(rows)}
+        return Measured(metrics, rows["unscored"].to_pylist(), rows["flagged"].to_pylist(), {"confusion": confusion})
+
+    def listing(self, run: StoredRun, shared_by: int) -> Listing:
+        def item(row: Item) -> Item:
+            spans = [span for span in row["spans"] or () if span["end"] <= MOST_CHARACTERS]
+            return {
+                "segments": list(segments(shortened(row["summary"]), spans)),
+                "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
+                "details": {"source": shortened(row["dialogue"]), "reference": shortened(row["reference_summary"])},
+            }
+
+        return riskiest(f"Summaries of {run.name}", run.folder.read(SUMMARIES), "risk", item, shared_by)
+
+    def plots(self, run: StoredRun) -> Iterator[Plot]:
+        for dataset, matrix in run.summary.get("confusion", {}).items():
+            if np.any(matrix["gold_by_predicted"]):
+                yield plots.confusion(f"Confusion of tags, {dataset}", matrix["tags"], matrix["gold_by_predicted"])
+
+    def shared_plots(self, runs: Sequence[StoredRun]) -> Iterator[Plot]:
+        counts: dict[str, Counter[str]] = {}
+        for run in runs:
+            table = run.folder.read(SUMMARIES)
+            for row in table.select(
+                [name for name in ("tags", "summariser") if name in table.column_names]
+            ).to_pylist():
+                name = ": ".join(filter(None, [run.name if len(runs) > 1 else None, row.get("summariser")])) or run.name
+                counts.setdefault(name, Counter()).update((row["tags"] or ())[:-1])
+        if len(counts) <= MOST_SUMMARISERS:
+            yield plots.tags_per_summariser(
+                {name: {tag: own[tag] / max(own.total(), 1) for tag in ERROR_TAGS} for name, own in counts.items()}
+            )
+
+    def highlights(self, run: StoredRun) -> Iterator[Marks]:
+        rows = run.folder.read(SUMMARIES, ["id", "summary", "spans", "risk"]).sort_by([("risk", "descending")])
+        lines = [
+            [(f"{row['id']} (risk {row['risk']:.2f}): ", None), *segments(row["summary"], row["spans"])]
+            for row in rows.slice(0, SHOWN_ROWS).to_pylist()
+            if row["spans"]
+        ]
+        if lines:
+            yield Marks("The riskiest summaries (W person, OB object, C circumstance, N other)", lines)

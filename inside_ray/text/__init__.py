@@ -1,0 +1,1 @@
+"""Words, sentences, spans and inline tags: pure functions on strings."""

@@ -1,0 +1,156 @@
+"""The taggers that run a local model."""
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from inside_ray.errors import InsideRayError
+from inside_ray.records import SummaryRow, Tag, Unscored
+from inside_ray.taggers import surprise
+from inside_ray.taggers.judgement import Cutoffs, Judgement, decide, judge_rows
+from inside_ray.taggers.readers.base import error_odds
+from inside_ray.taggers.readers.encoder import PairEncoder
+from inside_ray.taggers.templates import LADDER, read_template
+from inside_ray.text.words import find_words
+from tests.tiny import CASES, encoder_model, read, tagger_of, tokenizer
+
+AWKWARD = read(data__sources=[str(CASES / "summaries-awkward.jsonl")])
+SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def assert_valid(rows, results):
+    for row, result in zip(rows, results, strict=True):
+        if not row.dialogue:
+            assert result == Unscored("the dialogue is empty")
+            continue
+        tags, _ = decide(row.summary, result, Cutoffs())
+        assert len(tags) == len(find_words(row.summary)) + 1 and tags[-1] in "OM" and Tag.M not in tags[:-1]
+        assert ((result.wrong >= 0) & (result.wrong <= 1)).all() and result.wrong.max(initial=0) <= result.risk + 1e-9
+
+
+def test_a_span_is_the_occurrence_that_was_judged_wrong():
+    summary = AWKWARD[0].summary
+    wrong = np.array([0.1] * 6 + [0.9, 0.1, 0.1, 0.1])
+    tags, (span,) = decide(summary, Judgement(wrong, np.eye(4)[[0] * 10], 0.9), Cutoffs())
+    assert (span.start, span.end, span.tag, span.probability, tags[-1]) == (29, 33, "W", 0.9, "O")
+
+
+@pytest.mark.parametrize(("name", "tags"), [("all_o", "OOO"), ("every_word", "NNO"), ("not_in_source", "ONO")])
+def test_the_trivial_baselines(name, tags):
+    (result,) = tagger_of(name).judge([SummaryRow(dialogue="TOM: hi", summary="Tom left.")])
+    assert decide("Tom left.", result, Cutoffs())[0] == list(tags)
+
+
+@pytest.mark.parametrize("kind", ["deberta-v2", "roberta", "bert"])
+@torch.no_grad()
+def test_summaries_that_share_a_row_get_the_logits_that_they_get_alone(kind):
+    encoder = PairEncoder(encoder_model(kind, initializer_range=0.3), tokenizer())
+    source, summaries = AWKWARD[0].dialogue, [row.summary for row in AWKWARD[:3]] * 6  # more than one row holds
+    together = encoder.logits(source, summaries)
+    for summary, logits in zip(summaries, together, strict=True):
+        torch.testing.assert_close(logits, encoder.logits(source, [summary])[0], atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(together[0], encoder.logits("Ann: no", summaries[:1])[0], atol=1e-2)
+
+
+@pytest.mark.parametrize("kind", ["deberta-v2", "roberta", "bert"])
+@torch.no_grad()
+def test_with_one_layer_the_encoder_equals_the_models_own_forward_pass(kind):
+    """In the first layer a summary sees just what it would in a plain pair, so positions and types must agree."""
+    model = encoder_model(kind, num_hidden_layers=1, initializer_range=0.3)
+    pair = tokenizer()("Ann: I am at the shop", "a b", return_tensors="pt", return_token_type_ids=False)
+    types = (torch.arange(pair.input_ids.shape[1]) >= pair.input_ids.shape[1] - 3)[None].long()
+    expected = model(**pair, token_type_ids=types).logits[0, -3:]
+    torch.testing.assert_close(
+        PairEncoder(model, tokenizer()).logits("Ann: I am at the shop", ["x", "a b"])[1], expected
+    )
+
+
+@torch.no_grad()
+def test_the_encoder_reads_a_long_source_to_its_end_and_tags_all_of_a_long_summary():
+    encoder, filler = PairEncoder(encoder_model(initializer_range=0.3), tokenizer()), "Ann: so and so\n" * 60
+    one, other = (error_odds(encoder.logits(filler + end * 20, ["word " * 150])[0]) for end in ("yes ", "never! "))
+    assert one.shape == (151,) and not torch.allclose(one, other)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_our_deberta_layers_give_the_logits_and_gradients_of_transformers_own(frozen):
+    model = encoder_model(initializer_range=0.3)
+    model.base_model.requires_grad_(not frozen)
+    ours, theirs = PairEncoder(model, tokenizer()), PairEncoder(model, tokenizer())
+    assert ours._layers is not None
+    theirs._layers, results = None, []
+    for encoder in (ours, ours, theirs):  # the second call finds its positions kept
+        logits = torch.cat(encoder.logits(AWKWARD[0].dialogue, [row.summary for row in AWKWARD[:3]]))
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        results.append([logits, *torch.autograd.grad(logits.square().mean(), weights)])
+    for found in results[:2]:
+        torch.testing.assert_close(found, results[2], atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("prompt", LADDER)
+def test_every_constrained_output_is_valid_even_from_random_weights(llama_folder, prompt):
+    tagger = tagger_of("prompted", model__name=llama_folder, tagger__prompt=prompt)
+    assert_valid(AWKWARD, judge_rows(tagger, AWKWARD))
+
+
+def test_the_prompted_tagger_reads_a_long_source_in_windows(llama_folder):
+    tagger = tagger_of("prompted", model__name=llama_folder, tagger__prompt="1")
+    rows = [SummaryRow(dialogue="Ann: so and so\n" * 220 + end * 30, summary="a b c d e f") for end in ("yes ", "no! ")]
+    one, other = tagger.judge(rows)
+    assert_valid(rows, [one, other])
+    assert not np.allclose(np.append(one.wrong, one.missing), np.append(other.wrong, other.missing))
+
+
+@torch.no_grad()
+def test_the_135m_models_tag_probabilities_are_those_of_a_plain_forward_pass():
+    row = SummaryRow(dialogue="Ann: I am in Oslo", summary="Bob left.")
+    (result,) = tagger_of("prompted", model__name=SMALL_LLM, tagger__prompt="2").judge([row])
+    assert_valid([row], [result])
+    model, words = (
+        AutoModelForCausalLM.from_pretrained(SMALL_LLM, dtype="float32"),
+        AutoTokenizer.from_pretrained(SMALL_LLM),
+    )
+    prompt = words.apply_chat_template(
+        read_template("2").messages(row.dialogue, row.summary), tokenize=False, add_generation_prompt=True
+    )
+    logits = model(**words(prompt + "Bob/", return_tensors="pt")).logits[0, -1]
+    chances = logits[words.convert_tokens_to_ids(["O", "W", "OB", "C", "N"])].softmax(0)
+    np.testing.assert_allclose(result.wrong[0] * result.kinds[0], chances[1:], atol=1e-4)
+
+
+def test_a_user_can_bring_a_template_and_a_bad_one_is_named(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_text("instructions: Check.\nreply: inline\nexamples: [{dialogue: 'A: hi', tagged: 'B/W [EOS]/O'}]")
+    assert [m["content"] for m in read_template(str(path)).messages("{summary}", "s")] == [
+        *("Check.", "Dialogue:\nA: hi\n\nSummary: B", "B/W [EOS]/O", "Dialogue:\n{summary}\n\nSummary: s")
+    ]
+    path.write_text("instructions: Check.\nreply: sideways")
+    with pytest.raises(InsideRayError, match="mine.yaml: reply"):
+        read_template(str(path))
+
+
+@pytest.fixture(scope="module")
+def default_tagger():
+    return tagger_of("surprise")
+
+
+def test_the_default_tagger_finds_the_wrong_day_and_leaves_unreadable_text_unscored(default_tagger):
+    results = judge_rows(default_tagger, AWKWARD)
+    assert_valid(AWKWARD, results)
+    _, spans = decide(AWKWARD[1].summary, results[1], default_tagger.cutoffs)
+    likeliest = max(spans, key=lambda span: span.probability)
+    assert likeliest.tag == "C" and AWKWARD[1].summary[likeliest.start : likeliest.end].endswith("Monday")
+    (result,) = default_tagger.judge([SummaryRow(dialogue="東京です", summary="大阪 です")])
+    assert "Latin" in result.reason
+
+
+def test_the_default_tagger_takes_support_from_the_last_window(default_tagger, monkeypatch):
+    monkeypatch.setattr(surprise, "SOURCE_TOKENS", 32)
+    filler = "Ann: How are you?\nBob: Fine, thanks.\n" * 3
+    rows = [
+        SummaryRow(dialogue=f"{filler}Bob: I bought a {thing}.", summary="Bob bought a canoe.")
+        for thing in ("canoe", "lamp")
+    ]
+    supported, unsupported = default_tagger.judge(rows)
+    assert supported.wrong[-1] < default_tagger.cutoffs.word < unsupported.wrong[-1]

@@ -1,0 +1,77 @@
+import csv
+from dataclasses import replace
+
+import openpyxl
+import pyarrow.parquet as pq
+import pytest
+from sklearn.metrics import cohen_kappa_score
+
+from inside_ray.cli.main import main
+from inside_ray.text.words import gold_tags
+from tests.stored import tagged_run
+from tests.tiny import DIALOGUES, read
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [
+        replace(row, id="007", summary="=SUM(A1) isn't it", dialogue=f"+ it\x07 {row.dialogue}") for row in DIALOGUES
+    ]
+    tagged_run(tmp_path / "run", rows, "not_in_source")
+    return tmp_path
+
+
+def exported(name, *more):
+    assert main(["review", "run", "--out", name, *more]) == 0
+    with open(name, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def checked(lines, verdicts):
+    """Saved as a spreadsheet might: other separator, a title, other case."""
+    with open("done.csv", "w", newline="") as file:
+        rows = ([line["key"].upper(), verdict] for line, verdict in zip(lines, verdicts, strict=True))
+        csv.writer(file, delimiter=";").writerows([["Checked in May"], [], [" Key", "GOLD"], *rows])
+    return main(["review", "run", "--sheet", "done.csv", "--out", "gold.jsonl"])
+
+
+def test_a_seeded_tenth_is_exported_and_no_cell_is_a_formula(here):
+    one, again, other = exported("a.csv"), exported("b.csv"), exported("c.csv", "seed=1")
+    assert len(one) == 3 and one == again != other
+    assert (one[0]["id"], one[0]["summary"], one[0]["dialogue"][:2]) == ("'007", "'=SUM(A1) isn't it", "'+")
+    assert main(["review", "run", "--out", "a.xlsx"]) == 0
+    cells = [cell for row in openpyxl.load_workbook("a.xlsx").active.iter_rows(min_row=2) for cell in row if cell.value]
+    assert {cell.data_type for cell in cells} == {"s"} and [cell.value for cell in cells[1:3]] == [
+        "007",
+        "=SUM(A1) isn't it",
+    ]
+
+
+def test_a_sheet_that_is_there_is_never_overwritten(here):
+    (here / "a.csv").write_text("a week of work")
+    assert main(["review", "run", "--out", "a.csv"]) == 2 and (here / "a.csv").read_text() == "a week of work"
+
+
+def test_checked_rows_come_back_as_gold_tags_with_the_agreement(here, capsys):
+    lines = exported("a.csv")
+    assert checked(lines, ["OK ", "'=sum/w(A1/O) isn't/N it/O [EOS]/M", ""]) == 0
+    gold = [gold_tags(row) for row in read(data__sources="gold.jsonl")]
+    run = {row["dialogue"]: row["tags"] for row in pq.read_table(here / "run" / "summaries").to_pylist()}
+    found = [run[line["dialogue"][1:]] for line in lines[:2]]
+    assert gold == [found[0], [*"WONNOM"]]
+    shown = capsys.readouterr().out
+    assert "1 were left blank" in shown and f"kappa: {cohen_kappa_score(sum(gold, []), sum(found, [])):.3f}" in shown
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "message"),
+    [(["", "", ""], "no checked row"), (["ok", "Tom/W [EOS]/O", ""], "line 5: gold is neither")],
+)
+def test_a_bad_sheet_is_named_and_writes_nothing(here, capsys, verdicts, message):
+    assert checked(exported("a.csv"), verdicts) == 2
+    assert message in capsys.readouterr().err and not (here / "gold.jsonl").exists()
+
+
+def test_another_runs_sheet_is_refused(here, capsys):
+    assert checked([{"key": "v1-0123"}], ["ok"]) == 2 and "is not one of run" in capsys.readouterr().err

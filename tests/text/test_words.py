@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inside_ray.records import WORD_TAGS, Span, Tag
+from inside_ray.text.inline import read_inline, write_inline
+from inside_ray.text.windows import windows
+from inside_ray.text.words import (
+    find_sentences,
+    find_words,
+    spans_of_tags,
+    tags_of_spans,
+    tidy,
+    tokens_of_words,
+)
+from tests.tiny import tokenizer
+
+BITS = ["Mara", "O", "W", "/", "\\", "[EOS]", "/M", " ", " ", "\n", ".", " ' ", " - ", "🍽️", "é", "東京", "7", "_"]
+TEXTS = st.lists(st.sampled_from(BITS), max_size=14).map("".join)
+
+
+@st.composite
+def tagged(draw):
+    text = draw(TEXTS)
+    return text, [draw(st.sampled_from(WORD_TAGS)) for _ in find_words(text)]
+
+
+@given(tagged(), st.sampled_from([Tag.O, Tag.M]))
+def test_inline_text_reads_back_as_it_was_written(case, final):
+    text, tags = case
+    assert read_inline(write_inline(text, [*tags, final])) == (text, [*tags, final])
+
+
+def test_text_that_looks_like_tags_is_escaped():
+    assert write_inline("O/W [EOS].", [Tag.O, Tag.C, Tag.O, Tag.M]) == r"O/O\/W/C \[EOS/O]. [EOS]/M"
+
+
+@pytest.mark.parametrize("text", ["a/O", "a/O [EOS]/W", "a/M [EOS]/O", "a/Z [EOS]/O", "a b/O [EOS]/O"])
+def test_malformed_inline_text_is_refused(text):
+    with pytest.raises(ValueError):
+        read_inline(text)
+
+
+@given(tagged())
+def test_tags_survive_the_way_through_spans(case):
+    text, tags = case
+    assert tags_of_spans(find_words(text), spans_of_tags(find_words(text), tags)) == tags
+
+
+def test_a_word_is_wrong_if_a_span_touches_it_and_the_narrowest_span_names_the_error():
+    spans = [Span(5, 6, Tag.W), Span(2, 9, Tag.N)]
+    assert tags_of_spans(find_words("one two six ten"), spans) == ["N", "W", "N", "O"]
+
+
+@given(TEXTS)
+def test_each_word_gets_just_the_tokens_that_hold_some_of_it(text):
+    words, offsets = find_words(text), tokenizer()(text, return_offsets_mapping=True).offset_mapping
+    expected = [[at for at, span in enumerate(offsets) if set(range(*span)) & set(range(*word[1:]))] for word in words]
+    assert tokens_of_words(words, offsets) == expected and all(expected)
+
+
+@given(TEXTS)
+def test_tidying_and_cutting_into_sentences_keep_every_word(text):
+    words = [word.text for word in find_words(text)]
+    assert [word.text for word in find_words(tidy(text))] == words
+    assert [word.text for a, b in find_sentences(text) for word in find_words(text[a:b])] == words
+
+
+def test_tokenised_text_is_mended():
+    assert tidy("Ann ' s at the dry - cleaner ' s , now .") == "Ann's at the dry-cleaner's, now."
+
+
+@given(st.integers(0, 60), st.integers(1, 20))
+def test_windows_cover_every_token(count, size):
+    parts = windows(range(count), size)
+    assert {token for part in parts for token in part} == set(range(count)) and max(map(len, parts)) <= size
