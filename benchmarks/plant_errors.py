@@ -14,7 +14,7 @@ from typing import Any
 
 from inside_ray.config.schema import Data
 from inside_ray.data.sources import read_rows
-from inside_ray.text.words import find_sentences
+from inside_ray.text.sentences import find_sentences
 
 KINDS = {  # by the tag of an error in one
     "C": r"(?:1\d|20)\d\d",

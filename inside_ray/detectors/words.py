@@ -8,7 +8,8 @@ import numpy as np
 
 from inside_ray.metrics.rouge import rouge_1_precision
 from inside_ray.records import Completion
-from inside_ray.text.words import find_sentences, find_words, overlapping, tokens_of_words
+from inside_ray.text.sentences import find_sentences
+from inside_ray.text.words import find_words, overlapping, tokens_of_words
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import regex
 
-from inside_ray.text.words import find_sentences
+from inside_ray.text.sentences import find_sentences
 
 ROUGE_KINDS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 # Scripts without spaces, and emoji, count by character. On ASCII this is rouge-score's own [a-z0-9]+.

@@ -20,8 +20,9 @@ from inside_ray.taggers.calibration import Calibration
 from inside_ray.taggers.judgement import Cutoffs, Judgement, by_source
 from inside_ray.taggers.readers.entailment import WordEntailment
 from inside_ray.text.people import PRONOUNS, guess_kinds, speaker_words
+from inside_ray.text.sentences import find_sentences
 from inside_ray.text.windows import text_windows
-from inside_ray.text.words import find_sentences, find_words, overlapping, tidy, tokens_of_words
+from inside_ray.text.words import find_words, overlapping, tidy, tokens_of_words
 
 SIGNALS = (
     *("surprise", "surprise without the source", "person", "doubt", "place in the text", "length of the text"),

@@ -65,12 +65,6 @@ def tidy(text: str) -> str:
     return re.sub(r"(?<! ) +(?=[.,!?;:](\s|$))", "", text).strip()
 
 
-def find_sentences(text: str) -> list[tuple[int, int]]:
-    """Start and end of each sentence. A cut falls on white space, so never inside a word."""
-    cuts = [match.end() for match in re.finditer(r"(?<!\b[MD]r\.)(?<!\bMs\.)(?<!Mrs\.)(?<=[.!?])\s+", text)]
-    return [(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True) if start < end]
-
-
 def gold_tags(row: SummaryRow) -> list[Tag | None] | None:
     """One a word, then one for [EOS], which is None where omissions were not labelled."""
     if row.spans is None:

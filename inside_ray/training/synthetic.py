@@ -6,7 +6,8 @@ from random import Random
 
 from inside_ray.records import Span, Tag
 from inside_ray.text.people import TIME_FAMILIES, TIME_WORDS, speakers
-from inside_ray.text.words import WORD, find_sentences, find_words
+from inside_ray.text.sentences import find_sentences
+from inside_ray.text.words import WORD, find_words
 from inside_ray.training.examples import Example
 
 Edit = list[tuple[int, int, str]]  # in order: start, end, what replaces it

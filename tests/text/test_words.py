@@ -4,15 +4,9 @@ from hypothesis import strategies as st
 
 from inside_ray.records import WORD_TAGS, Span, Tag
 from inside_ray.text.inline import read_inline, write_inline
+from inside_ray.text.sentences import find_sentences
 from inside_ray.text.windows import windows
-from inside_ray.text.words import (
-    find_sentences,
-    find_words,
-    spans_of_tags,
-    tags_of_spans,
-    tidy,
-    tokens_of_words,
-)
+from inside_ray.text.words import find_words, spans_of_tags, tags_of_spans, tidy, tokens_of_words
 from tests.tiny import tokenizer
 
 BITS = ["Mara", "O", "W", "/", "\\", "[EOS]", "/M", " ", " ", "\n", ".", " ' ", " - ", "🍽️", "é", "東京", "7", "_"]

@@ -1,0 +1,36 @@
+"""The one sentence splitter: sentencex, which knows abbreviations and many scripts, with a cut at each new line."""
+
+import re
+
+from sentencex import get_sentence_boundaries
+
+# Not where a wrapped sentence goes on: there the next line starts with a small letter, and is no speaker's turn.
+_LINE_BREAK = re.compile(r"\n[^\S\n]*(?:\n\s*|(?=[^\sa-z]|[a-z]\w{0,20}[:)]))")
+_LIST_NUMBER = re.compile(r"[\s*#]*(?:\d{1,3}|[a-zA-Z])\.[\s*]*")  # it belongs to its item
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def find_sentences(text: str) -> list[tuple[int, int]]:
+    """Start and end of each sentence, with the space after it, so that they cover the text. No word is cut."""
+    lines = [0, *(match.end() for match in _LINE_BREAK.finditer(text)), len(text)]
+    starts = []
+    for start, end in zip(lines, lines[1:], strict=False):
+        line = _SURROGATE.sub("?", text[start:end]).replace("\n", " ")
+        own = [found["start_index"] for found in get_sentence_boundaries("en", line)]
+        starts += [start + at for at in own if not _LIST_NUMBER.fullmatch(line, 0, at)]
+    cuts = [at for at in sorted(set(starts)) if text[at : at + 1].strip() and not _in_word(text, at)][1:]
+    return [(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True) if start < end]
+
+
+def trimmed_sentences(text: str) -> list[tuple[int, int]]:
+    """Those that hold a word, without the space around them."""
+    found = []
+    for start, end in find_sentences(text):
+        sentence = text[start:end]
+        if re.search(r"\w", sentence):
+            found.append((end - len(sentence.lstrip()), start + len(sentence.rstrip())))
+    return found
+
+
+def _in_word(text: str, at: int) -> bool:
+    return at > 0 and bool(re.fullmatch(r"\w\w", text[at - 1 : at + 1]))
