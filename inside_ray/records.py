@@ -112,6 +112,30 @@ class Span:
     probability: float = 1.0
 
 
+class Verdict(StrEnum):
+    SUPPORTED = "supported"
+    CONTRADICTED = "contradicted"  # the source says otherwise
+    UNSUPPORTED = "unsupported"  # the source does not say so
+    NO_CLAIM = "no_claim"  # a greeting, a heading, a refusal
+
+
+@dataclass(frozen=True)
+class SourceSpan:
+    passage: int  # an index into the passages, from 0
+    start: int  # in characters of that passage
+    end: int
+
+
+@dataclass(frozen=True)
+class Sentence:
+    start: int
+    end: int
+    text: str
+    verdict: Verdict
+    probability: float  # that something in it is wrong
+    evidence: SourceSpan | None  # the part of the source that bears on it most
+
+
 @dataclass(frozen=True, kw_only=True)
 class SummaryRow(Row):
     """A source and a text written from it. In the gold fields, None means unknown, never faithful."""
@@ -127,6 +151,14 @@ class SummaryRow(Row):
     corrected: str | None = None
     split: Split | None = None
     from_samsum_test: bool = False
+    # `dialogue` is these, cleaned and joined. They add nothing to it but boundaries, so they are no part of a digest.
+    given_passages: tuple[str, ...] = field(default=(), compare=False)
+    conflicts: tuple[bool, ...] | None = None  # for each span, whether the source contradicts it, or only lacks it
+
+    @property
+    def passages(self) -> tuple[str, ...]:
+        """The source as the user gave it, which is what the offsets of evidence count in."""
+        return self.given_passages or (self.dialogue,)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
-"""RefMatters (Gao et al., 2023) and CONFIT (Tang et al., 2022): people's labels, mapped to our tags."""
+"""People's labels, mapped to our tags: RefMatters (Gao et al., 2023), CONFIT (Tang et al., 2022) and SummEdits
+(Laban et al., 2023)."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from inside_ray.data import ragtruth
 from inside_ray.data.record import Record
 from inside_ray.data.summaries import checked_span, span_fields
 from inside_ray.records import ERROR_TAGS, SummaryRow, Tag
@@ -28,6 +30,10 @@ def annotated_reader(first: Record) -> Callable[[Record], Iterable[SummaryRow]] 
         return _refmatters
     if first.has("dialogue", "generated_summary", "missing_information", *_CONFIT):
         return _confit
+    if first.has("doc", "summary", "label", "original_summary", "edit_types"):
+        return _summedits
+    if ragtruth.is_hub_row(first):
+        return ragtruth.hub_rows
     return None
 
 
@@ -68,4 +74,17 @@ def _confit(record: Record) -> Iterator[SummaryRow]:
         missing=bool(record.flag("missing_information")),
         kinds=tuple(tag for tag in ERROR_TAGS if tag in flagged),
         from_samsum_test=True,
+    )
+
+
+def _summedits(record: Record) -> Iterator[SummaryRow]:
+    """Its label is 1 for a faithful summary. It has no spans, and its part for fitting is called `evaluation`."""
+    faithful = record.flag("label")
+    yield SummaryRow(
+        id=record.text("id"),
+        dialogue=record.clean("doc"),
+        summary=record.text("summary"),
+        faulty=None if faithful is None else not faithful,
+        corrected=record.text("original_summary") if faithful is False else None,
+        split="test" if record.text("split") == "test" else "validation",
     )

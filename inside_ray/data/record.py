@@ -81,11 +81,26 @@ class Record:
         texts = [self.text(key)] if items is None else [self.as_text(item, str(key)) for item in items]
         return tuple(filter(None, map(_clean, texts)))
 
+    def passages(self, key: str | None) -> tuple[str, ...]:
+        """One text or a list of them, as they stand, so that each keeps its number. An object becomes its JSON."""
+        items = self.items(key)
+        values = [self.values.get(key or "")] if items is None else items
+        return tuple(self.as_text(_spelt(one) if isinstance(one, dict) else one, str(key)) for one in values)
+
     def flag(self, key: str) -> bool | None:
         text = self.text(key).strip().lower()
         if text and text not in _TRUTH:
             raise self.error(f"{key} should be true or false, not {text[:80]!r}")
         return _TRUTH.get(text)
+
+
+def joined(passages: Iterable[str]) -> str:
+    """As one source."""
+    return "\n\n".join(filter(None, map(_clean, passages)))
+
+
+def _spelt(record: dict[str, Any]) -> str:
+    return json.dumps(record, ensure_ascii=False, default=str)
 
 
 def _clean(text: str) -> str:

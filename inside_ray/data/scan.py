@@ -49,7 +49,8 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
         if len(extra[type(row)]) > MAX_COLUMNS:
             raise InsideRayError(f"{row.dataset} is past the limit of {MAX_COLUMNS:,} columns")
         # Not the fields at their defaults: one that a later release adds must not change the digest.
-        hasher.update(repr([(f.name, v) for f in fields(row) if (v := getattr(row, f.name)) != f.default]).encode())
+        values = [(one, getattr(row, one.name)) for one in fields(row) if one.compare]
+        hasher.update(repr([(one.name, value) for one, value in values if value != one.default]).encode())
     questions, summaries = (
         Rows(data, reading, limit, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
     )

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 from inside_ray.config.schema import Columns, Data
 from inside_ray.config.text import redact
+from inside_ray.data import ragtruth
 from inside_ray.data.annotated import annotated_reader
 from inside_ray.data.columns import header_names, holds_summaries
 from inside_ray.data.files import find_files, read_file, suffix
@@ -48,6 +49,7 @@ HUB_SETS = {
     "triviaqa": HubSet("mandarjoshi/trivia_qa", "rc.nocontext", "validation"),
     "truthfulqa": HubSet("truthfulqa/truthful_qa", "generation", "validation"),
     "samsum": HubSet("knkarthick/samsum", None, "test"),
+    "ragtruth": HubSet("wandb/RAGTruth-processed", None, "test"),
 }
 _OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq"}
 
@@ -81,10 +83,12 @@ def read_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
 
 
 def _source_rows(source: str, data: Data, reading: Reading) -> Iterator[AnyRow]:
-    for records, split in _tables(source, data):
+    for records, split, file in _tables(source, data):
         if (first := next(records, None)) is None:
             continue
-        reader = _reader(first, data.columns, reading)
+        if ragtruth.is_source(first) and file != source:  # it is read with the responses beside it
+            continue
+        reader = _ragtruth_reader(first, file, data) or _reader(first, data.columns, reading)
         for record in chain([first], records):
             try:
                 rows = list(reader(record))
@@ -94,15 +98,15 @@ def _source_rows(source: str, data: Data, reading: Reading) -> Iterator[AnyRow]:
                 yield replace(row, split=row.split or split) if isinstance(row, SummaryRow) else row
 
 
-def _tables(source: str, data: Data) -> Iterator[tuple[Iterator[Record], Split | None]]:
-    """Each table behind a source, with the split that its name gives."""
+def _tables(source: str, data: Data) -> Iterator[tuple[Iterator[Record], Split | None, str]]:
+    """Each table behind a source, with the split that its name gives, and its file."""
     if source in _BUILT_IN:
         path = files("inside_ray.data") / "builtin" / _BUILT_IN[source]
-        yield read_file(str(path), "utf-8", frozenset()), None
+        yield read_file(str(path), "utf-8", frozenset()), None, source
         return
     name, _, split = source.lower().replace("-", "").replace("_", "").partition(":")
     if hub := HUB_SETS.get(_OTHER_SPELLINGS.get(name, name)):
-        yield _hub_records(hub, split or hub.split), named_split(split or hub.split)
+        yield _hub_records(hub, split or hub.split), named_split(split or hub.split), source
         return
     paths = find_files(source)
     if not paths and (suffix(source) or "/" in source):
@@ -113,6 +117,7 @@ def _tables(source: str, data: Data) -> Iterator[tuple[Iterator[Record], Split |
         yield (
             read_file(file, data.encoding, header_names(data.columns)),
             named_split(PurePosixPath(file).name),
+            file,
         )
 
 
@@ -127,6 +132,18 @@ def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
         ) from error
     for number, row in enumerate(rows, 1):
         yield Record.of(f"{hub.path}, row {number}", row.items())
+
+
+def _ragtruth_reader(first: Record, file: str, data: Data) -> Callable[[Record], Iterable[AnyRow]] | None:
+    """Its responses are in one file, and their sources in another beside it."""
+    if ragtruth.is_source(first):
+        raise InsideRayError(f"{file} holds RAGTruth's sources alone. Give its {ragtruth.RESPONSES}, or their folder")
+    if not ragtruth.is_response(first) or data.columns != Columns():
+        return None
+    beside = file.removesuffix(PurePosixPath(file).name) + ragtruth.SOURCES
+    if not (found := find_files(beside) or find_files(f"{beside}.gz")):
+        raise InsideRayError(f"{file} holds RAGTruth's responses, which need its {ragtruth.SOURCES} beside them")
+    return partial(ragtruth.response_rows, ragtruth.sources_by_id(read_file(found[0], data.encoding, frozenset())))
 
 
 def _reader(first: Record, columns: Columns, reading: Reading) -> Callable[[Record], Iterable[AnyRow]]:

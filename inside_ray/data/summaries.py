@@ -5,11 +5,16 @@ from typing import Any
 
 from inside_ray.config.schema import Columns
 from inside_ray.data.columns import find_column, find_columns, other_columns
-from inside_ray.data.record import Record
+from inside_ray.data.record import Record, joined
 from inside_ray.data.splits import named_split
 from inside_ray.records import ERROR_TAGS, Span, SummaryRow, Tag
 from inside_ray.text.inline import read_inline
 from inside_ray.text.words import find_words, spans_of_tags
+
+
+def source_fields(passages: tuple[str, ...]) -> dict[str, Any]:
+    dialogue = joined(passages)
+    return {"dialogue": dialogue, "given_passages": () if passages == (dialogue,) else passages}
 
 
 def span_fields(spans: tuple[Span, ...] | None) -> dict[str, Any]:
@@ -35,7 +40,7 @@ def own_summary(record: Record, columns: Columns, summary_required: bool) -> Ite
     summary, spans, missing = _gold(record, record.text(found["summary"]))
     yield SummaryRow(
         id=record.clean(found["id"]),
-        dialogue="\n\n".join(record.texts(found["dialogue"])),
+        **source_fields(record.passages(found["dialogue"])),
         summary=summary,
         question=record.clean(find_column(record, "question", columns)) or None,
         reference=next(iter(record.texts(found["reference_summary"])), None),
