@@ -30,6 +30,10 @@ def three_nodes(**head):
     with tempfile.TemporaryDirectory(prefix="ray") as scratch, private_environment() as private:
         real = {"HOME": private[REAL_HOME]}
         own = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": scratch}
+        own |= {
+            "RAY_health_check_period_ms": "500",
+            "RAY_health_check_initial_delay_ms": "0",
+        }  # a lost node is seen sooner
         with environment(private | own), on_loopback():
             forget_token()
             nodes = Cluster()

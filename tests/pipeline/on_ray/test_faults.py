@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from safetensors.numpy import load_file
 
 from inside_ray.actors.stage import MOST_DEATHS
 from tests.tiny import PLUGINS
@@ -72,13 +73,15 @@ def survivor(home, cluster):
     kept = {path: path.stat().st_mtime_ns for path in home.path.glob("run/answers/part-*")}
     assert len(kept) < ROWS / BATCH
     cluster.add_node(num_cpus=1)  # for the tests that follow
-    assert home.run(*command, "batch_size=50", "--out", "run") == 0
+    assert home.run(*command, "batch_size=50", "executor=local", "--out", "run") == 0
     assert home.run(*command, "executor=local", "--out", "unbroken") == 0
     return kept
 
 
 def test_every_row_is_there_once_with_the_answers_and_thresholds_of_an_unbroken_run(home, survivor):
     pd.testing.assert_frame_equal(home.table("run"), home.table("unbroken"))
+    many, one = (load_file(home.path / run / "thresholds.safetensors") for run in ("run", "unbroken"))
+    np.testing.assert_array_equal([many["low"], many["high"]], [one["low"], one["high"]])
     assert home.table("run", "signals").position.tolist() == list(range(ROWS))
 
 

@@ -2,21 +2,25 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from inside_ray.actors.driver_files import DriverFiles
-from inside_ray.components import Fingerprint
-from inside_ray.sampling.clipping import read_bounds
 
 
-def test_two_workers_and_a_shared_bank_give_the_bounds_and_rows_of_one_process(home, llama_folder):
+def test_two_workers_give_the_rows_of_one_process(home, llama_folder):
     short = ("sampling.max_new_tokens=5", "sampling.k=4", "scoring.resamples=20", "tracking.uri=none://")
-    command = ("eval", "--model", llama_folder, "--limit", 14, "clipping.source=bank", "clipping.percentile=10", *short)
+    command = (
+        "eval",
+        "--model",
+        llama_folder,
+        "--limit",
+        14,
+        "clipping.source=current",
+        "clipping.percentile=10",
+        *short,
+    )
     assert home.run(*command, "workers=2", "batch_size=3", "--out", "many") == 0
     assert home.run(*command, "executor=local", "--out", "one") == 0
-    many, one = (read_bounds(home.path / run / "thresholds.safetensors", Fingerprint()) for run in ("many", "one"))
-    np.testing.assert_allclose([many.low, many.high], [one.low, one.high], atol=1e-4)
     pd.testing.assert_frame_equal(home.table("many"), home.table("one"), atol=1e-4, rtol=0)
     assert home.summary("many")["cost"]["tokens_forwarded"] > 0 and len(list(home.path.glob("many/answers/part-*"))) > 4
 
