@@ -10,19 +10,13 @@ from inside_ray.text.sentences import find_sentences
 
 ROUGE_KINDS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 # Scripts without spaces, and emoji, count by character. On ASCII this is rouge-score's own [a-z0-9]+.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}"
-_TOKEN = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1)
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}"
+_TOKEN = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+", regex.V1)
 
 
 class _Tokenizer:
     def tokenize(self, text: str) -> list[str]:
         return _TOKEN.findall(unicodedata.normalize("NFKC", text).lower())
-
-
-def bare_words(text: str) -> list[str]:
-    """ROUGE's tokens, with no accents on Latin letters and no separators of thousands."""
-    plain = regex.sub(r"(?<=\p{Latin})\p{M}+|(?<=\d),(?=\d{3})", "", unicodedata.normalize("NFD", text))
-    return _Tokenizer().tokenize(plain)
 
 
 @cache

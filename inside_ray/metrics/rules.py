@@ -2,28 +2,46 @@
 
 import re
 import string
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from inside_ray.config.schema import Scoring
 from inside_ray.errors import unknown
-from inside_ray.metrics.rouge import bare_words, rouge_l
+from inside_ray.metrics.rouge import rouge_l
+from inside_ray.metrics.terms import find_terms, stands_in
 from inside_ray.models.helpers import Helpers
 from inside_ray.records import QARow
 
 JUDGED_REFERENCES = 3  # of those most like the answer: TriviaQA has dozens of aliases
 Match = Callable[[QARow, str, Helpers], float | None]  # None where the row cannot be judged
+_THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_answer_terms = lru_cache(maxsize=1)(find_terms)  # an answer meets each of its references in turn
 
 
 @dataclass(frozen=True)
 class Rule:
-    match: Match
+    compare: Match
     threshold: Callable[[Scoring], float] = lambda _: 0.5  # an answer is right above it
+
+    def match(self, row: QARow, answer: str, helpers: Helpers) -> float | None:
+        return self.compare(row, without_reasoning(answer), helpers)
+
+
+def without_reasoning(answer: str) -> str:
+    """A `<think>` block may lack its start, which a chat template wrote, or its end, where it was cut off."""
+    parts = _THINK.split(answer)  # texts, and between them the slash of each tag, or nothing
+    kept = [parts[0]]
+    for at, (slash, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True)):
+        if slash:
+            kept = [*kept, text] if at else [text]
+    return " ".join(kept).strip() if parts[1:] else answer
 
 
 def squad_normalise(text: str) -> str:
     """Lower case, and no punctuation, articles or extra space (Rajpurkar et al., 2016)."""
-    bare = text.lower().translate(str.maketrans("", "", string.punctuation))
+    bare = unicodedata.normalize("NFC", text).lower().translate(str.maketrans("", "", string.punctuation))
     return " ".join(re.sub(r"\b(a|an|the)\b", " ", bare).split())
 
 
@@ -35,11 +53,11 @@ def exact_match(answer: str, reference: str) -> bool:
 
 
 def contains(answer: str, reference: str) -> bool:
-    """The reference's words stand together in the answer, whatever their case, accents and punctuation."""
-    wanted, said = (
-        f" {' '.join(w for w in bare_words(text) if w not in ('a', 'an', 'the'))} " for text in (reference, answer)
-    )
-    return wanted in said if wanted.strip() else exact_match(answer, reference)
+    """The reference's words and numbers stand together in the answer, whatever their spelling."""
+    wanted = find_terms(reference)
+    if all(term.is_article for term in wanted):
+        return exact_match(answer, reference)
+    return stands_in(wanted, _answer_terms(answer))
 
 
 def _best(match: Callable[[str, str], float]) -> Match:
