@@ -7,11 +7,16 @@ opening bracket in the text is written `\/`, `\\` or `\[`, so text that looks li
 import re
 from collections.abc import Sequence
 
+import regex
+
 from inside_ray.records import WORD_TAGS, Tag
-from inside_ray.text.words import WORD, find_words
+from inside_ray.text.words import PIECE, WORD, find_words, tags_by_word, word_key
 
 EOS = "[EOS]"
-_PART = re.compile(r"(?P<word>\w+)/(?P<tag>\w+)|\\(?P<escaped>[\\/\[])|(?P<other>\W)|(?P<bare>\w+)")
+_PART = regex.compile(
+    rf"(?P<word>{WORD.pattern})/(?P<tag>[\p{{L}}\p{{N}}_]+)|\\(?P<escaped>[\\/\[])|(?P<bare>{WORD.pattern})|(?P<other>.)",
+    regex.DOTALL,
+)
 _WORD_TAG = r"(?<!\\)/(OB|[OWCN])(?![^\W_])"
 _END = rf"(?<!\\){re.escape(EOS)}"
 
@@ -57,10 +62,11 @@ def tags_in_reply(reply: str, text: str) -> list[Tag]:
     if not final:
         raise ValueError(f"it has no tag on {EOS}")
     chunks = re.findall(rf"(\S*?){_WORD_TAG}", reply[: final.start()])
-    tagged = [(word.lower(), Tag(tag)) for chunk, tag in chunks for word in WORD.findall(chunk)]
-    if [word for word, _ in tagged] != [word.lower() for word in WORD.findall(text)]:
-        raise ValueError("its tagged words are not the summary's")
-    return [*(tag for _, tag in tagged), Tag(final[1])]
+    for pattern in (WORD, PIECE):
+        tagged = [(word_key(word), Tag(tag)) for chunk, tag in chunks for word in pattern.findall(chunk)]
+        if [word for word, _ in tagged] == list(map(word_key, pattern.findall(text))):
+            return [*tags_by_word(text, [tag for _, tag in tagged]), Tag(final[1])]
+    raise ValueError("its tagged words are not the summary's")
 
 
 def _escape(text: str) -> str:

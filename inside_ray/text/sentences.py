@@ -2,6 +2,7 @@
 
 import re
 
+import regex
 from sentencex import get_sentence_boundaries
 
 # Not where a wrapped sentence goes on: there the next line starts with a small letter, and is no speaker's turn.
@@ -33,4 +34,4 @@ def trimmed_sentences(text: str) -> list[tuple[int, int]]:
 
 
 def _in_word(text: str, at: int) -> bool:
-    return at > 0 and bool(re.fullmatch(r"\w\w", text[at - 1 : at + 1]))
+    return at > 0 and bool(regex.fullmatch(r"[\p{L}\p{N}\p{M}_]{2}", text[at - 1 : at + 1]))

@@ -1,14 +1,19 @@
 """The one alignment between a text's characters, its words and a tokenizer's tokens."""
 
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+import regex
+
 from inside_ray.records import Span, SummaryRow, Tag
 
-WORD = re.compile(r"\w+")
+# Letters and digits, with the marks on them: decomposed accents, and the vowel signs of Indic scripts.
+WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*")
+PIECE = re.compile(r"\w+")  # release 0.1.0 cut a word at each mark, and stored one tag for each piece
 
 
 class Word(NamedTuple):
@@ -19,6 +24,27 @@ class Word(NamedTuple):
 
 def find_words(text: str) -> list[Word]:
     return [Word(match.group(), *match.span()) for match in WORD.finditer(text)]
+
+
+def word_key(word: str) -> str:
+    """The same for two spellings of a word that differ in case, or in composed and decomposed accents."""
+    return unicodedata.normalize("NFC", word.lower())
+
+
+def tagged_words(text: str, count: int) -> list[Word] | None:
+    """The pieces or the words that `count` stored tags belong to. None if there are not that many of either."""
+    for pattern in (PIECE, WORD):
+        if len(words := [Word(match.group(), *match.span()) for match in pattern.finditer(text)]) == count:
+            return words
+    return None
+
+
+def tags_by_word(text: str, stored: Sequence[Tag]) -> list[Tag]:
+    """One for each word, also from tags that were stored for its pieces. A word is wrong if a piece of it is."""
+    tagged = tagged_words(text, len(stored))
+    if tagged is None:
+        raise ValueError(f"{len(stored)} tags for {len(find_words(text))} words")
+    return tags_of_spans(find_words(text), spans_of_tags(tagged, stored))
 
 
 def overlapping(words: Sequence[Word], start: int, end: int) -> range:

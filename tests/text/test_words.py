@@ -1,15 +1,38 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from inside_ray.records import WORD_TAGS, Span, Tag
-from inside_ray.text.inline import read_inline, write_inline
+from inside_ray.text.inline import read_inline, tags_in_reply, write_inline
 from inside_ray.text.sentences import find_sentences
 from inside_ray.text.windows import windows
-from inside_ray.text.words import find_words, spans_of_tags, tags_of_spans, tidy, tokens_of_words
-from tests.tiny import tokenizer
+from inside_ray.text.words import find_words, gold_tags, spans_of_tags, tags_of_spans, tidy, tokens_of_words, word_key
+from tests.tiny import CASES, read, tokenizer
 
-BITS = ["Mara", "O", "W", "/", "\\", "[EOS]", "/M", " ", " ", "\n", ".", " ' ", " - ", "🍽️", "é", "東京", "7", "_"]
+BITS = [
+    "Mara",
+    "O",
+    "W",
+    "/",
+    "\\",
+    "[EOS]",
+    "/M",
+    " ",
+    " ",
+    "\n",
+    ".",
+    " ' ",
+    " - ",
+    "🍽️",
+    "é",
+    "東京",
+    "7",
+    "_",
+    "\u0301",
+    "कि",
+]
 TEXTS = st.lists(st.sampled_from(BITS), max_size=14).map("".join)
 
 
@@ -68,3 +91,27 @@ def test_tokenised_text_is_mended():
 def test_windows_cover_every_token(count, size):
     parts = windows(range(count), size)
     assert {token for part in parts for token in part} == set(range(count)) and max(map(len, parts)) <= size
+
+
+@pytest.mark.parametrize(("name", "count"), [("sentences-latin.jsonl", 2), ("sentences-cjk.jsonl", 3)])
+def test_sentences_end_at_no_abbreviation_and_in_any_script(name, count):
+    assert len(find_sentences(json.loads((CASES / "answers" / name).read_bytes())["answer"])) == count
+
+
+def test_each_item_of_a_list_is_a_sentence():
+    text = "Steps:\n1. Boil it.\n2. Add tea\n- Wait"
+    assert [text[a:b].strip() for a, b in find_sentences(text)] == ["Steps:", "1. Boil it.", "2. Add tea", "- Wait"]
+
+
+def test_a_word_keeps_its_marks_and_is_the_same_however_they_are_composed():
+    words = [word.text for word in find_words("किताब re\u0301sume\u0301, 🍽️ x²")]
+    assert words == ["किताब", "re\u0301sume\u0301", "x²"] and word_key(words[1]) == word_key("Résumé")
+    assert tags_in_reply("Résumé/N [EOS]/O", words[1]) == [Tag.N, Tag.O]
+
+
+def test_tags_that_were_stored_for_the_pieces_of_a_word_still_line_up(tmp_path):
+    text, inline = "re\u0301sume\u0301 sent", "re/O\u0301sume/OB\u0301 sent/O [EOS]/M"
+    labels = [{"summary": text, "tags": "O OB O M"}, {"summary": text, "tags": "OB O M"}, {"tagged": inline}]
+    (tmp_path / "a.json").write_text(json.dumps([{"dialogue": "d", **one} for one in labels]))
+    assert [gold_tags(row) for row in read(data__sources=[str(tmp_path / "a.json")])] == [["OB", "O", "M"]] * 3
+    assert tags_in_reply(inline, text) == ["OB", "O", "M"]
