@@ -1,9 +1,11 @@
 """The Python API: detectors and taggers in your own process, with no Ray."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import partial
 from os import PathLike, fspath
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from inside_ray.config.load import Settings, build_config, flatten
 from inside_ray.config.schema import Config
@@ -21,6 +23,8 @@ from inside_ray.text.words import WORD
 
 Texts = str | Sequence[str]
 Passages = str | Sequence[str | Sequence[str] | None]
+# A pass puts its hooks and its cache on the model, so a model serves one thread at a time.
+_LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
 
 
 class Detector:
@@ -28,6 +32,7 @@ class Detector:
 
     `model` is a name, a folder, or a loaded transformers model with its `tokenizer`. `thresholds` is a file
     from `inside-ray calibrate`. `settings` takes any key of the command line, such as `{"sampling.k": 5}`.
+    Threads may share one: their calls take turns.
     """
 
     def __init__(
@@ -53,7 +58,9 @@ class Detector:
         self._config, self._parts = build_answers(config, given_answers=False, loaded=loaded)
         self._helpers = self._parts.scorer.helpers()
         self._scorers: dict[bool, Scorer] = {}  # by whether the answers are given
-        self._backend = self._parts.backend.load()
+        self._users_model = None if named else model
+        with self._lock():
+            self._backend = self._parts.backend.load()
 
     def check(self, questions: Texts, answers: Texts | None = None, contexts: Passages | None = None) -> Results[Check]:
         """One result for each question. With no `answers`, the model's own greedy ones are checked."""
@@ -69,13 +76,18 @@ class Detector:
             QARow(question=question.strip(), answer=answer and answer.strip(), context=(context or "").strip() or None)
             for question, answer, context in zip(asked, given, passages, strict=True)
         ]
-        scorer, results = self._scorer(answers is not None), Results[Check]()
-        parts = self._parts
+        results, parts = Results[Check](), self._parts
         for at in range(0, len(rows), parts.batch_rows):
             batch = rows[at : at + parts.batch_rows]
-            answered = self._backend.answer(batch, parts.bounds, self_check=parts.self_check)
-            results += map(partial(_check, scorer), batch, answered)
+            with self._lock():
+                scorer = self._scorer(answers is not None)
+                answered = self._backend.answer(batch, parts.bounds, self_check=parts.self_check)
+                results += map(partial(_check, scorer), batch, answered)
         return results
+
+    def _lock(self) -> threading.RLock:
+        """Detectors around the same loaded model share one."""
+        return _LOCKS.setdefault(self if self._users_model is None else self._users_model, threading.RLock())
 
     def _scorer(self, given: bool) -> Scorer:
         """The default detectors are not the same for given answers as for the model's own."""

@@ -1,6 +1,7 @@
 import copy
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -108,3 +109,14 @@ def test_a_text_is_tagged_against_its_passages_and_its_question():
     assert [(span.start, span.end) for span in asked.spans] == [(13, 17)] and bare.spans[0].end == 21
     assert tagger.tag(passages, "Ann lives in Rome now") == [bare]
     assert empty.unscored == "the dialogue is empty" and "Rome</span><sup>N" in asked._repr_html_()
+
+
+def test_threads_that_share_a_detector_or_a_model_get_one_threads_results():
+    model = causal_model()
+    detectors = [loaded(model), loaded(model)]
+    questions = [f"Who was number {n}?" for n in range(8)]
+    alone = [detectors[0].check(question)[0] for question in questions]
+    with ThreadPoolExecutor(4) as pool:
+        shared = list(pool.map(lambda at: detectors[at // 6].check(questions[at])[0], range(8)))
+    assert [(one.answer, one.samples) for one in shared] == [(one.answer, one.samples) for one in alone]
+    assert [one.scores for one in shared] == [pytest.approx(one.scores, abs=1e-4) for one in alone]
