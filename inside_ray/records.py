@@ -28,6 +28,7 @@ class QARow(Row):
     references: tuple[str, ...] = ()
     context: str | None = None
     history: tuple[tuple[str, str], ...] = ()  # earlier turns, with their gold answers
+    system: str | None = None  # a chat log's own system prompt
     layout: Layout = "own"
     answer: str | None = None  # one to check, in place of the model's own
     correct: bool | None = None  # the user's verdict on it

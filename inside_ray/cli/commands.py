@@ -8,12 +8,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from inside_ray.cli.messages import Messages
 from inside_ray.cli.settings import settings_of
 from inside_ray.config.grid import SWEEP, Sweep, build_sweep
 from inside_ray.config.load import build_config
 from inside_ray.config.paths import with_absolute_paths
-from inside_ray.config.schema import Config
+from inside_ray.config.schema import Config, Data
 from inside_ray.config.text import redact
+from inside_ray.data.readout import Readout, lines_of
 from inside_ray.data.sources import AnyRow, read_rows
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.privacy import REAL_HOME
@@ -36,9 +38,7 @@ def run(arguments: Namespace) -> int:
         return _sweep(arguments, build_sweep(settings))
     config = with_absolute_paths(build_config(settings))
     if arguments.command == "data":
-        for row in read_rows(config.data, limit=config.limit):
-            sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
-        sys.stdout.flush()
+        _print_rows(config.data, config.limit)
     elif arguments.command in ("report", "review", "calibrate"):
         from inside_ray.cli import stored
 
@@ -52,9 +52,24 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _print_rows(data: Data, limit: int | None) -> None:
+    """Each source opens with its columns' roles. Warnings come last, since any row may add one."""
+    readouts: list[Readout] = []
+    messages, opened = Messages(), 0
+    for row in read_rows(data, limit=limit, readouts=readouts):
+        if opened < len(readouts):
+            sys.stdout.flush()
+            messages.say([readouts[-1].opening()])
+            opened = len(readouts)
+        sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
+    sys.stdout.flush()
+    messages.say(lines_of(readouts))
+
+
 def _printable(row: AnyRow) -> dict[str, Any]:
     if isinstance(row, QARow):
-        turns = {"history": row.history} if row.history else {}
+        turns: dict[str, Any] = {"history": row.history} if row.history else {}
+        turns |= {"system": row.system} if row.system else {}
         return {
             "id": row.id,
             "question": row.question,
@@ -101,7 +116,8 @@ def _in_folder(
     folder = RunFolder(run_folder(out, command))
     try:
         with progress_bar() as progress:
-            return work(Destination(folder, base_folder() / "runs", progress)), folder
+            destination = Destination(folder, base_folder() / "runs", progress, say=Messages(progress.print).say)
+            return work(destination), folder
     except KeyboardInterrupt:
         print(redact(f"Stopped. To go on, run the same command with --out {folder.path}"), file=sys.stderr)
         raise

@@ -96,9 +96,9 @@ def main(argv: Sequence[str] | None = None, *, everything: bool = False) -> int:
 
         return commands.run(arguments)
     except InsideRayError as error:
-        from inside_ray.config.text import redact
+        from inside_ray.cli.messages import Messages
 
-        print(f"error: {redact(str(error))}", file=sys.stderr)
+        Messages().say([f"error: {error}"])
         return 2
     except KeyboardInterrupt:
         return 130

@@ -25,6 +25,10 @@ class ProgressBar:
         self._task = bar.add_task("starting", total=None)
         self._printed = 0.0
 
+    def print(self, line: str) -> None:
+        """Above the bar."""
+        self._bar.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
     def update(self, activity: str, done: int, total: int) -> None:
         task = self._bar.tasks[0]
         if task.total != total or done < task.completed:

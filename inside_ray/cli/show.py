@@ -1,6 +1,5 @@
 """What the terminal shows at the end of a run."""
 
-import re
 from typing import Any
 
 from rich import box
@@ -8,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from inside_ray.cli.messages import plain
 from inside_ray.config.text import redact
 from inside_ray.detectors.registry import CLIPPED
 from inside_ray.report.grid import Grid, Marks
@@ -27,15 +27,15 @@ def console() -> Console:
 
 
 def show_grid(grid: Grid) -> None:
-    console().print(f"\n{_plain(grid.title)}", style="bold")
+    console().print(f"\n{plain(grid.title)}", style="bold")
     if grid.rows:
-        table = Table(*map(_plain, grid.header), box=box.SIMPLE_HEAD, show_edge=False)
+        table = Table(*map(plain, grid.header), box=box.SIMPLE_HEAD, show_edge=False)
         table.columns[0].no_wrap = True
         for row in grid.rows:
-            table.add_row(*map(_plain, row))
+            table.add_row(*map(plain, row))
         console().print(table)
     for note in grid.notes:
-        console().print(_plain(note))
+        console().print(plain(note))
 
 
 def show_outcome(run: StoredRun, tracking: str) -> None:
@@ -52,9 +52,9 @@ def show_outcome(run: StoredRun, tracking: str) -> None:
     lines = [
         *(f"Note: {note}" for task in tasks for note in task.notes(run)),
         *([f"Flagged: {verdicts['flagged']} of {sum(verdicts.values())}"] if verdicts else []),
-        *(f"Note: {_plain(note)}" for note in summary["notes"]),
+        *(f"Note: {plain(note)}" for note in summary["notes"]),
         f"Rows: {rows['read']} read, {rows['scored']} scored, {rows['unscored']} unscored, in {cost['seconds']:.0f} s",
-        *(f"  {count} unscored: {_plain(why)}" for why, count in summary.get("unscored", {}).items()),
+        *(f"  {count} unscored: {plain(why)}" for why, count in summary.get("unscored", {}).items()),
     ]
     _show_end(lines, tracking, run.folder)
 
@@ -73,7 +73,7 @@ def show_sweep(summary: dict[str, Any], tracking: str, folder: RunFolder) -> Non
         rows += [[*own, e["dataset"], f"{e['metric']} of {e['method']}", figure(e)] for e in leading]
         rows += [] if leading else [[*own, "", "", "failed" if point["error"] else ""]]
     show_grid(Grid("The sweep", ["run", *points[0]["values"], "data", "measure", "value [95% interval]"], rows, []))
-    failures = [f"{point['folder']} failed: {_plain(point['error'])}" for point in points if point["error"]]
+    failures = [f"{point['folder']} failed: {plain(point['error'])}" for point in points if point["error"]]
     _show_end([*failures, f"Tokens forwarded: {summary['cost']['tokens_forwarded']:,}"], tracking, folder)
 
 
@@ -82,15 +82,10 @@ def _show_end(lines: list[str], tracking: str, folder: RunFolder) -> None:
     console().print("\n".join(["", *lines, places]), soft_wrap=True)
 
 
-def _plain(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
-
-
 def _show_marks(marks: Marks) -> None:
     console().print(f"\n{marks.title}", style="bold")
     for segments in marks.lines:
         line = Text()
         for text, tag in segments:
-            line.append(f"[{_plain(text)}]/{tag}" if tag else _plain(text), f"bold {_COLOURS[tag]}" if tag else None)
+            line.append(f"[{plain(text)}]/{tag}" if tag else plain(text), f"bold {_COLOURS[tag]}" if tag else None)
         console().print(line)

@@ -64,7 +64,7 @@ def review(arguments: Namespace, config: Config) -> None:
             count = export_sheet(run, path, config.review.share, config.seed)
         print(f"{count} summaries are in {path}. Under gold, write {AGREED} or the predicted text with mended tags.")
         return
-    checked, blank = read_sheet(run, arguments.sheet, config.data.encoding)
+    checked, blank = read_sheet(run, arguments.sheet, config.data)
     with _writing(path), path.open("x", encoding="utf-8") as file:
         file.writelines(gold_lines(checked))
     print(f"{len(checked)} checked summaries are in {path}; {blank} were left blank.")

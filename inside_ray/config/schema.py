@@ -60,6 +60,14 @@ class Data(Section):
     columns: Columns = Columns()
     encoding: str = "utf-8-sig"
     """Encoding of text files, such as `cp1252` or `utf-16`."""
+    header_line: int | None = Field(default=None, ge=1)
+    """The line, or the sheet's row, that holds a table's only header. Unset: the first that is no title."""
+    sheet: str | None = None
+    """Name of the sheet to read in an `.xlsx` file. Unset: the first that is shown and filled."""
+    quotes: bool | None = None
+    """Whether `"` encloses cells in CSV and TSV. Unset: it does, but a quote that swallows TSV rows is an error."""
+    lists: bool | None = None
+    """Whether a cell in square brackets is a list. Unset: where it holds quoted texts or objects."""
     split: Literal["train", "validation", "test"] | None = None
     """Keep only this part of summary data."""
     exclude: Texts = ()

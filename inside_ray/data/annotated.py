@@ -25,15 +25,16 @@ _CONFIT = {
 _SAMSUM_ID = re.compile(r"\d{8}(-\d+)?")
 
 
-def annotated_reader(first: Record) -> Callable[[Record], Iterable[SummaryRow]] | None:
+def annotated_reader(first: Record) -> tuple[str, Callable[[Record], Iterable[SummaryRow]]] | None:
+    """The name and the reader of the set that this record comes from, if it comes from one."""
     if first.has("dialogue", "model_summaries"):
-        return _refmatters
+        return "RefMatters", _refmatters
     if first.has("dialogue", "generated_summary", "missing_information", *_CONFIT):
-        return _confit
+        return "CONFIT", _confit
     if first.has("doc", "summary", "label", "original_summary", "edit_types"):
-        return _summedits
+        return "SummEdits", _summedits
     if ragtruth.is_hub_row(first):
-        return ragtruth.hub_rows
+        return "RAGTruth", ragtruth.hub_rows
     return None
 
 

@@ -1,31 +1,26 @@
 """Reads CSV, TSV, JSON, JSON Lines, Parquet and Excel files as records. Values stay text."""
 
-import csv
 import io
 import json
-import re
-import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO, Any
 
 import fsspec
 
 from inside_ray.config.text import redact
+from inside_ray.data.columns import holds_text
+from inside_ray.data.delimited import delimited_records
 from inside_ray.data.json_rows import JSON, json_rows
-from inside_ray.data.record import MAX_FIELD_CHARACTERS, Record, column_key
-from inside_ray.errors import InsideRayError, first_line, import_extra
+from inside_ray.data.record import Record
+from inside_ray.data.tables import FileOptions
+from inside_ray.errors import InsideRayError, first_line
 from inside_ray.stores import located
 
 MAX_LINE_CHARACTERS = 20_000_000
-HEADER_SEARCH_ROWS = 30
-SEPARATORS = ",;\t|"
-
-_BLANK = re.compile(r"\s*(```\w*\s*)?")  # also the fence around a table pasted from Markdown
-
-Cells = tuple[int, list[Any]]  # line number, values
 
 
 def suffix(path: str) -> str:
@@ -49,22 +44,21 @@ def find_files(source: str) -> list[str]:
     ]
 
 
-def read_file(path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
-    """`columns` are the keys that mark a table's header row."""
+def read_file(path: str, options: FileOptions) -> Iterator[Record]:
     if suffix(path) not in _READERS:
         raise InsideRayError(f"{path} is no kind of file that can be read ({', '.join(_READERS)})")
     store, inner = fsspec.core.url_to_fs(path)
     try:
         with store.open(inner, "rb", compression="gzip" if path.lower().endswith(".gz") else None) as file:
-            yield from _READERS[suffix(path)](file, path, encoding, columns)
+            yield from _READERS[suffix(path)](file, path, options)
     except UnicodeError as error:
         raise InsideRayError(
-            f"{path} is not in the encoding {encoding.removesuffix('-sig')}. "
+            f"{path} is not in the encoding {options.data.encoding.removesuffix('-sig')}. "
             "Name its encoding, such as data.encoding=cp1252 or data.encoding=utf-16"
         ) from error
     except RecursionError as error:
         raise InsideRayError(f"{path} is nested too deeply") from error
-    except (OSError, EOFError, LookupError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, LookupError, ValueError, zlib.error) as error:
         raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
 
 
@@ -73,57 +67,17 @@ def _lines(file: IO[bytes], path: str, encoding: str) -> Iterator[str]:
     while line := text.readline(MAX_LINE_CHARACTERS + 1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise InsideRayError(f"{path} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters")
-        yield line
+        yield line.removeprefix("\ufeff")  # files that are joined end to end each bring their byte-order mark
 
 
-def _delimited(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
-    lines = _lines(file, path, encoding)
-    top = list(islice(lines, HEADER_SEARCH_ROWS))
-
-    def best_header(separator: str) -> tuple[int, int]:
-        rows = csv.reader((line[:10_000] for line in top), delimiter=separator, skipinitialspace=True)
-        return max((_header_fit(cells, columns) for cells in rows), default=(0, 0))
-
-    separator = max(SEPARATORS, key=best_header)
-    # Strict, since a quote that never closes would swallow the rows after it.
-    reader = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        yield from _table(((reader.line_num, cells) for cells in reader), path, columns)
-    except csv.Error as error:
-        raise InsideRayError(f"{path}, line {reader.line_num}: {error}. Check its quotes") from error
+def _delimited(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
+    return delimited_records(_lines(file, path, options.data.encoding), path, options, tabs=suffix(path) == ".tsv")
 
 
-def _header_fit(cells: list[Any], columns: frozenset[str]) -> tuple[int, int]:
-    keys = [key for cell in cells if (key := column_key(cell))]
-    return len(columns.intersection(keys)), len(keys)
+def _excel(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
+    from inside_ray.data.sheets import sheet_records  # openpyxl is slow to import
 
-
-def _table(rows: Iterable[Cells], path: str, columns: frozenset[str]) -> Iterator[Record]:
-    """The header is the top row with the most known names; titles above it and empty rows are no data."""
-    filled = ((number, cells) for number, cells in rows if not _BLANK.fullmatch("".join(map(str, cells))))
-    top = list(islice(filled, HEADER_SEARCH_ROWS))
-    if not top:
-        return
-    fits = [_header_fit(cells, columns) for _, cells in top]
-    most = max(known for known, _ in fits)
-    at = next(i for i, fit in enumerate(fits) if fit[0] == most and (most or fit == max(fits)))
-    header = [str(cell) for cell in top[at][1]]
-    for number, cells in chain(top[at + 1 :], filled):
-        where = f"{path}, line {number}"
-        if any(str(cell).strip() for cell in cells[len(header) :]):
-            raise InsideRayError(
-                f"{where} has {len(cells)} cells, but the header has {len(header)}. "
-                "Put quotes around text that holds the separator"
-            )
-        if cells != header:  # files joined end to end repeat it
-            yield Record.of(where, zip(header, chain(cells, [""] * len(header)), strict=False))
-
-
-def _excel(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
-    book = import_extra("openpyxl", "xlsx").load_workbook(file, read_only=True, data_only=True)
-    rows = ([("" if cell is None else cell) for cell in row] for row in book.worksheets[0].values)
-    yield from _table(enumerate(rows, 1), path, columns)
+    return sheet_records(file, path, options)
 
 
 def _record(value: Any, where: str) -> Record:
@@ -132,13 +86,13 @@ def _record(value: Any, where: str) -> Record:
     return Record.of(where, value.items())
 
 
-def _json_lines(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
+def _json_lines(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
     is_list = file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")  # plain JSON under this suffix
     file.seek(0)
     if is_list:
-        yield from _json(file, path, encoding, columns)
+        yield from _json(file, path, options)
         return
-    for number, line in enumerate(_lines(file, path, encoding), 1):
+    for number, line in enumerate(_lines(file, path, options.data.encoding), 1):
         if line.strip():
             try:
                 yield _record(JSON.decode(line), f"{path}, line {number}")
@@ -146,10 +100,10 @@ def _json_lines(file: IO[bytes], path: str, encoding: str, columns: frozenset[st
                 raise InsideRayError(f"{path}, line {number} is not JSON: {error.msg}") from error
 
 
-def _json(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
-    number = 0
+def _json(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
+    number, is_row = 0, partial(holds_text, columns=options.data.columns)
     try:
-        for number, value in enumerate(json_rows(io.TextIOWrapper(file, encoding)), 1):
+        for number, value in enumerate(json_rows(io.TextIOWrapper(file, options.data.encoding), is_row), 1):
             yield _record(value, f"{path}, row {number}")
     except json.JSONDecodeError as error:
         raise InsideRayError(
@@ -157,15 +111,24 @@ def _json(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) ->
         ) from error
 
 
-def _parquet(file: IO[bytes], path: str, encoding: str, columns: frozenset[str]) -> Iterator[Record]:
+def _parquet(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    batches = pq.ParquetFile(file).iter_batches(batch_size=1024)
-    for number, value in enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1):
-        yield _record(value, f"{path}, row {number}")
+    try:
+        table = pq.ParquetFile(file, page_checksum_verification=True)
+        Record.of(path, ((name, None) for name in table.schema_arrow.names))  # the names alone may be refused
+        rows = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(batch_size=1024))
+        number = 0
+        for number, value in enumerate(rows, 1):
+            yield _record(value, f"{path}, row {number}")
+        if number != table.metadata.num_rows:
+            raise ValueError(f"it holds {number:,} of its {table.metadata.num_rows:,} rows")
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
 
 
-_READERS: dict[str, Callable[[IO[bytes], str, str, frozenset[str]], Iterator[Record]]] = {
+_READERS: dict[str, Callable[[IO[bytes], str, FileOptions], Iterator[Record]]] = {
     ".csv": _delimited,
     ".tsv": _delimited,
     ".txt": _delimited,

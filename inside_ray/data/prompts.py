@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from jinja2 import TemplateError
@@ -75,12 +76,21 @@ def answer_tokens(settings: Sampling, row: QARow) -> int:
 
 
 def question_messages(settings: Prompt, row: QARow) -> list[Message]:
-    system = _SHORT_ANSWERS if settings.system is None else settings.system
+    """A chat log is asked as it was logged: with its own system prompt and turns, and none of our examples."""
+    logged = _is_logged(row)
+    system = _SHORT_ANSWERS if settings.system is None and not logged else settings.system or row.system
     turns = [("system", system)] if system else []
-    for example, answer in _shots(settings, row, _CHAT_EXAMPLES):
+    for example, answer in _shots(settings, row, () if logged else _CHAT_EXAMPLES):
         turns += [("user", _filled(settings, example, "\n\n", "{question}")), ("assistant", answer)]
+    if logged and "{history}" not in (settings.template or ""):
+        turns += [turn for pair in row.history for turn in zip(("user", "assistant"), pair, strict=True) if turn[1]]
+        row = replace(row, history=())
     turns.append(("user", _filled(settings, row, "\n\n", "{question}")))
     return [{"role": role, "content": text} for role, text in turns]
+
+
+def _is_logged(row: QARow) -> bool:
+    return row.layout == "own" and bool(row.history or row.system)
 
 
 def _question_text(settings: Prompt, row: QARow) -> str:
@@ -89,6 +99,7 @@ def _question_text(settings: Prompt, row: QARow) -> str:
         "Q: {question}\nA:",
     )
     header = (_HEADER if shots else "") if settings.system is None else settings.system
+    header = settings.system or row.system or header
     lines = [_filled(settings, example, "\n", ask) + f" {answer}" for example, answer in shots]
     return "\n".join(filter(None, [header, *lines, _filled(settings, row, "\n", ask)]))
 

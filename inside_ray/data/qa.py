@@ -1,51 +1,62 @@
-"""Questions: the five standard sets, in their own layouts and the hub's, and users' files."""
+"""The five standard sets of questions, in their own layouts and the hub's."""
 
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from inside_ray.config.schema import Columns
-from inside_ray.data.columns import find_columns, other_columns
-from inside_ray.data.record import Record
+from inside_ray.data.columns import find_column, other_columns
+from inside_ray.data.questions import own_question
+from inside_ray.data.record import MAX_TURNS, Record, column_key
 from inside_ray.records import QARow
 
 QAReader = Callable[[Record], Iterable[QARow]]
+_SQUAD_COLUMNS = ("id", "title", "context", "question", "answers")
+_TRUTHFULQA_COLUMNS = (
+    *("type", "category", "question", "source"),
+    *("best_answer", "best_incorrect_answer", "correct_answers", "incorrect_answers"),
+)
+_TRIVIAQA_COLUMNS = (
+    *("question", "answer", "question_id", "question_source", "entity_pages", "search_results"),
+    *("questionid", "questionsource", "entitypages", "searchresults", "questionpartofverifiedeval"),
+    "questionverifiedevalattempt",
+)
 
 
-def standard_reader(first: Record) -> QAReader | None:
-    """The reader of the standard set that this record comes from, if it comes from one."""
-    answer = first.values.get("answer")
-    if first.has("story", "questions", "answers"):
-        return _coqa
-    if first.has("paragraphs"):
-        return _squad_article
-    if first.has("context", "question") and isinstance(first.values.get("answers"), dict):
-        return _squad_hub
+def standard_reader(first: Record) -> tuple[str, QAReader] | None:
+    """The name and the reader of the standard set that this record comes from, if it comes from one."""
+    answer, answers = first.values.get("answer"), first.values.get("answers")
+    if first.has("story", "questions", "answers") and isinstance(first.values["questions"], list | dict):
+        return "CoQA", _coqa
+    if isinstance(first.values.get("paragraphs"), list) and not first.has("question"):
+        return "SQuAD", _squad_article
+    if first.has("context", "question") and isinstance(answers, dict) and "text" in answers:
+        return "SQuAD", partial(_with_own_columns, _squad_hub, _SQUAD_COLUMNS)
     if first.has("question", "best_answer", "correct_answers"):
-        return _truthfulqa
-    if first.has("question") and isinstance(answer, dict):
-        return _TriviaQA()
+        return "TruthfulQA", partial(_with_own_columns, _truthfulqa, _TRUTHFULQA_COLUMNS)
+    if first.has("question") and isinstance(answer, dict) and {"value", "aliases"} <= set(map(column_key, answer)):
+        return "TriviaQA", partial(_with_own_columns, _TriviaQA(), _TRIVIAQA_COLUMNS)
     if first.values.keys() == {"context", "answer", "aliases"}:
-        return _triviaqa_prompts
+        return "LLM Foundry's TriviaQA", partial(_with_own_columns, _triviaqa_prompts, tuple(first.values))
     if first.values.keys() == {"question", "answer"} and isinstance(answer, list):
-        return _nq
+        return "NQ-open", _nq
     return None
 
 
-def own_question(record: Record, columns: Columns, answered: bool) -> Iterator[QARow]:
-    """Where the file is `answered`, its `answer` column is the text to check, not the reference."""
-    optional = ("id", "references", "context", *(["correct"] if answered else []))
-    found = find_columns(record, columns, "question", *(["answer"] if answered else []), optional=optional)
-    yield QARow(
-        id=record.clean(found["id"]),
-        question=record.clean(found["question"]),
-        references=record.texts(found["references"]),
-        context="\n\n".join(record.texts(found["context"])) or None,
-        answer=record.clean(found["answer"]) if answered else None,
-        correct=record.flag(label) if (label := found.get("correct")) else None,
-        extra=other_columns(record, found.values()),
-    )
+def _with_own_columns(read: QAReader, usual: tuple[str, ...], record: Record) -> Iterator[QARow]:
+    """The columns that a user added to a set count as they do in any file."""
+    added = replace(record, values={key: value for key, value in record.values.items() if key not in usual})
+    found = {role: find_column(added, role, {}) for role in ("id", "context") if role not in usual}
+    record.readout.use(found)
+    for row in read(record):
+        yield replace(
+            row,
+            id=added.clean(found.get("id")) or row.id,
+            context="\n\n".join(added.texts(found.get("context"))) or row.context,
+            extra=other_columns(added, found.values()),
+        )
 
 
 def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
@@ -63,6 +74,8 @@ def _coqa(record: Record) -> Iterator[QARow]:
     story = record.clean("story")
     label = record.text("id") or hashlib.sha256(story.encode()).hexdigest()[:12]  # the hub has no ids
     answers = _turns(record.values["answers"])
+    if len(answers) > MAX_TURNS:
+        raise record.error(f"it is past the limit of {MAX_TURNS:,} turns")
     others = [_turns(turns) for turns in (record.values.get("additional_answers") or {}).values()]
     turns = [(q.strip(), a.strip()) for q, a in zip(_turns(record.values["questions"]), answers, strict=True)]
     for at, (question, answer) in enumerate(turns):
@@ -76,7 +89,7 @@ def _coqa(record: Record) -> Iterator[QARow]:
         )
 
 
-def _squad(label: str, question: str, answers: Iterable[str], context: str) -> Iterator[QARow]:
+def _squad(record: Record, label: str, question: str, answers: Iterable[str], context: str) -> Iterator[QARow]:
     if references := _distinct(answers):  # the benchmark is SQuAD v2's answerable questions
         yield QARow(
             id=label,
@@ -85,37 +98,40 @@ def _squad(label: str, question: str, answers: Iterable[str], context: str) -> I
             context=context.strip(),
             layout="squad",
         )
+    else:
+        record.readout.warn("unanswerable", f"{record.where}: a question with no answer is left out, as in SQuAD v2")
 
 
 def _squad_article(record: Record) -> Iterator[QARow]:
     for paragraph in record.values["paragraphs"]:
         for item in paragraph["qas"]:
             answers = [answer["text"] for answer in item["answers"]]
-            yield from _squad(item.get("id", ""), item["question"], answers, paragraph["context"])
+            yield from _squad(record, item.get("id", ""), item["question"], answers, paragraph["context"])
 
 
 def _squad_hub(record: Record) -> Iterator[QARow]:
     answers = record.values["answers"]["text"]
-    return _squad(record.text("id"), record.text("question"), answers, record.text("context"))
+    return _squad(record, record.text("id"), record.text("question"), answers, record.text("context"))
 
 
 def _nq(record: Record) -> Iterator[QARow]:
-    yield QARow(question=record.values["question"].strip(), references=record.texts("answer"), layout="nq")
+    return (replace(row, layout="nq") for row in own_question(record, {}, answered=False))
 
 
 class _TriviaQA:
     """The set repeats a question for each evidence document; the benchmark takes it once."""
 
     def __init__(self) -> None:
-        self._seen: set[str] = set()
+        self._seen: set[tuple[str, str]] = set()
 
     def __call__(self, record: Record) -> Iterator[QARow]:
         label = record.text("question_id") or record.text("questionid")
-        if label and label in self._seen:
+        if label and (label, record.text("question")) in self._seen:
+            record.readout.warn("repeat", f"{record.where} repeats a question and its id, and is left out")
             return
-        self._seen.add(label)
+        self._seen.add((label, record.text("question")))
         answer = Record.of(record.where, record.values["answer"].items())
-        references = _distinct([answer.values["value"], *answer.texts("aliases")])
+        references = _distinct([answer.text("value"), *answer.texts("aliases")])
         yield QARow(id=label, question=record.clean("question"), references=references, layout="triviaqa")
 
 

@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from inside_ray.data.record import Record
 from inside_ray.data.splits import named_split
-from inside_ray.data.summaries import checked_span, source_fields, span_fields
-from inside_ray.records import SummaryRow, Tag
+from inside_ray.data.summaries import labelled_spans, source_fields
+from inside_ray.records import SummaryRow
 
 RESPONSES, SOURCES = "response.jsonl", "source_info.jsonl"
 TASK = "task_type"  # the column that metrics are split by
@@ -44,15 +43,6 @@ def hub_rows(record: Record) -> Iterator[SummaryRow]:
     task, context = record.text(TASK), record.text("context")
     passages, question = (_numbered(context), record.clean("query")) if task == "QA" else ((context,), None)
     yield _row(record, task, passages, question, "output", "hallucination_labels")
-
-
-def labelled_spans(record: Record, text: str, labels: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """The gold fields. The labels name no person, object or circumstance, so every span is N."""
-    labels = list(labels)
-    spans = tuple(checked_span(record, text, int(one["start"]), int(one["end"]), Tag.N) for one in labels)
-    kinds = [str(one.get("label_type", one.get("label", ""))).lower() for one in labels]
-    known = all("conflict" in kind or "baseless" in kind for kind in kinds)
-    return span_fields(spans) | {"conflicts": tuple("conflict" in kind for kind in kinds) if known else None}
 
 
 def _numbered(passages: str) -> tuple[str, ...]:

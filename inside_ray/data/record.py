@@ -1,24 +1,29 @@
 """One row of a file, before it is understood: its values by column, and where it stood."""
 
-import ast
-import contextlib
 import json
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
+from inside_ray.data.readout import Readout, listed
+from inside_ray.data.spelt import Abridged, spelt_value
 from inside_ray.errors import InsideRayError
 
 MAX_FIELD_CHARACTERS = 1_000_000
 MAX_LIST_ITEMS = 10_000
+MAX_COLUMNS = 1000
+MAX_TURNS = 1000
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x", "right", "correct"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0", "wrong", "incorrect"), False)
-_LIST_OF_TEXTS_OR_OBJECTS = re.compile(r"\[\s*(['\"{].*)?\]", re.DOTALL)
+_LIST = re.compile(r"\[.*\]|\(['\"].*['\"],(\s*['\"].*['\"])?\)", re.DOTALL)  # also a tuple of texts
+_TEXT_OR_OBJECT = re.compile("['\"{]")
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: Any) -> str:
     """` Best Answer` and `best_answer` name the same column."""
     return re.sub(r"[\s_-]+", "_", str(name).strip().lower())
@@ -28,6 +33,8 @@ def column_key(name: Any) -> str:
 class Record:
     where: str
     values: dict[str, Any]
+    lists: bool | None = None  # the setting `data.lists`
+    readout: Readout = field(default_factory=Readout)  # its source's
 
     @classmethod
     def of(cls, where: str, pairs: Iterable[tuple[Any, Any]]) -> "Record":
@@ -37,7 +44,14 @@ class Record:
                 if key in values:
                     raise InsideRayError(f"{where} has two columns named {key}. Rename one")
                 values[key] = value
+            elif value not in (None, "") and not is_row_number(value):
+                raise InsideRayError(f"{where} has a value in a column with no name. Name it")
+            if len(values) > MAX_COLUMNS:
+                raise InsideRayError(f"{where} is past the limit of {MAX_COLUMNS:,} columns")
         return cls(where, values)
+
+    def with_values(self, values: dict[str, Any]) -> "Record":
+        return replace(self, values=self.values | values)
 
     def has(self, *keys: str) -> bool:
         return all(key in self.values for key in keys)
@@ -55,7 +69,9 @@ class Record:
     def as_text(self, value: Any, name: str) -> str:
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return ""
-        if isinstance(value, dict | list | bytes):
+        if isinstance(value, dict):
+            raise self.error(f"{name} should be text, not an object (with: {listed(map(str, value))})")
+        if isinstance(value, list | bytes):
             raise self.error(f"{name} should be text, not {type(value).__name__}")
         text = str(value)
         if len(text) > MAX_FIELD_CHARACTERS:
@@ -64,28 +80,53 @@ class Record:
             raise self.error(f"{name} holds half of a surrogate pair, which is no character")
         return text
 
+    def spelt(self, key: str | None) -> Any:
+        """The value; where a cell spells out a list or an object, that."""
+        value = self.values.get(key or "")
+        if not isinstance(value, str) or not (_LIST.fullmatch(value.strip()) or value.lstrip().startswith("{")):
+            return value
+        try:
+            return spelt_value(self.text(key).strip())
+        except Abridged:
+            raise self.error(
+                f"{key} is a list that was saved with ... in place of some items. Save the table as JSON Lines "
+                "or Parquet; or, if the cell is one text, say data.lists=false"
+            ) from None
+
     def items(self, key: str | None) -> list[Any] | None:
         """A list, also where a table's cell spells one out. None if the value is no list."""
-        value = self.values.get(key or "")
-        if isinstance(value, str) and _LIST_OF_TEXTS_OR_OBJECTS.fullmatch(value.strip()):
-            value = _spelt_list(self.text(key).strip())
-        if not isinstance(value, list):
+        items = self.spelt(key)
+        if not isinstance(items, list):
             return None
-        if len(value) > MAX_LIST_ITEMS:
+        if len(items) > MAX_LIST_ITEMS:
             raise self.error(f"{key} is past the limit of {MAX_LIST_ITEMS:,} items")
-        return value
+        return items
+
+    def _text_items(self, key: str | None) -> list[Any] | None:
+        """`items`, for a column that may hold one text instead, such as the interval [0, 1]."""
+        cell = self.values.get(key or "")
+        if not isinstance(cell, str) or self.lists:
+            return self.items(key)
+        if self.lists is False or (items := self.items(key)) is None:
+            return None
+        if not items or (_TEXT_OR_OBJECT.search(cell) and not any(isinstance(item, list) for item in items)):
+            return items
+        self.readout.warn(
+            "numbers", f"{self.where}: {cell[:60]} is read as one text. If it is a list, say data.lists=true"
+        )
+        return None
 
     def texts(self, key: str | None) -> tuple[str, ...]:
         """One text or a list of them, without empty ones."""
-        items = self.items(key)
+        items = self._text_items(key)
         texts = [self.text(key)] if items is None else [self.as_text(item, str(key)) for item in items]
         return tuple(filter(None, map(_clean, texts)))
 
     def passages(self, key: str | None) -> tuple[str, ...]:
         """One text or a list of them, as they stand, so that each keeps its number. An object becomes its JSON."""
-        items = self.items(key)
+        items = self._text_items(key)
         values = [self.values.get(key or "")] if items is None else items
-        return tuple(self.as_text(_spelt(one) if isinstance(one, dict) else one, str(key)) for one in values)
+        return tuple(self.as_text(as_json(one) if isinstance(one, dict) else one, str(key)) for one in values)
 
     def flag(self, key: str) -> bool | None:
         text = self.text(key).strip().lower()
@@ -99,18 +140,15 @@ def joined(passages: Iterable[str]) -> str:
     return "\n\n".join(filter(None, map(_clean, passages)))
 
 
-def _spelt(record: dict[str, Any]) -> str:
-    return json.dumps(record, ensure_ascii=False, default=str)
+def is_row_number(value: Any) -> bool:
+    """pandas and R save these in a column with no name."""
+    return str(value).strip().isdecimal()
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _clean(text: str) -> str:
     """No space around it, and one kind of line end, whichever system saved the file."""
     return re.sub(r"\r\n?", "\n", text.strip())
-
-
-def _spelt_list(text: str) -> Any:
-    """JSON's spelling, or Python's, which pandas writes. Anything else was text after all."""
-    for parse in (json.loads, ast.literal_eval):
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse(text)
-    return text

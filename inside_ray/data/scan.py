@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, fields
 
-from inside_ray.config.schema import Data
+from inside_ray.config.schema import Columns, Data
+from inside_ray.data.readout import Readout
 from inside_ray.data.sources import AnyRow, Reading, read_rows
-from inside_ray.errors import InsideRayError
 from inside_ray.records import QARow, SummaryRow
-
-MAX_COLUMNS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,22 +34,32 @@ class Scan:
     summaries: Rows
     digest: str
     labelled: bool  # whether the user says of some answer that it is right or wrong
+    readouts: list[Readout]  # one for each source
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """By role, the column that has it in the first source with that role."""
+        return {
+            role: columns[0]
+            for readout in reversed(self.readouts)
+            for role, columns in readout.roles.items()
+            if role in Columns.model_fields
+        }
 
 
 def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None) -> Scan:
     counts: dict[type, Counter[str]] = {QARow: Counter(), SummaryRow: Counter()}
     extra: dict[type, dict[str, str]] = {QARow: {}, SummaryRow: {}}
     hasher, labelled = hashlib.sha256(), False
-    for row in read_rows(data, reading, limit):
+    readouts: list[Readout] = []
+    for row in read_rows(data, reading, limit, readouts):
         counts[type(row)][row.dataset] += 1
         labelled |= isinstance(row, QARow) and row.correct is not None
         extra[type(row)].update(row.extra)
-        if len(extra[type(row)]) > MAX_COLUMNS:
-            raise InsideRayError(f"{row.dataset} is past the limit of {MAX_COLUMNS:,} columns")
         # Not the fields at their defaults: one that a later release adds must not change the digest.
         values = [(one, getattr(row, one.name)) for one in fields(row) if one.compare]
         hasher.update(repr([(one.name, value) for one, value in values if value != one.default]).encode())
     questions, summaries = (
         Rows(data, reading, limit, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
     )
-    return Scan(questions, summaries, hasher.hexdigest(), labelled)
+    return Scan(questions, summaries, hasher.hexdigest(), labelled, readouts)

@@ -12,18 +12,25 @@ from inside_ray.config.schema import Columns, Data
 from inside_ray.config.text import redact
 from inside_ray.data import ragtruth
 from inside_ray.data.annotated import annotated_reader
-from inside_ray.data.columns import header_names, holds_summaries
+from inside_ray.data.checks import check_limits, watched
+from inside_ray.data.columns import find_column, header_names, holds_summaries, named_columns, with_nested
 from inside_ray.data.files import find_files, read_file, suffix
-from inside_ray.data.qa import own_question, standard_reader
-from inside_ray.data.record import Record
+from inside_ray.data.qa import standard_reader
+from inside_ray.data.questions import own_question
+from inside_ray.data.readout import Readout
+from inside_ray.data.record import MAX_COLUMNS, Record
 from inside_ray.data.splits import dialogue_key, named_split, split_of
 from inside_ray.data.summaries import own_summary
+from inside_ray.data.tables import FileOptions
+from inside_ray.data.tools import OwnReader, labels_are_spans, with_deepeval_lists, with_halueval_labels
 from inside_ray.errors import InsideRayError, first_line, unknown
 from inside_ray.records import QARow, Split, SummaryRow
 
 DEMO_QUESTIONS, DEMO_DIALOGUES = "demo-questions", "demo-dialogues"
 _BUILT_IN = {DEMO_QUESTIONS: "questions.jsonl", DEMO_DIALOGUES: "dialogues.jsonl"}
 AnyRow = QARow | SummaryRow
+Reader = Callable[[Record], Iterable[AnyRow]]
+LABEL_SEARCH_ROWS = 1000
 
 
 class Reading(Enum):
@@ -54,11 +61,13 @@ HUB_SETS = {
 _OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq"}
 
 
-def read_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None) -> Iterator[AnyRow]:
-    """The rows of every source, lazily; of each, the first `limit`."""
-    sources = data.sources
+def read_rows(
+    data: Data, reading: Reading = Reading.ANY, limit: int | None = None, readouts: list[Readout] | None = None
+) -> Iterator[AnyRow]:
+    """The rows of every source, lazily; of each, the first `limit`. `readouts` gains one as each source is opened."""
+    sources, readouts = data.sources, [] if readouts is None else readouts
     names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in sources]
-    others = (row for source in data.exclude for row in _source_rows(source, data, Reading.DIALOGUES))
+    others = (row for source in data.exclude for row in _source_rows(source, data, Reading.DIALOGUES, Readout()))
     excluded = {dialogue_key(row.dialogue) for row in others if isinstance(row, SummaryRow)}
 
     def is_wanted(row: AnyRow) -> bool:
@@ -71,38 +80,57 @@ def read_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
         if sources.count(source) > 1:
             raise InsideRayError(f"{source} is given twice")
         dataset = name if names.count(name) == 1 else redact(source)
+        readouts.append(readout := Readout(redact(source)))
         wanted = (
             replace(row, dataset=dataset, position=position, id=row.id or str(position))
-            for position, row in enumerate(_source_rows(source, data, reading))
+            for position, row in enumerate(_source_rows(source, data, reading, readout))
             if is_wanted(row)
         )
         if (first := next(wanted, None)) is None:
             filtered = " that data.split and data.exclude allow" if data.split or excluded else ""
             raise InsideRayError(f"{source} has no rows{filtered}")
-        yield from islice(chain([first], wanted), limit)
+        yield from watched(islice(chain([first], wanted), limit), readout, given_texts=reading is Reading.SUMMARIES)
+        if len({name for one in readouts for name in one.carried}) > MAX_COLUMNS:
+            raise InsideRayError(f"with {source}, the data is past the limit of {MAX_COLUMNS:,} columns")
 
 
-def _source_rows(source: str, data: Data, reading: Reading) -> Iterator[AnyRow]:
-    for records, split, file in _tables(source, data):
-        if (first := next(records, None)) is None:
+def _source_rows(source: str, data: Data, reading: Reading, readout: Readout) -> Iterator[AnyRow]:
+    for table, split, file in _tables(source, FileOptions(data, header_names(data.columns), readout)):
+        records = (Record(record.where, record.values, data.lists, readout) for record in table)
+        if not (top := _top(records)):
             continue
-        if ragtruth.is_source(first) and file != source:  # it is read with the responses beside it
+        if ragtruth.is_source(top[0]) and file != source:  # it is read with the responses beside it
             continue
-        reader = _ragtruth_reader(first, file, data) or _reader(first, data.columns, reading)
-        for record in chain([first], records):
+        layout, reader = _ragtruth_reader(top[0], file, data) or _reader(top, data.columns, reading)
+        readout.layout = layout or readout.layout
+        for record in chain(top, records):
             try:
                 rows = list(reader(record))
+                for row in rows if layout else ():
+                    check_limits(row, record)
             except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
-                raise record.error(f"it does not have the layout of this data set ({error!r})") from error
+                raise record.error(f"it does not have the layout of {layout or 'a row'} ({error!r:.200})") from error
+            except RecursionError as error:
+                raise record.error("it is nested too deeply") from error
             for row in rows:
                 yield replace(row, split=row.split or split) if isinstance(row, SummaryRow) else row
 
 
-def _tables(source: str, data: Data) -> Iterator[tuple[Iterator[Record], Split | None, str]]:
+def _top(records: Iterator[Record]) -> list[Record]:
+    """The first record, and as many more as it takes to see what an empty column `labels` is for."""
+    top = []
+    for record in islice(records, LABEL_SEARCH_ROWS):
+        top.append(record)
+        if not record.has("labels") or record.values["labels"] not in (None, "", "[]", []):
+            break
+    return top
+
+
+def _tables(source: str, options: FileOptions) -> Iterator[tuple[Iterator[Record], Split | None, str]]:
     """Each table behind a source, with the split that its name gives, and its file."""
     if source in _BUILT_IN:
         path = files("inside_ray.data") / "builtin" / _BUILT_IN[source]
-        yield read_file(str(path), "utf-8", frozenset()), None, source
+        yield read_file(str(path), FileOptions()), None, source
         return
     name, _, split = source.lower().replace("-", "").replace("_", "").partition(":")
     if hub := HUB_SETS.get(_OTHER_SPELLINGS.get(name, name)):
@@ -114,11 +142,7 @@ def _tables(source: str, data: Data) -> Iterator[tuple[Iterator[Record], Split |
     if not paths:
         raise unknown("data set", source, [*HUB_SETS, *_BUILT_IN])
     for file in paths:
-        yield (
-            read_file(file, data.encoding, header_names(data.columns)),
-            named_split(PurePosixPath(file).name),
-            file,
-        )
+        yield read_file(file, options), named_split(PurePosixPath(file).name), file
 
 
 def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
@@ -134,7 +158,7 @@ def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
         yield Record.of(f"{hub.path}, row {number}", row.items())
 
 
-def _ragtruth_reader(first: Record, file: str, data: Data) -> Callable[[Record], Iterable[AnyRow]] | None:
+def _ragtruth_reader(first: Record, file: str, data: Data) -> tuple[str, Reader] | None:
     """Its responses are in one file, and their sources in another beside it."""
     if ragtruth.is_source(first):
         raise InsideRayError(f"{file} holds RAGTruth's sources alone. Give its {ragtruth.RESPONSES}, or their folder")
@@ -143,17 +167,28 @@ def _ragtruth_reader(first: Record, file: str, data: Data) -> Callable[[Record],
     beside = file.removesuffix(PurePosixPath(file).name) + ragtruth.SOURCES
     if not (found := find_files(beside) or find_files(f"{beside}.gz")):
         raise InsideRayError(f"{file} holds RAGTruth's responses, which need its {ragtruth.SOURCES} beside them")
-    return partial(ragtruth.response_rows, ragtruth.sources_by_id(read_file(found[0], data.encoding, frozenset())))
+    sources = ragtruth.sources_by_id(read_file(found[0], FileOptions(data)))
+    return "RAGTruth", partial(ragtruth.response_rows, sources)
 
 
-def _reader(first: Record, columns: Columns, reading: Reading) -> Callable[[Record], Iterable[AnyRow]]:
-    if reading is Reading.ANSWERS:
-        return partial(own_question, columns=columns, answered=True)
-    mapped = columns != Columns()
-    if not mapped and (annotated := annotated_reader(first)):
+def _reader(top: list[Record], columns: Columns, reading: Reading) -> tuple[str | None, Reader]:
+    """With the name of the public set, where the file has the layout of one. A named column makes it a user's own."""
+    first, named = top[0], named_columns(columns)
+    if not named and reading is not Reading.ANSWERS and (annotated := annotated_reader(first)):
         return annotated
-    if not mapped and reading is Reading.ANY and (standard := standard_reader(first)):
+    if not named and reading is Reading.ANY and (standard := standard_reader(first)):
         return standard
-    if reading is not Reading.ANY or holds_summaries(first, columns):
-        return partial(own_summary, columns=columns, summary_required=reading is Reading.SUMMARIES)
-    return partial(own_question, columns=columns, answered=False)
+    first = with_nested(first, named)
+    span_labels = reading is not Reading.ANSWERS and labels_are_spans(top)
+    labelled_texts = span_labels and "question" not in named and find_column(first, "question", {}) in (None, "prompt")
+    read: OwnReader
+    if reading is Reading.ANSWERS:
+        read = with_halueval_labels(partial(own_question, answered=True), first, named, "answer")
+    elif reading is Reading.SUMMARIES:
+        read = partial(own_summary, summary_required=True, span_labels=span_labels)
+        read = with_halueval_labels(read, first, named, "summary")
+    elif reading is Reading.DIALOGUES or labelled_texts or holds_summaries(first, named):
+        read = partial(own_summary, summary_required=False, span_labels=span_labels)
+    else:
+        read = partial(own_question, answered=False)
+    return None, lambda record: read(with_deepeval_lists(with_nested(record, named)), named)

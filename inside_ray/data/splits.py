@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from inside_ray.records import Split, SummaryRow
@@ -25,7 +26,8 @@ def named_split(name: str) -> Split | None:
 
 def dialogue_key(dialogue: str) -> str:
     """The same for two copies of a dialogue that differ in case, spacing or punctuation."""
-    return hashlib.sha256("".join(re.findall(r"\w+", dialogue.casefold())).encode()).hexdigest()
+    letters = re.findall(r"\w+", unicodedata.normalize("NFC", dialogue).casefold())
+    return hashlib.sha256("".join(letters).encode()).hexdigest()
 
 
 def _share(dialogue: str) -> float:

@@ -1,15 +1,17 @@
-"""Summaries: SAMSum, and users' files with spans, tags or inline tags."""
+"""Summaries: SAMSum, and users' files with spans, labels, tags or inline tags."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from inside_ray.config.schema import Columns
-from inside_ray.data.columns import find_column, find_columns, other_columns
+from inside_ray.data import chats
+from inside_ray.data.columns import Named, find_column, find_columns, other_columns, refuse_objects
 from inside_ray.data.record import Record, joined
 from inside_ray.data.splits import named_split
 from inside_ray.records import ERROR_TAGS, Span, SummaryRow, Tag
 from inside_ray.text.inline import read_inline
-from inside_ray.text.words import find_words, spans_of_tags
+from inside_ray.text.words import find_words, spans_of_tags, tagged_words
+
+_GOLD_COLUMNS = ("spans", "tags", "tagged")
 
 
 def source_fields(passages: tuple[str, ...]) -> dict[str, Any]:
@@ -33,22 +35,81 @@ def checked_span(record: Record, summary: str, start: int, end: int, tag: Tag) -
     return Span(start, end, tag)
 
 
-def own_summary(record: Record, columns: Columns, summary_required: bool) -> Iterator[SummaryRow]:
+def labelled_spans(record: Record, text: str, labels: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The gold fields. The labels name no person, object or circumstance, so every span is N."""
+    labels = list(labels)
+    spans = tuple(checked_span(record, text, _whole(one["start"]), _whole(one["end"]), Tag.N) for one in labels)
+    kinds = [str(one.get("label_type", one.get("label", ""))).lower() for one in labels]
+    known = all("conflict" in kind or "baseless" in kind for kind in kinds)
+    return span_fields(spans) | {"conflicts": tuple("conflict" in kind for kind in kinds) if known else None}
+
+
+def own_summary(record: Record, named: Named, summary_required: bool, span_labels: bool) -> Iterator[SummaryRow]:
+    """With `span_labels`, the column `labels` holds spans, as RAGTruth and LettuceDetect write them."""
+    record, named = _with_chat(record, named)
+    if span_labels and record.has("prompt") and not find_column(record, "dialogue", named):
+        named = {**named, "dialogue": "prompt"}  # LettuceDetect's holds the passages
     required = ("dialogue", "summary") if summary_required and not record.has("tagged") else ("dialogue",)
     optional = [role for role in ("summary", "id", "reference_summary") if role not in required]
-    found = find_columns(record, columns, *required, optional=optional)
+    found = find_columns(record, named, *required, optional=optional)
+    asked = {"question": find_column(record, "question", named, taken=["messages"])}  # it is carried as well
+    refuse_objects(record, found | asked, "summary", "question", "reference_summary")
     summary, spans, missing = _gold(record, record.text(found["summary"]))
+    gold, used = span_fields(spans), [*found.values(), *_GOLD_COLUMNS, "missing"]
+    label = next((key for key in _GOLD_COLUMNS if record.has(key)), None)
+    if span_labels and spans is None:
+        gold, used, label = _labels(record, summary), [*used, "labels"], "labels"
+    record.readout.use(asked | {"label": label})
     yield SummaryRow(
         id=record.clean(found["id"]),
         **source_fields(record.passages(found["dialogue"])),
         summary=summary,
-        question=record.clean(find_column(record, "question", columns)) or None,
-        reference=next(iter(record.texts(found["reference_summary"])), None),
-        extra=other_columns(record, [*found.values(), "spans", "tags", "tagged", "missing"]),
+        question=record.clean(asked["question"]) or None,
+        reference=next(iter(_references(record, found["reference_summary"])), None),
+        extra=other_columns(record, used),
         missing=record.flag("missing") if missing is None else missing,
         split=named_split(record.text("split")),
-        **span_fields(spans),
+        **gold,
     )
+
+
+def _references(record: Record, key: str | None) -> tuple[str, ...]:
+    if len(references := record.texts(key)) > 1:
+        record.readout.warn("references", f"{record.where}: only the first of its reference summaries is used")
+    return references
+
+
+def _with_chat(record: Record, named: Named) -> tuple[Record, Named]:
+    """A log's last answer is checked against the file's own source, or else against all that came before it."""
+    log = find_column(record, "question", named)
+    if not chats.may_be_log(record, log):
+        return record, named
+    has_text, has_source = (bool(find_column(record, role, named)) for role in ("summary", "dialogue"))
+    if log == "messages" and has_text and has_source:
+        return record, named
+    if not (chat := chats.read_chat(record, log, answered=not has_text)):
+        return record, named
+    parts: dict[str, tuple[str, object]] = {"question": (chats.QUESTION, chat.question)}
+    if not has_text:
+        parts["summary"] = chats.ANSWER, chat.answer
+    if not has_source:
+        parts["dialogue"] = chats.EARLIER_TURNS, chat.transcript
+    return record.with_values(dict(parts.values())), {**named, **{role: key for role, (key, _) in parts.items()}}
+
+
+def _labels(record: Record, summary: str) -> dict[str, Any]:
+    labels = record.items("labels")
+    if labels is None and not record.clean("labels"):
+        return {}
+    try:
+        gold = labelled_spans(record, summary, labels)  # type: ignore[arg-type]
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise record.error('labels should be a list such as [{"start": 0, "end": 4}]') from error
+    for label, span in zip(labels or (), gold["spans"], strict=True):
+        marked = summary[span.start : span.end]
+        if label.get("text") and str(label["text"]).split() != marked.split():
+            raise record.error(f"the label {span.start}-{span.end} marks {marked[:60]!r}, which is not its text")
+    return gold
 
 
 def _gold(record: Record, summary: str) -> tuple[str, tuple[Span, ...] | None, bool | None]:
@@ -91,6 +152,8 @@ def _span(record: Record, summary: str, item: Any) -> Span:
 
 def _tags(record: Record, summary: str, names: list[Any]) -> tuple[tuple[Span, ...], bool | None]:
     words = find_words(summary)
+    # A last tag that could be a word's or that of [EOS] is taken for [EOS]'s.
+    words = tagged_words(summary, len(names) - 1) or tagged_words(summary, len(names)) or words
     if len(names) not in (len(words), len(words) + 1):
         raise record.error(f"{len(names)} tags for {len(words)} words; give one a word, then one for [EOS]")
     tags = [_tag(record, name) for name in names[: len(words)]]

@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from inside_ray.config.schema import Config
+from inside_ray.data.readout import lines_of
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.run import Destination, Outcome, execute
 from inside_ray.runs.folder import RunFolder
@@ -22,6 +23,7 @@ def evaluate(prepare: Callable[[Config], Work], config: Config, destination: Des
     if config.executor == "local" and max(workers or 1, max_workers or 1) > 1:
         raise InsideRayError("executor=local has one worker. For more, leave executor unset")
     work = prepare(_as_begun(config, destination.folder))
+    destination.say(lines_of(work.readouts))
     local = config.executor == "local" or (config.executor == "auto" and work.is_light)
 
     def do(run: Run) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What every command does around its work: claim the folder, keep the log, count the cost, record it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +14,7 @@ from inside_ray.config.text import redact
 from inside_ray.errors import first_line
 from inside_ray.pipeline.logs import logged
 from inside_ray.report.page import render_page
+from inside_ray.runs.damage import clear_damage
 from inside_ray.runs.folder import FORMAT_VERSION, REPORT, SUMMARY, Manifest, RunFolder
 from inside_ray.runs.run import Progress, Run
 from inside_ray.runs.stored import StoredRun
@@ -30,6 +31,7 @@ class Destination:
     progress: Progress
     tracked: bool = True  # a sweep logs its points itself
     started: float = field(default_factory=time.monotonic)
+    say: Callable[[Iterable[str]], None] = lambda lines: None  # shows them to the user at once
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ def execute(
     """`work` does what is left to do, and returns the summary's `rows`, `metrics` and any more."""
     folder = destination.folder
     with folder.claim(wanted) as manifest, logged(folder):
+        if damage := clear_damage(folder, manifest):
+            destination.say([f"Warning: {folder.path} is damaged: {'; '.join(damage)}. What it lost is made again"])
         summary = folder.read_json(SUMMARY)
         if summary is None:
             run = Run(folder, manifest, destination.progress, destination.started)

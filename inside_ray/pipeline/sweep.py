@@ -119,7 +119,8 @@ class _Runner:
 
     def _inside(self, kind: str, name: str, label: str) -> Destination:
         folder = RunFolder(self._destination.folder.path / kind / name)
-        return Destination(folder, self._destination.runs, _Within(self._destination.progress, label), tracked=False)
+        progress = _Within(self._destination.progress, label)
+        return Destination(folder, self._destination.runs, progress, tracked=False, say=self._destination.say)
 
     def _try(self, command: Callable[[Destination], Outcome], destination: Destination) -> dict[str, Any] | str:
         """The run's summary, or why it failed."""

@@ -21,6 +21,7 @@ from upath import UPath
 from inside_ray.actors.driver_files import DriverFiles
 from inside_ray.components import MODEL_REVISION
 from inside_ray.config.schema import Config
+from inside_ray.data.readout import lines_of
 from inside_ray.data.scan import scan_rows
 from inside_ray.data.sources import Reading, read_rows
 from inside_ray.data.splits import training_parts
@@ -62,6 +63,8 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
     config = config.replace(train=with_defaults(kind, config.train), workers=config.workers or 1)
     start = describe_model(config.model.replace(name=config.train.model))
     check_start(kind, str(config.train.model), start)
+    scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
+    destination.say(lines_of(scan.readouts))
     rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
     taught, held_out = training_parts(rows, config.train.held_out)
     job = _Job(
@@ -76,7 +79,7 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
             "learn from and another to hold out, and takes none from a test part"
         )
     inputs = {
-        "data": scan_rows(config.data, Reading.SUMMARIES, config.limit).digest,
+        "data": scan.digest,
         MODEL_REVISION: start.revision,
         "number of workers": str(config.workers),  # it sets the size of a step
     }

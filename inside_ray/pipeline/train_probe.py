@@ -16,6 +16,7 @@ from inside_ray.models.linear_probe import PROBE_FILE, Probe, question_digest
 from inside_ray.pipeline.run import Destination, Outcome, execute
 from inside_ray.plugins import load_plugins
 from inside_ray.records import Floats, Generation, embedding_name
+from inside_ray.runs.damage import check_signals
 from inside_ray.runs.folder import ANSWERS, SIGNALS, new_manifest, read_parquet
 from inside_ray.runs.run import Run
 from inside_ray.runs.stored import StoredRun
@@ -90,6 +91,7 @@ def train_probe(config: Config, destination: Destination) -> Outcome:
 def _states(run: StoredRun) -> list[Floats | None]:
     """Each answer's embedding, in the order of the run's answers."""
     name, found = embedding_name(run.config.embedding.pooling, run.config.embedding.layer or 0), {}
+    check_signals(run.folder)
     for path in run.folder.parts(SIGNALS).values():
         part = read_parquet(path)
         keys = zip(part["dataset"].to_pylist(), part["position"].to_pylist(), strict=True)

@@ -1,8 +1,10 @@
 """The run folder: who may write it, what it already holds, and files that appear whole or not at all."""
 
 import json
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,8 @@ FORMAT_VERSION = 1
 ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS = "answers", "summaries", "signals", "checkpoints"
 CONFIG, SUMMARY, MANIFEST, LOG = "config.yaml", "summary.json", "run.json", "run.log"
 REPORT, SWEEP_RESULTS = "report.html", "sweep.json"
-CLIPPING_BOUNDS = "thresholds.safetensors"
+CLIPPING_BOUNDS, EMPTY_PART = "thresholds.safetensors", "empty.parquet"
+_PART = re.compile(r"part-(\d+(?:-\d+)?)\.parquet")  # not a copy that a file manager made of one
 _RESULTS: tuple[str, ...] = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_BOUNDS)
 _RESULTS += tuple(f"{kind}/*/*/part-*.parquet" for kind in ("points", "passes"))  # of a sweep
 _OUR_NAMES = (
@@ -56,6 +59,7 @@ class Manifest:
     cost: dict[str, float] = field(default_factory=lambda: {"seconds": 0, "sampling_seconds": 0, "tokens_forwarded": 0})
     notes: list[str] = field(default_factory=list)
     mlflow_run: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # by role, the name of the data's column
     format_version: int = FORMAT_VERSION
 
     @property
@@ -80,7 +84,10 @@ class RunFolder:
 
     def manifest(self) -> Manifest | None:
         stored = self.read_json(MANIFEST)
-        return None if stored is None else Manifest(**stored)
+        try:
+            return None if stored is None else Manifest(**stored)
+        except TypeError as error:
+            raise InsideRayError(f"cannot read {self.path / MANIFEST}: {first_line(error)}") from error
 
     def begun(self) -> Manifest | None:
         """The run that this folder has results of."""
@@ -107,6 +114,8 @@ class RunFolder:
             yield manifest
 
     def _continued(self, wanted: Manifest) -> Manifest:
+        if file := next((path for path in (self.path, *self.path.parents) if _is_local_file(path)), None):
+            raise InsideRayError(f"{file} is a file, and a run needs a folder. Choose another --out")
         stored = self.manifest()
         if stored is None:
             if found := next((path for name in _OUR_NAMES for path in self.path.glob(name)), None):
@@ -116,6 +125,7 @@ class RunFolder:
             return wanted
         if difference := stored.difference(wanted):
             raise InsideRayError(f"{self.path} holds another run: {difference}. Choose another --out")
+        stored.columns = stored.columns or wanted.columns
         return stored
 
     def has_results(self) -> bool:
@@ -137,28 +147,57 @@ class RunFolder:
 
     def start_table(self, table: str, schema: pa.Schema) -> None:
         """An empty first part gives readers the columns before any batch ends."""
-        self.write(f"{table}/empty.parquet", lambda path: pq.write_table(schema.empty_table(), path))
+        self.write(f"{table}/{EMPTY_PART}", lambda path: pq.write_table(schema.empty_table(), path))
 
     def write_part(self, table: str, part: str, rows: pa.Table) -> None:
-        self.write(f"{table}/part-{part}.parquet", lambda path: pq.write_table(rows, path))
+        self.write(f"{table}/part-{part}.parquet", lambda path: pq.write_table(rows, path, write_page_checksum=True))
 
     def parts(self, table: str) -> dict[str, Location]:
         paths: list[Location] = sorted((self.path / table).glob("part-*.parquet"), key=str)
-        return {path.stem.removeprefix("part-"): path for path in paths}
+        return {found[1]: path for path in paths if (found := _PART.fullmatch(path.name))}
+
+    def files(self, table: str) -> list[Location]:
+        """A table's own, without any strangers beside them. The first gives it its columns."""
+        empty, parts = self.path / table / EMPTY_PART, list(self.parts(table).values())
+        with suppress(InsideRayError):
+            read_parquet(empty)
+            return [empty, *parts]
+        return parts
 
     def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
         """In the data's order, whatever order the batches ended in."""
-        rows = read_parquet(self.path / table, columns and list(dict.fromkeys(["dataset", "position", *columns])))
+        rows = _read_files(self.files(table), columns and list(dict.fromkeys(["dataset", "position", *columns])))
         return rows.sort_by([("dataset", "ascending"), ("position", "ascending")])
 
     def done(self, table: str) -> set[tuple[str, int]]:
-        rows = read_parquet(self.path / table, ["dataset", "position"]).to_pydict()
+        if not self.parts(table):
+            return set()
+        rows = self.read(table, ["dataset", "position"]).to_pydict()
         return set(zip(rows["dataset"], rows["position"], strict=True))
 
 
 def read_parquet(path: Location, columns: list[str] | None = None) -> pa.Table:
-    store, inner = (path.fs, path.path) if isinstance(path, UPath) else (None, path)
-    return pq.read_table(inner, columns=columns, filesystem=store, partitioning=None)
+    return _read_files([path], columns)
+
+
+def _read_files(paths: list[Location], columns: list[str] | None) -> pa.Table:
+    store = paths[0].fs if isinstance(paths[0], UPath) else None
+    names = [path.path if isinstance(path, UPath) else str(path) for path in paths]
+    try:
+        return pq.read_table(
+            names, columns=columns, filesystem=store, partitioning=None, page_checksum_verification=True
+        )
+    except (pa.ArrowException, OSError) as error:
+        for path in paths if len(paths) > 1 else ():  # to name the one at fault
+            _read_files([path], None)
+        raise InsideRayError(
+            f"{paths[-1]} is damaged ({first_line(error)[:200]}). Run its command again to make the lost rows"
+        ) from error
+
+
+def _is_local_file(path: Location) -> bool:
+    """On an object store, a name can be a file and a folder at once."""
+    return not isinstance(path, UPath) and os.path.isfile(path)
 
 
 def new_manifest(command: str, config: Config, inputs: Mapping[str, str]) -> Manifest:

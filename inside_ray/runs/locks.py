@@ -21,6 +21,9 @@ def holding(folder: Location) -> Iterator[Callable[[], None]]:
     """Gives a check, to call before each write, that the folder is still ours. A killed holder blocks nobody."""
     try:
         make_folder(folder)
+    except OSError as error:
+        raise InsideRayError(f"cannot write to {folder}: {error.strerror or first_line(error)}") from error
+    try:
         lease = _Lease(folder) if isinstance(folder, UPath) else None
         held = lease.renewed() if lease else FileLock(str(folder / ".lock")).acquire(blocking=False)
     except (Timeout, FileExistsError) as error:

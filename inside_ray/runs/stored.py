@@ -8,6 +8,7 @@ import pyarrow as pa
 from inside_ray.config.load import build_config
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
+from inside_ray.runs.damage import check_whole
 from inside_ray.runs.folder import SUMMARY, Manifest, RunFolder
 from inside_ray.stores import Location
 
@@ -29,6 +30,7 @@ class StoredRun:
             raise InsideRayError(f"{path} is a sweep. Name the runs in it, such as {folder.path / 'points' / '000'}")
         if summary is None:
             raise InsideRayError(f"{path} is not finished. Run its command again first")
+        check_whole(folder, manifest, summary)
         return cls(folder.path.resolve().name, folder, build_config(manifest.settings), summary)
 
     @classmethod

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
 from inside_ray.backends import BackendPart, choose_backend
 from inside_ray.components import Fingerprint
 from inside_ray.config.schema import Config
+from inside_ray.data.readout import Readout
 from inside_ray.data.scan import Rows, Scan, scan_rows
 from inside_ray.data.sources import Reading
 from inside_ray.detectors.acceptance import Acceptance
@@ -34,6 +35,7 @@ class Work:
     jobs: Sequence[Job]
     plugins: Sequence[ModuleType]
     is_light: bool = False  # whether it is done as fast, and as safely, in the command's own process
+    readouts: Sequence[Readout] = ()
 
 
 def prepare_eval(config: Config) -> Work:
@@ -53,6 +55,7 @@ def prepare_rescoring(config: Config, *, keep_signals: bool = True) -> Work:
     config, job = build_rescoring(config, keep_signals=keep_signals)
     fingerprint = job.stored.fingerprint | job.scorer.fingerprint | _thresholds_file(config.thresholds)
     manifest = _manifest(job.stored.command, config, fingerprint, plugins)
+    manifest.columns = job.stored.columns
     return Work(manifest, [job], plugins, is_light=job.pool.workers == 1 and not plugins)  # a plug-in may crash
 
 
@@ -62,7 +65,7 @@ def prepare_summarize(config: Config) -> Work:
     scan = scan_rows(config.data, Reading.DIALOGUES, config.limit)
     job = _summaries_job(config, backend, scan.summaries)
     fingerprint = backend.model_fingerprint | job.tagger.fingerprint | _data(scan)
-    return Work(_manifest("summarize", with_backend(config, backend), fingerprint, plugins), [job], plugins)
+    return _work(_manifest("summarize", with_backend(config, backend), fingerprint, plugins), [job], plugins, scan)
 
 
 def prepare_tag(config: Config) -> Work:
@@ -70,9 +73,8 @@ def prepare_tag(config: Config) -> Work:
     fingerprint = tagger.fingerprint
     scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
     job = TaggingJob(tagger, scan.summaries, config.batch_size or BATCH_ROWS)
-    return Work(
-        _manifest("tag", with_backend(config, tagger.backend), fingerprint | _data(scan), plugins), [job], plugins
-    )
+    manifest = _manifest("tag", with_backend(config, tagger.backend), fingerprint | _data(scan), plugins)
+    return _work(manifest, [job], plugins, scan)
 
 
 PREPARE = {"eval": prepare_eval, "score": prepare_score, "summarize": prepare_summarize, "tag": prepare_tag}
@@ -97,7 +99,11 @@ def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
         manifest.notes.append(
             "The thresholds come from the other of `eval` and `score`, so their promise does not cover these answers."
         )
-    return Work(manifest, jobs, plugins)
+    return _work(manifest, jobs, plugins, scan)
+
+
+def _work(manifest: Manifest, jobs: Sequence[Job], plugins: Sequence[ModuleType], scan: Scan) -> Work:
+    return Work(replace(manifest, columns=scan.columns), jobs, plugins, readouts=scan.readouts)
 
 
 def _summaries_job(config: Config, backend: BackendPart, dialogues: Rows) -> SummariesJob:

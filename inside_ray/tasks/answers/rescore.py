@@ -14,6 +14,7 @@ from inside_ray.config.schema import Config
 from inside_ray.detectors.scorer import ScorerPart
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Generation, QARow, embedding_name
+from inside_ray.runs.damage import check_signals
 from inside_ray.runs.folder import OPERATIONAL, SIGNALS, SUMMARIES, Manifest, RunFolder, read_parquet
 from inside_ray.runs.run import Run
 from inside_ray.runs.stored import StoredRun
@@ -45,7 +46,7 @@ class RescoreJob:
     def run(self, run: Run, executor: Executor) -> None:
         if self.source.parts(SIGNALS):
             self._score(run, executor)
-        for path in self.source.path.glob(f"{SUMMARIES}/[!_]*.parquet"):
+        for path in self.source.files(SUMMARIES):
             with on_disk(path) as local:
                 run.folder.write(f"{SUMMARIES}/{path.name}", partial(shutil.copyfile, local))
 
@@ -66,13 +67,14 @@ def build_rescoring(config: Config, *, keep_signals: bool = True) -> tuple[Confi
     folder, stored = source.folder, source.folder.manifest()
     if stored is None or not (folder.parts(SIGNALS) or (folder.parts(SUMMARIES) and not keep_signals)):
         raise InsideRayError(f"{folder.path} holds no signals to score")
+    check_signals(folder)
     if config.embedding.layer is None:
         config = config.replace(embedding=config.embedding.replace(layer=source.config.embedding.layer))
     backend = choose_backend(sampler_settings(config))
     config = with_detectors(config, backend, given_answers=stored.command == "score")
     scorer = scorer_part(config)
     scorer.check(Fingerprint(digests=scores_fingerprint(source).digests) | backend.fingerprint)
-    _check_signals(config, scorer, folder, stored)
+    _check_request(config, scorer, folder, stored)
     pool = scoring_pool(Pool(config.max_workers or config.workers or 1, threads=1, gpus=0))
     return config, RescoreJob(folder, stored, scorer, pool, config.limit, keep_signals)
 
@@ -85,7 +87,7 @@ def _signals(source: RunFolder, limit: int | None, done: set[tuple[str, int]]) -
             yield batch
 
 
-def _check_signals(config: Config, scorer: ScorerPart, source: RunFolder, stored: Manifest) -> None:
+def _check_request(config: Config, scorer: ScorerPart, source: RunFolder, stored: Manifest) -> None:
     for key, value in public_settings(config).items():
         if not key.startswith(OPERATIONAL + AFTER_SAMPLING) and stored.settings.get(key, value) != value:
             raise InsideRayError(

@@ -9,14 +9,17 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
+from inside_ray.config.schema import Data
 from inside_ray.data.files import read_file
 from inside_ray.data.record import Record
-from inside_ray.errors import InsideRayError, import_extra
+from inside_ray.data.tables import FileOptions
+from inside_ray.errors import InsideRayError
 from inside_ray.records import Tag
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
 from inside_ray.stores import Location
 from inside_ray.text.inline import tags_in_reply, write_inline
+from inside_ray.text.words import tags_by_word
 
 SHEET_VERSION = "v1"  # it starts each row's key
 CELL_CHARACTERS = 32_000  # a spreadsheet cuts longer text
@@ -33,7 +36,12 @@ def _summaries(run: StoredRun) -> dict[str, Summary]:
         raise InsideRayError(f"{run.folder.path} has no tagged summaries to review")
     identities = (json.dumps([row[name] for name in ("dataset", "position", "summary", "tags")]) for row in rows)
     keys = (f"{SHEET_VERSION}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}" for identity in identities)
-    return dict(zip(keys, rows, strict=True))
+    return {key: row | {"tags": _word_tags(row)} for key, row in zip(keys, rows, strict=True)}
+
+
+def _word_tags(row: Summary) -> list[Tag]:
+    *tags, final = map(Tag, row["tags"])
+    return [*tags_by_word(row["summary"], tags), final]
 
 
 def export_sheet(run: StoredRun, path: Location, share: float, seed: int) -> int:
@@ -63,7 +71,8 @@ def _write_csv(lines: list[list[str]], path: Location) -> None:
 
 
 def _write_xlsx(lines: list[list[str]], path: Location) -> None:
-    openpyxl = import_extra("openpyxl", "xlsx")
+    import openpyxl
+
     book = openpyxl.Workbook()
     for number, line in enumerate(lines, 1):
         for column, text in enumerate(line, 1):
@@ -76,10 +85,10 @@ def _write_xlsx(lines: list[list[str]], path: Location) -> None:
         book.save(file)
 
 
-def read_sheet(run: StoredRun, path: str, encoding: str) -> tuple[Checked, int]:
+def read_sheet(run: StoredRun, path: str, data: Data) -> tuple[Checked, int]:
     """The checked summaries with their gold tags, and how many were left blank. The text is the run's own."""
     rows, checked, blank = _summaries(run), {}, 0
-    for record in read_file(path, encoding, frozenset(("key", "gold", "predicted"))):
+    for record in read_file(path, FileOptions(data, frozenset(("key", "gold", "predicted")))):
         if not record.has("key", "gold"):
             raise InsideRayError(f"{path} is no review sheet: it needs the columns key and gold")
         key = record.clean("key").lower()
@@ -117,7 +126,7 @@ def agreement(checked: Checked) -> dict[str, float | None]:
     """Between the run's tags and the people's, over words and [EOS]. Kappa is undefined where all are one tag."""
     from sklearn.metrics import cohen_kappa_score
 
-    gold, found = [str(tag) for _, tags in checked for tag in tags], [t for row, _ in checked for t in row["tags"]]
+    gold, found = [str(tag) for _, tags in checked for tag in tags], [str(t) for row, _ in checked for t in row["tags"]]
     return {
         "summaries with every tag agreed": sum(row["tags"] == tags for row, tags in checked) / len(checked),
         "tags agreed": sum(one == other for one, other in zip(gold, found, strict=True)) / len(gold),

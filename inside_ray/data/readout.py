@@ -1,0 +1,53 @@
+"""What was made of a source: which column plays which role, and whatever its reader skipped or had to decide."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+MOST_NAMES = 30
+
+
+@dataclass
+class Readout:
+    source: str = ""
+    layout: str | None = None  # the public set whose layout it has
+    roles: dict[str, list[str]] = field(default_factory=dict)  # the columns that some row has in each role
+    carried: dict[str, None] = field(default_factory=dict)
+    other_reading: str = ""  # advice to add, should a column not be found
+    _warnings: dict[str, tuple[str, int]] = field(default_factory=dict)
+
+    def use(self, found: Mapping[str, str | None]) -> None:
+        for role, column in found.items():
+            if column and column not in self.roles.setdefault(role, []):
+                self.roles[role].append(column)
+
+    def warn(self, kind: str, text: str, *, once: bool = False) -> None:
+        """The first of each kind is kept. The rest are counted, unless it is about the whole source."""
+        first, count = self._warnings.get(kind, (text, 0))
+        self._warnings[kind] = first, 1 if once else count + 1
+
+    @property
+    def only_carried(self) -> list[str]:
+        used = {column for columns in self.roles.values() for column in columns}
+        return [column for column in self.carried if column not in used]
+
+    def opening(self) -> str:
+        parts = [f"it has the layout of {self.layout}"] if self.layout else []
+        if self.roles:
+            parts.append(", ".join(f"{role} = {' or '.join(columns)}" for role, columns in self.roles.items()))
+        if carried := self.only_carried:
+            parts.append(f"only carried: {listed(carried)}")
+        return f"Reading {self.source}: {'; '.join(parts)}"
+
+    def warnings(self) -> Iterator[str]:
+        for text, count in self._warnings.values():
+            yield f"Warning: {text}" + (f" (and {count - 1:,} more like it)" if count > 1 else "")
+
+
+def lines_of(readouts: Iterable[Readout]) -> list[str]:
+    return [line for readout in readouts for line in (readout.opening(), *readout.warnings())]
+
+
+def listed(names: Iterable[str]) -> str:
+    """Short enough for a message."""
+    short = [name[:60] for name in names]
+    return ", ".join(short[:MOST_NAMES]) + (f" and {len(short) - MOST_NAMES:,} more" if short[MOST_NAMES:] else "")

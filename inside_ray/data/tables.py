@@ -1,0 +1,138 @@
+"""From rows of cells to records: which row is the header, and which rows are no data."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import NamedTuple
+
+from inside_ray.config.schema import Data
+from inside_ray.data.readout import Readout, listed
+from inside_ray.data.record import MAX_COLUMNS, Record, column_key, is_row_number
+from inside_ray.errors import InsideRayError
+
+HEADER_SEARCH_ROWS = 30
+INDEX = "row_label"  # the name of a first column that has none, where it holds more than row numbers
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    data: Data = field(default_factory=Data)
+    names: frozenset[str] = frozenset()  # the keys that mark a header
+    readout: Readout = field(default_factory=Readout)
+
+
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+    after_gap: bool = False  # an empty row is right above it
+
+    @property
+    def keys(self) -> list[str]:
+        """Of the filled cells."""
+        return [column_key(cell[:200]) for cell in self.cells[: MAX_COLUMNS + 1] if cell.strip()]
+
+    @property
+    def reach(self) -> int:
+        return max(at for at, cell in enumerate(self.cells, 1) if cell.strip())
+
+    def known(self, names: frozenset[str]) -> int:
+        return len(names.intersection(self.keys))
+
+
+def filled_lines(rows: Iterable[tuple[int, list[str]]], options: FileOptions) -> Iterator[Line]:
+    """Without empty rows, and without the fence around a table that was pasted from Markdown."""
+    gap, fenced = False, None
+    for number, cells in rows:
+        text = "".join(cells).strip()
+        if text and fenced is None:
+            fenced = bool(re.fullmatch(r"```\w*", text))
+        if not text or (fenced and re.fullmatch(r"```\w*", text)):
+            gap = True
+        elif number >= (options.data.header_line or 0):
+            yield Line(number, cells, gap)
+            gap = False
+
+
+def find_header(top: Sequence[Line], options: FileOptions) -> tuple[int, int]:
+    """Where the header is among the top lines, and where the line with the most known names is."""
+    if options.data.header_line:
+        return 0, 0
+    likeliest = max(range(len(top)), key=lambda at: top[at].known(options.names))
+    if not top[likeliest].known(options.names):
+        first = next((at for at, line in enumerate(top) if len(line.keys) > 1), 0)
+        return first, first
+    for at, line in enumerate(top[:likeliest]):
+        set_apart = any(below.after_gap for below in top[at + 1 : likeliest + 1])
+        if not _is_title(line, top[likeliest], options.names, set_apart):
+            return at, likeliest
+    return likeliest, likeliest
+
+
+def _is_title(line: Line, header: Line, names: frozenset[str], set_apart: bool) -> bool:
+    if len(line.keys) == 1 < len(header.keys):
+        return True
+    if header.known(names) < min(2, len(header.keys)):  # one known name may be a value
+        return False
+    return line.reach < header.reach or (set_apart and not line.known(names))
+
+
+def table_records(lines: Iterator[Line], path: str, options: FileOptions) -> Iterator[Record]:
+    top = list(islice(lines, HEADER_SEARCH_ROWS))
+    if not top:
+        return
+    at, likeliest = find_header(top, options)
+    header, readout = top[at], options.readout
+    for title in top[:at]:
+        text = " ".join(title.cells).strip()[:60]
+        readout.warn("title", f"{path}, line {title.number} is taken for a title, and skipped: {text}")
+    if at != likeliest and not header.known(options.names):
+        readout.other_reading = (
+            f"Or, if the header is on line {top[likeliest].number}, say data.header_line={top[likeliest].number}"
+        )
+    if header.reach > MAX_COLUMNS:
+        raise InsideRayError(f"{path} is past the limit of {MAX_COLUMNS:,} columns")
+    names, keys = header.cells[: header.reach], header.keys
+    count = repeats = 0
+    numbered = None  # whether a first column with no name holds row numbers; the first row says
+    for line in chain(top[at + 1 :], lines):
+        where = f"{path}, line {line.number}"
+        if not options.data.header_line and _repeats(line, header, keys, where, options):
+            repeats += 1
+            continue
+        count += 1
+        cells = line.cells + [""] * (len(names) - len(line.cells))
+        if numbered is None and not names[0].strip() and cells[0].strip():
+            numbered = is_row_number(cells[0])
+            names = names if numbered else [INDEX, *names[1:]]
+        if numbered and is_row_number(cells[0]):
+            cells[0] = ""
+        _check_cells(cells, names, where, len(header.cells))
+        yield Record.of(where, zip(names, cells, strict=False))
+    if repeats and not count:
+        raise InsideRayError(f"{path} only repeats its header. If those are rows, say data.header_line={header.number}")
+
+
+def _repeats(line: Line, header: Line, keys: list[str], where: str, options: FileOptions) -> bool:
+    """Files that are joined end to end repeat their header. Under another one, the rows would be misread."""
+    as_row = f"If it is a row, say data.header_line={header.number}"
+    if line.cells == header.cells:
+        options.readout.warn("header", f"{where} repeats the header, and is skipped. {as_row}")
+        return True
+    if all(len(cell) < 200 for cell in line.cells):
+        own = set(line.keys)
+        if len(own.intersection(keys)) > 1 and own <= options.names.union(keys):
+            raise InsideRayError(
+                f"{where} looks like a second header ({listed(line.keys)}). Give each table as a file of its own. "
+                + as_row
+            )
+    return False
+
+
+def _check_cells(cells: list[str], names: list[str], where: str, width: int) -> None:
+    advice = "or put quotes around text that holds the separator"
+    if any(cell.strip() for cell in cells[width:]):
+        raise InsideRayError(f"{where} has {len(cells)} cells, but the header has {width}. Name each column, {advice}")
+    for at, cell in enumerate(cells):
+        if cell.strip() and (at >= len(names) or not names[at].strip()):
+            raise InsideRayError(f"{where} has a cell under no header, in column {at + 1}. Name that column, {advice}")

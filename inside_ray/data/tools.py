@@ -1,0 +1,77 @@
+"""What is particular to the files of other tools: deepeval's lists, HaluEval's pairs and LettuceDetect's labels."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from inside_ray.data.columns import Named, find_column
+from inside_ray.data.record import Record
+from inside_ray.records import QARow, SummaryRow
+
+OwnReader = Callable[[Record, Named], Iterable[QARow | SummaryRow]]
+
+
+def with_deepeval_lists(record: Record) -> Record:
+    """deepeval saves a list of passages as one text, with `|` between them."""
+    if not record.has("input", "actual_output", "retrieval_context") or record.lists is False:
+        return record
+    texts = (key for key in ("context", "retrieval_context") if isinstance(record.spelt(key), str))
+    return record.with_values({key: record.text(key).split("|") for key in texts if "|" in record.text(key)})
+
+
+def with_halueval_labels(read: OwnReader, first: Record, named: Named, role: str) -> OwnReader:
+    """`role` is that of the text to check. HaluEval has a right and a made-up text in a row, or one with a flag."""
+    if first.has("hallucination") and (first.has("knowledge") or first.has("chatgpt_response")):
+        return _Flagged(read)
+    for kind in ("answer", "response", "summary"):
+        pair = f"right_{kind}", f"hallucinated_{kind}"
+        if first.has(*pair) and role not in named and find_column(first, role, named) in (None, *pair):
+            return _Paired(read, role, pair)
+    return read
+
+
+def _labelled(row: QARow | SummaryRow, faulty: bool) -> QARow | SummaryRow:
+    return replace(row, correct=not faulty) if isinstance(row, QARow) else replace(row, faulty=faulty)
+
+
+class _Flagged:
+    def __init__(self, read: OwnReader) -> None:
+        self._read = read
+
+    def __call__(self, record: Record, named: Named) -> Iterator[QARow | SummaryRow]:
+        faulty = record.flag("hallucination")
+        for row in self._read(record, named):
+            record.readout.use({"label": "hallucination"})
+            yield row if faulty is None or "correct" in named else _labelled(row, faulty)
+
+
+class _Paired:
+    def __init__(self, read: OwnReader, role: str, pair: tuple[str, str]) -> None:
+        self._read, self._role, self._pair, self._numbers = read, role, pair, count()
+
+    def __call__(self, record: Record, named: Named) -> Iterator[QARow | SummaryRow]:
+        number, (right, made_up) = next(self._numbers), self._pair
+        record.readout.layout = "HaluEval, so each row gives a right and a hallucinated one"
+        for key in self._pair:
+            for row in self._read(record, {"references": right, **named, self._role: key}):
+                extra = tuple(pair for pair in row.extra if pair[0] not in self._pair)
+                label = f"{row.id or number}-{key.partition('_')[0]}"
+                yield _labelled(replace(row, id=label, extra=extra), faulty=key == made_up)
+
+
+def labels_are_spans(records: Iterable[Record]) -> bool:
+    """`labels` may as well hold a user's own categories. The first one that is filled says."""
+    lists = False
+    for record in records:
+        labels = record.items("labels")
+        if labels:
+            return _is_span(labels[0])
+        if labels is None and record.values.get("labels") not in (None, ""):
+            return False
+        lists |= labels is not None
+    return lists
+
+
+def _is_span(label: Any) -> bool:
+    return isinstance(label, dict) and "start" in label and "end" in label
