@@ -114,7 +114,7 @@ def find_columns(record: Record, named: Named, *required: str, optional: Iterabl
     for role in (*required, *optional):
         found[role] = find_column(record, role, named, taken=found.values())
     if missing := [role for role in required if not found[role]]:
-        raise _missing(record, missing, [*found.values(), *named.values(), *names_of("question")])
+        raise _missing(record, missing, [*found.values(), *named.values(), *names_of("question", "answer")])
     record.readout.use(found)
     return found
 

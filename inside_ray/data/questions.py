@@ -43,6 +43,7 @@ def _with_chat(record: Record, named: Named, answered: bool) -> tuple[Record, Na
     has_own = bool(find_column(record, role, named))
     if not (chat := chats.read_chat(record, log, answered=answered and not has_own)):
         return record, named, None
+    record.readout.use({"history": log})
     parts: dict[str, tuple[str, object]] = {"question": (chats.QUESTION, chat.question)}
     if not has_own:
         parts[role] = chats.ANSWER, chat.answer if answered else [chat.answer]

@@ -20,6 +20,7 @@ MAX_TURNS = 1000
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x", "right", "correct"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0", "wrong", "incorrect"), False)
 _LIST = re.compile(r"\[.*\]|\(['\"].*['\"],(\s*['\"].*['\"])?\)", re.DOTALL)  # also a tuple of texts
+_QUOTED_LIST = re.compile(r"\s*\[\s*['\"‘’“”].*\]\s*", re.DOTALL)
 _TEXT_OR_OBJECT = re.compile("['\"{]")
 
 
@@ -107,7 +108,11 @@ class Record:
         cell = self.values.get(key or "")
         if not isinstance(cell, str) or self.lists:
             return self.items(key)
-        if self.lists is False or (items := self.items(key)) is None:
+        if self.lists is False:
+            return None
+        if (items := self.items(key)) is None:
+            if _QUOTED_LIST.fullmatch(cell):
+                self.readout.warn("broken", f"{self.where}: {key} is no well-formed list, and is read as one text")
             return None
         if not items or (_TEXT_OR_OBJECT.search(cell) and not any(isinstance(item, list) for item in items)):
             return items

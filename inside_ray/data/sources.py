@@ -13,7 +13,15 @@ from inside_ray.config.text import redact
 from inside_ray.data import ragtruth
 from inside_ray.data.annotated import annotated_reader
 from inside_ray.data.checks import check_limits, watched
-from inside_ray.data.columns import find_column, header_names, holds_summaries, named_columns, with_nested
+from inside_ray.data.columns import (
+    find_column,
+    header_names,
+    holds_summaries,
+    named_columns,
+    names_of,
+    setting,
+    with_nested,
+)
 from inside_ray.data.files import find_files, read_file, suffix
 from inside_ray.data.qa import standard_reader
 from inside_ray.data.questions import own_question
@@ -191,4 +199,9 @@ def _reader(top: list[Record], columns: Columns, reading: Reading) -> tuple[str 
         read = partial(own_summary, summary_required=False, span_labels=span_labels)
     else:
         read = partial(own_question, answered=False)
+        texts = list(filter(first.has, names_of("summary")))
+        if texts and any(map(first.has, names_of("dialogue"))):
+            first.readout.other_reading = (
+                f"Or, if it has sources and their summaries, say {setting('summary', texts[0])}"
+            )
     return None, lambda record: read(with_deepeval_lists(with_nested(record, named)), named)

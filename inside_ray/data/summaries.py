@@ -59,7 +59,7 @@ def own_summary(record: Record, named: Named, summary_required: bool, span_label
     label = next((key for key in _GOLD_COLUMNS if record.has(key)), None)
     if span_labels and spans is None:
         gold, used, label = _labels(record, summary), [*used, "labels"], "labels"
-    record.readout.use(asked | {"label": label})
+    record.readout.use(asked | {"label": label} | {key: key for key in ("missing", "split") if record.has(key)})
     yield SummaryRow(
         id=record.clean(found["id"]),
         **source_fields(record.passages(found["dialogue"])),
@@ -89,6 +89,7 @@ def _with_chat(record: Record, named: Named) -> tuple[Record, Named]:
         return record, named
     if not (chat := chats.read_chat(record, log, answered=not has_text)):
         return record, named
+    record.readout.use({"chat log": log})
     parts: dict[str, tuple[str, object]] = {"question": (chats.QUESTION, chat.question)}
     if not has_text:
         parts["summary"] = chats.ANSWER, chat.answer

@@ -70,8 +70,8 @@ def find_header(top: Sequence[Line], options: FileOptions) -> tuple[int, int]:
 
 
 def _is_title(line: Line, header: Line, names: frozenset[str], set_apart: bool) -> bool:
-    if len(line.keys) == 1 < len(header.keys):
-        return True
+    if len(line.keys) == 1 < len(header.keys):  # but `,name` is how pandas heads its row numbers and one column
+        return line.reach < header.reach or header.known(names) > 1
     if header.known(names) < min(2, len(header.keys)):  # one known name may be a value
         return False
     return line.reach < header.reach or (set_apart and not line.known(names))
@@ -86,7 +86,7 @@ def table_records(lines: Iterator[Line], path: str, options: FileOptions) -> Ite
     for title in top[:at]:
         text = " ".join(title.cells).strip()[:60]
         readout.warn("title", f"{path}, line {title.number} is taken for a title, and skipped: {text}")
-    if at != likeliest and not header.known(options.names):
+    if at != likeliest:
         readout.other_reading = (
             f"Or, if the header is on line {top[likeliest].number}, say data.header_line={top[likeliest].number}"
         )
@@ -101,6 +101,8 @@ def table_records(lines: Iterator[Line], path: str, options: FileOptions) -> Ite
             repeats += 1
             continue
         count += 1
+        if len(line.cells) < len(names):
+            readout.warn("short", f"{where} has {len(line.cells)} of {len(names)} cells; the last are taken as empty")
         cells = line.cells + [""] * (len(names) - len(line.cells))
         if numbered is None and not names[0].strip() and cells[0].strip():
             numbered = is_row_number(cells[0])

@@ -161,6 +161,7 @@ def test_a_data_row_is_never_taken_for_the_header(saved):
     assert "no question column (found: utterance, gold, type)" in message
     assert len(rows(path, hints(message)[0])) == 3
     assert "(found: utterance, gold)" in refusal(saved("a.csv", ",utterance,gold", "0,Who?,question", "1,Why?,x"))
+    assert "(found: utterance)" in refusal(saved("c.csv", ",utterance", "0,question", "1,Why?"))
     assert pairs(saved("b.csv", "question,target", "x;question;answer;id,y")) == [("x;question;answer;id", "y")]
 
 
@@ -176,7 +177,7 @@ def test_no_cell_or_row_vanishes(saved):
     assert rows(saved("a.csv", ",question", "first,q"))[0].extra == (("row_label", "first"),)
     assert pairs(saved("b.csv", "question", "q", "```")) == [("q",), ("```",)]
     assert "two values for 'question'" in refusal(saved("c.jsonl", '{"question": "q", "question": "r"}'))
-    assert rows(saved("d.json", {"question": "q", "data": [{"question": "r"}]}))[0].question == "q"
+    assert rows(saved("d.json", {"question": "q", "data": [{"size": 1}]}))[0].question == "q"
 
 
 def test_quotes_that_swallow_rows_have_two_readings():
@@ -226,6 +227,16 @@ def test_a_hint_works_when_followed(saved, content, reading):
     path = saved("a.jsonl", content)
     (row,) = rows(path, *shlex.split(refusal(path, reading=reading).partition(" with ")[2]), reading=reading)
     assert (row.question, row.answer if reading is SCORE else row.summary) == ("q", "a")
+
+
+def test_sources_with_no_question_may_be_summaries(saved):
+    path = saved("a.csv", "context,response", "c,r")
+    assert [(row.dialogue, row.summary) for row in rows(path, *hints(refusal(path)))] == [("c", "r")]
+
+
+def test_a_short_row_and_a_broken_list_are_named(saved):
+    warnings = said(saved("a.csv", "question,answer", "q", "r,[‘a’]"))
+    assert "line 2 has 1 of 2 cells" in warnings and "line 3: answer is no well-formed list" in warnings
 
 
 def test_no_column_is_proposed_that_has_a_role(saved):
