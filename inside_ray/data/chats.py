@@ -38,7 +38,8 @@ class Chat:
     @property
     def history(self) -> tuple[tuple[str, str], ...]:
         """What the user or a tool said, and the assistant's reply."""
-        pairs, said = [], []
+        pairs: list[tuple[str, str]] = []
+        said: list[str] = []
         for role, text in self.earlier[: self._asked]:
             if role == "assistant":
                 pairs.append((joined(said), joined([text])))

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 from inside_ray.data.record import MAX_FIELD_CHARACTERS, Record
 from inside_ray.data.tables import HEADER_SEARCH_ROWS, FileOptions, Line, filled_lines, find_header, table_records
@@ -40,7 +41,7 @@ def _fit(header: Line, options: FileOptions) -> tuple[bool, bool, bool, int, int
     return known and several, known, several, -header.number, len(header.keys)
 
 
-def _quoting(options: FileOptions) -> "csv._QuotingType":
+def _quoting(options: FileOptions) -> Any:
     return csv.QUOTE_NONE if options.data.quotes is False else csv.QUOTE_MINIMAL
 
 

@@ -40,7 +40,7 @@ def _rows_inside(table: dict[str, Any], is_row: Callable[[dict[str, Any]], bool]
     """Under `data`, by row number or by column: the shapes that pandas and `datasets` write."""
     rows, columns = table.get("data", table.get("Data")), list(table.values())
     holds_rows = isinstance(rows, list) and any(isinstance(row, dict) and is_row(row) for row in rows[:1])
-    if holds_rows or (isinstance(rows, list | dict) and not is_row(table)):
+    if isinstance(rows, list | dict) and (holds_rows or not is_row(table)):
         if isinstance(rows, dict):
             return _rows_inside(rows, is_row) or [rows]
         if isinstance(names := table.get("columns"), list) and all(isinstance(row, list) for row in rows):
