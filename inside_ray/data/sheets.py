@@ -5,10 +5,12 @@ cell there is. Its parser gives just the cells that exist, and is private: hence
 python-calamine is faster, but gives no number formats, so 007 would be 7.
 """
 
+import io
 import warnings
 import zipfile
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from typing import IO, Any
 
 import openpyxl
@@ -39,7 +41,8 @@ def sheet_records(file: IO[bytes], path: str, options: FileOptions) -> Iterator[
     try:
         if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
             raise InsideRayError(f"{path} is past the limit of {MAX_UNPACKED_BYTES // 10**6} MB, once unpacked")
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+        # openpyxl warns of extensions that it does not read, and prints a line of its own about a broken style.
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             grid = _chosen_grid(openpyxl.load_workbook(file, read_only=True, data_only=True), path, options)
     except InsideRayError:
         raise

@@ -90,3 +90,11 @@ def test_a_run_opens_with_its_columns_and_stores_them(home, capfd):
         "question": "user_input",
     }
     assert json.loads((home.path / "ragas" / "summary.json").read_text())["rows"]["scored"] == 2
+
+
+def test_a_run_on_a_store_is_mended_too(home):
+    assert home.run(*TAG, "--out", "memory://damaged/run") == 0
+    folder = RunFolder("memory://damaged/run")
+    before = folder.read("summaries")
+    cut_short(folder.path / "summaries" / PART)
+    assert home.run(*TAG, "--out", "memory://damaged/run") == 0 and folder.read("summaries") == before

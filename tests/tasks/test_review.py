@@ -75,3 +75,12 @@ def test_a_bad_sheet_is_named_and_writes_nothing(here, capsys, verdicts, message
 
 def test_another_runs_sheet_is_refused(here, capsys):
     assert checked([{"key": "v1-0123"}], ["ok"]) == 2 and "is not one of run" in capsys.readouterr().err
+
+
+def test_a_run_that_tagged_the_pieces_of_words_is_reviewed_by_word(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tagged_run(tmp_path / "run", [replace(DIALOGUES[0], summary="re\u0301sume\u0301 sent")], "not_in_source")
+    (part,) = tmp_path.glob("run/summaries/part-*")
+    table = pq.read_table(part)
+    pq.write_table(table.set_column(table.column_names.index("tags"), "tags", [[["O", "N", "O", "O"]]]), part)
+    assert exported("a.csv")[0]["predicted"] == "re\u0301sume\u0301/N sent/O [EOS]/O"
