@@ -63,8 +63,6 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
     config = config.replace(train=with_defaults(kind, config.train), workers=config.workers or 1)
     start = describe_model(config.model.replace(name=config.train.model))
     check_start(kind, str(config.train.model), start)
-    scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
-    destination.say(lines_of(scan.readouts))
     rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
     taught, held_out = training_parts(rows, config.train.held_out)
     job = _Job(
@@ -78,6 +76,8 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
             f"no usable rows in {', '.join(config.data.sources)}: training needs a dialogue with a summary to "
             "learn from and another to hold out, and takes none from a test part"
         )
+    scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
+    destination.say(lines_of(scan.readouts))
     inputs = {
         "data": scan.digest,
         MODEL_REVISION: start.revision,

@@ -10,7 +10,7 @@ from inside_ray.errors import InsideRayError, first_line
 from inside_ray.runs.folder import ANSWERS, EMPTY_PART, SIGNALS, SUMMARIES, SUMMARY, Manifest, RunFolder
 from inside_ray.stores import Location
 
-_COMMANDS_WITH_TABLES = ("eval", "score", "tag", "summarize")
+_COMMANDS_WITH_TABLES = ("eval", "score", "tag", "summarize", "train probe")
 
 
 def check_whole(folder: RunFolder, manifest: Manifest, summary: dict[str, Any]) -> None:
@@ -37,7 +37,9 @@ def clear_damage(folder: RunFolder, manifest: Manifest) -> list[str]:
     for path in unusable:
         path.unlink()
     # A sweep's points keep no signals, and a user may remove the whole table to save room.
-    if folder.parts(SIGNALS) or ((folder.path / SIGNALS / EMPTY_PART).exists() and not manifest.settings["from_run"]):
+    if folder.parts(SIGNALS) or (
+        (folder.path / SIGNALS / EMPTY_PART).exists() and not manifest.settings.get("from_run")
+    ):
         for path in _without_signals(folder):
             found += [] if path.name in str(found) else [f"{SIGNALS}/{path.name} is missing"]
             path.unlink()
