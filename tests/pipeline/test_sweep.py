@@ -101,7 +101,7 @@ def test_the_papers_experiment_runs_with_tiny_models_and_rows(home, llama_folder
     paper = CONFIGS / "paper.yaml"
     names = [point.config.model.name for point in build_sweep(read_settings(paper)).points]
     assert names == [preset.name for preset in PRESETS.values()]
-    rows = {hub.path: HUB[name] for name, hub in sources.HUB_SETS.items()}
+    rows = {sources.HUB_SETS[name].path: own for name, own in HUB.items()}
     monkeypatch.setattr(sources, "_hub_records", lambda hub, _: (Record.of("", r.items()) for r in rows[hub.path]))
     opt = tiny.saved(tiny.causal_model("opt"), home.path / "tiny-opt")
     helpers = (f"scoring.{name}_model={encoder_folder}" for name in ("similarity", "bertscore"))
