@@ -1,10 +1,7 @@
-"""Attention for one packed row of tree nodes, over a key-value cache in which each node has a slot.
+"""Attention for one packed row of tree nodes, over a key-value cache in which each node has a slot."""
 
-One mask over all tokens in flight would be quadratic in them. So neighbours that share enough ancestors
-form a group, and each group attends only to the slots that its own tokens can see.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,126 +10,175 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from inside_ray.sampling.scheduler import Segment
+from inside_ray.sampling.arrays import Ints, to_device
+from inside_ray.sampling.layout import Layout
 
 NAME = "inside_ray_tree"
-# A group costs about keys * (queries + GATHER) + CALL: copying its keys out, the products, and the calls.
-GATHER = 8
-CALL = {"cpu": 1500, "cuda": 400_000}
+MOST_BYTES = 2**30  # of the keys, values and scores in one call; blocks that need more take several
 
 
 class Unsupported(Exception):
     """The model asks of attention what this one does not do."""
 
 
-@dataclass(frozen=True)
-class Group:
-    queries: slice
-    keys: torch.Tensor  # [keys] slots
-    mask: torch.Tensor  # [queries, keys]
-
-
 class KeyValueCache:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self._layers: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        self.spare_slot = capacity  # one more, for padding
+        self._layers: dict[int, torch.Tensor] = {}
 
-    def store(self, layer: int, slots: torch.Tensor, *new: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Puts keys and values [1, heads, tokens, d] in their slots. Returns the layer's [slots, heads, d]."""
+    def store(self, layer: int, slots: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+        """Takes [1, heads, tokens, d] each. Returns the layer's [slots, heads, d of keys + d of values]."""
+        new = torch.cat([key[0].transpose(0, 1), value[0].transpose(0, 1)], dim=-1)
         if layer not in self._layers:
-            keys, values = (part.new_empty(self.capacity, part.shape[1], part.shape[3]) for part in new)
-            self._layers[layer] = keys, values
-        for stored, part in zip(self._layers[layer], new, strict=True):
-            stored.index_copy_(0, slots, part[0].transpose(0, 1))
-        return self._layers[layer]
+            self._layers[layer] = new.new_empty(self.capacity + 1, *new.shape[1:])
+            self._layers[layer][self.spare_slot].zero_()  # no mask hides a NaN
+        return self._layers[layer].index_copy_(0, slots, new)
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    """How a layer weighs its keys."""
+
+    scale: float
+    softcap: float | None
+    sinks: torch.Tensor | None  # [key heads, shared]: a logit that takes a share of the weight, and adds no value
+
+    @property
+    def fused(self) -> bool:
+        return self.softcap is None and self.sinks is None
+
+    def attend(self, queries: torch.Tensor, stored: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """Takes [blocks, heads, queries, d], [blocks, keys, heads, 2 d] and [blocks, 1, queries, keys]."""
+        width = queries.shape[-1]
+        keys, values = stored.transpose(1, 2).split([width, stored.shape[-1] - width], dim=-1)
+        if self.fused:
+            return scaled_dot_product_attention(queries, keys, values, mask, scale=self.scale)
+        scores = (queries @ keys.mT).mul_(self.scale)
+        if self.softcap is not None:
+            scores.div_(self.softcap).tanh_().mul_(self.softcap)
+        scores = scores.add_(mask).float()
+        total = scores.logsumexp(-1, keepdim=True)
+        if self.sinks is not None:
+            sinks = self.sinks.repeat(1, queries.shape[2] // self.sinks.shape[1])
+            total = total.logaddexp(sinks[..., None].float())
+        return scores.sub_(total).exp_().to(values.dtype) @ values
 
 
 class TreePass:
-    """What the attention layers need to know of one forward pass."""
+    """What the attention layers need to know of one forward pass. Layers that are alike share its tensors."""
 
-    def __init__(self, cache: KeyValueCache, segments: Sequence[Segment], device: torch.device) -> None:
-        self.cache = cache
-        self._slots = [slot for segment in segments for slot in _new_slots(segment)]
-        self._groups = _groups(segments, CALL.get(device.type, CALL["cuda"]))
-        self._placed: dict[tuple[torch.device, torch.dtype, int], tuple[torch.Tensor, list[Group]]] = {}
+    def __init__(self, cache: KeyValueCache, slots: Ints, positions: Ints, layout: Layout) -> None:
+        self.cache, self.layout = cache, layout
+        self._slots, self._positions = slots, positions
+        self._placed: dict[tuple[Any, ...], tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = {}
 
-    def like(self, query: torch.Tensor, shared: int) -> tuple[torch.Tensor, list[Group]]:
-        """The new tokens' slots and the groups, on this layer's device. Masks are additive, each row `shared` times."""
-        place = query.device, query.dtype, shared
-        if place not in self._placed:
-            masks = (torch.where(g.mask, 0.0, -torch.inf).to(query).repeat_interleave(shared, 0) for g in self._groups)
-            groups = [Group(g.queries, g.keys.to(query.device), m) for g, m in zip(self._groups, masks, strict=True)]
-            self._placed[place] = torch.tensor(self._slots, device=query.device), groups
-        return self._placed[place]
+    def like(self, query: torch.Tensor, shared: int, window: int | None) -> tuple[torch.Tensor, ...]:
+        """On this layer's device: the rows' slots, the groups' slots [groups, keys], and a mask [rows * shared, keys]."""
+        kind = query.device, query.dtype, shared, window
+        if kind not in self._placed:
+            seen = self._seen(query.device, window)
+            # Additive, since eager attention misreads a boolean mask.
+            mask = torch.where(seen, query.new_zeros(()), query.new_full((), -torch.inf))
+            mask = mask[:, None].expand(-1, shared, -1).flatten(0, 1)
+            self._placed[kind] = (
+                to_device(self._slots, query.device),
+                to_device(self.layout.table.slots, query.device),
+                mask,
+            )
+        return self._placed[kind]
 
+    def _seen(self, device: torch.device, window: int | None) -> torch.Tensor:
+        """[rows, keys of the row's group]"""
+        table, sizes = self.layout.table, np.diff(self.layout.edges)
 
-def _new_slots(segment: Segment) -> list[int]:
-    return [
-        *segment.question.prompt[segment.prefill.start : segment.prefill.stop],
-        *(n.path[-1] for n in segment.nodes),
-    ]
+        def of_keys(values: Ints) -> torch.Tensor:
+            return to_device(values if self.layout.even else values.repeat(sizes, axis=0), device)[:, None]
 
+        def of_rows(values: Ints) -> torch.Tensor:
+            return to_device(values.astype(np.int32), device).view(-1, sizes[0] if self.layout.even else 1, 1)
 
-def _groups(segments: Sequence[Segment], call: int) -> list[Group]:
-    members: list[list[Segment]] = []
-    keys: list[set[int]] = []
-    queries = 0
-    for segment in segments:
-        own = {
-            *segment.question.prompt[: segment.prefill.stop],
-            *(slot for node in segment.nodes for slot in node.path),
-        }
-        count = len(segment.prefill) + len(segment.nodes)
-        if members:
-            apart = len(keys[-1]) * (queries + GATHER) + len(own) * (count + GATHER) + call
-            if (len(keys[-1]) + len(own - keys[-1])) * (queries + count + GATHER) <= apart:
-                members[-1].append(segment)
-                keys[-1] |= own
-                queries += count
-                continue
-        members.append([segment])
-        keys.append(own)
-        queries = count
-    groups: list[Group] = []
-    for group, slots in zip(members, keys, strict=True):
-        columns = np.array(sorted(slots))
-        mask = np.concatenate([_sees(segment, columns) for segment in group])
-        first = groups[-1].queries.stop if groups else 0
-        groups.append(Group(slice(first, first + len(mask)), torch.from_numpy(columns), torch.from_numpy(mask)))
-    return groups
-
-
-def _sees(segment: Segment, columns: np.ndarray) -> np.ndarray:
-    """[the segment's tokens, columns]: each token sees its ancestors and itself."""
-    prefill = segment.prefill
-    mask = np.zeros((len(prefill) + len(segment.nodes), len(columns)), bool)
-    prompt = columns.searchsorted(segment.question.prompt[: prefill.stop])
-    mask[:, prompt] = np.tri(len(mask), prefill.stop, prefill.start, dtype=bool)
-    for row, node in enumerate(segment.nodes, len(prefill)):
-        mask[row, columns.searchsorted(node.path)] = True
-    return mask
+        rows = of_rows(np.arange(len(self._slots)))
+        seen = (of_keys(table.first) <= rows) & (rows < of_keys(table.stop))
+        if window is not None:
+            seen &= of_keys(table.positions) > of_rows(self._positions - window)
+        return seen.flatten(0, 1)
 
 
 def _tree_attention(
     module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: Any, **options: Any
 ) -> tuple[torch.Tensor, None]:
     """Takes [1, heads, tokens, d], and returns [1, tokens, heads, d]."""
-    extras = [name for name in ("sliding_window", "softcap", "s_aux", "position_bias") if options.get(name) is not None]
-    if extras or mask is not None or "tree_pass" not in options:
-        raise Unsupported(f"its attention uses {extras[0]}" if extras else "its attention has inputs of its own")
+    if mask is not None or options.get("position_bias") is not None or "tree_pass" not in options:
+        raise Unsupported("its attention has inputs of its own")
     tree: TreePass = options["tree_pass"]
     # The heads that share a key head become more rows of one product, which reads those keys once.
     heads, shared = key.shape[1], query.shape[1] // key.shape[1]
-    folded = query.unflatten(1, (heads, shared)).transpose(2, 3).contiguous()  # [1, heads, tokens, shared, d]
-    slots, groups = tree.like(query, shared)
+    folded = query[0].unflatten(0, (heads, shared)).transpose(1, 2).flatten(1, 2)  # [heads, tokens * shared, d]
+    sinks = options.get("s_aux")
+    scale = options.get("scaling") or query.shape[-1] ** -0.5
+    scoring = _Scoring(scale, options.get("softcap"), None if sinks is None else sinks.view(heads, shared))
+    slots, table, mask = tree.like(query, shared, _window(module, options))
     stored = tree.cache.store(id(module), slots, key, value)
-    output = query.new_empty(1, query.shape[2], heads, shared, value.shape[3])
-    for group in groups:
-        keys, values = (part.index_select(0, group.keys).transpose(0, 1)[None] for part in stored)
-        own = folded[:, :, group.queries].flatten(2, 3)
-        found = scaled_dot_product_attention(own, keys, values, group.mask, scale=options.get("scaling"))
-        output[:, group.queries] = found.unflatten(2, (-1, shared)).transpose(1, 2)
-    return output.flatten(2, 3), None
+    if tree.layout.even:
+        found = _by_blocks(scoring, folded, stored, table, mask)
+    else:
+        found = _by_groups(scoring, folded, stored, table, mask, tree.layout.edges * shared, tree.layout.counts)
+    return found.unflatten(1, (-1, shared)).transpose(0, 1).flatten(1, 2)[None].contiguous(), None
+
+
+def _by_blocks(
+    scoring: _Scoring, queries: torch.Tensor, stored: torch.Tensor, table: torch.Tensor, mask: torch.Tensor
+) -> torch.Tensor:
+    """All blocks in one call. Takes and returns [heads, queries, d]."""
+    (blocks, keys), found = table.shape, []
+    queries, mask = queries.unflatten(1, (blocks, -1)).transpose(0, 1), mask.view(blocks, 1, -1, keys)
+    scores = 0 if scoring.fused else 3 * 4 * queries.shape[1] * queries.shape[2]
+    at_once = max(1, MOST_BYTES // (keys * (stored[0].nbytes + scores)))
+    for some, slots, own_mask in zip(queries.split(at_once), table.split(at_once), mask.split(at_once), strict=True):
+        found.append(scoring.attend(some, stored.index_select(0, slots.flatten()).unflatten(0, (-1, keys)), own_mask))
+    return (found[0] if len(found) == 1 else torch.cat(found)).transpose(0, 1).flatten(1, 2)
+
+
+def _by_groups(
+    scoring: _Scoring,
+    queries: torch.Tensor,
+    stored: torch.Tensor,
+    table: torch.Tensor,
+    mask: torch.Tensor,
+    edges: Ints,
+    counts: Ints,
+) -> torch.Tensor:
+    """A call for each group, with no padding, while its keys are in the CPU's cache."""
+    sizes, found = np.diff(edges).tolist(), []
+    groups = zip(queries[None].split(sizes, 2), table, mask[None, None].split(sizes, 2), counts.tolist(), strict=True)
+    for some, slots, own_mask, count in groups:
+        found.append(scoring.attend(some, stored.index_select(0, slots[:count])[None], own_mask[..., :count]))
+    return torch.cat(found, dim=2)[0]
+
+
+def _window(module: Any, options: dict[str, Any]) -> int | None:
+    """Most models name a layer's sliding window in the call. Some leave it to the mask, which they do not build here."""
+    if "sliding_window" in options:
+        return options["sliding_window"]
+    config = getattr(module, "config", None)
+    if not (window := getattr(config, "sliding_window", None)):
+        return None
+    kinds, layer = getattr(config, "layer_types", None), getattr(module, "layer_idx", None)
+    if not kinds or layer is None:
+        raise Unsupported("it does not say which layers have a sliding window")
+    return window if kinds[layer] == "sliding_attention" else None
+
+
+@contextmanager
+def tree_attention(model: Any) -> Iterator[None]:
+    """The model may be the user's own, so it gets its attention back."""
+    before = model.config._attn_implementation  # transformers has a public way to set it, and none to read it
+    model.set_attn_implementation({"": NAME})
+    try:
+        yield
+    finally:
+        model.set_attn_implementation({"": before})
 
 
 AttentionInterface.register(NAME, _tree_attention)

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import GenerationConfig
 
 from inside_ray.models.loading import input_device
+from inside_ray.sampling.arrays import NONE, to_device
 from inside_ray.sampling.request import Request, Result
-from inside_ray.sampling.taps import Taps, clamp
-from inside_ray.sampling.walkers import Rules
+from inside_ray.sampling.states import States
+from inside_ray.sampling.taps import Clamp, Taps
+from inside_ray.sampling.walkers import Rules, Walkers
 
 
 class PlainEngine:
@@ -23,31 +26,31 @@ class PlainEngine:
     @torch.inference_mode()
     def _answer(self, request: Request) -> Result:
         """`generate` keeps whatever cache the architecture has; the tokens and the end are our choice."""
-        walkers = self._rules.start(request)
-        bounds = [request.bounds if walker.walk.clipped else None for walker in walkers]
-        at_head = self._taps.block is None
-        device = input_device(self._model)
+        walkers, at_head, device = Walkers(self._rules, [request]), self._taps.block is None, input_device(self._model)
+        everyone, width = np.arange(len(request.walks)), request.longest + 1
+        states, clamp = States(walkers, len(everyone) * width), Clamp(walkers.bounds)
 
         def step(_: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
             self.tokens_forwarded += kwargs["input_ids"].numel()
-            for walker, state in zip(walkers, self._taps.states(), strict=True):
-                if not walker.done:
-                    walker.states.append(state)
-            if rows := [row for row, walker in enumerate(walkers) if walker.length is None]:
-                self._rules.advance([walkers[row] for row in rows], rows, output.logits[:, -1])
+            going = np.flatnonzero(~walkers.done(everyone))
+            slots = going * width + walkers.depth[going]
+            walkers.visit(going, slots)
+            states.store(slots, [rows[going] for rows in self._taps.states()])
+            if len(choosing := np.flatnonzero(walkers.length == NONE)):
+                walkers.advance(choosing, choosing, output.logits[:, -1])
 
         def follow(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            chosen = torch.tensor([walker.tokens[-1:] for walker in walkers], device=scores.device)
-            return torch.full_like(scores, -torch.inf).scatter(1, chosen, 0.0)
+            chosen = to_device(walkers.tokens[everyone, walkers.steps - 1], scores.device).long()
+            return torch.full_like(scores, -torch.inf).scatter(1, chosen[:, None], 0.0)
 
         def all_done(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            return torch.full((len(ids),), all(walker.done for walker in walkers), device=ids.device)
+            return torch.full((len(ids),), bool(walkers.done(everyone).all()), device=ids.device)
 
-        prompts = torch.tensor([request.prompt] * len(walkers), device=device)
+        prompts = torch.tensor([request.prompt] * len(everyone), device=device)
         watching = self._taps.watch(
-            pick=lambda states: states[:, -1],
-            clip_block=lambda states: clamp(states, bounds),
-            to_head=lambda states: clamp(states, bounds) if at_head else states,
+            pick=lambda hidden: hidden[:, -1],
+            clip_block=lambda hidden: clamp(hidden, walkers.clip),
+            to_head=lambda hidden: clamp(hidden, walkers.clip) if at_head else hidden,
         )
         own_settings, self._model.generation_config = self._model.generation_config, GenerationConfig()
         try:  # the model's own settings would fill in end tokens, beams and penalties
@@ -55,10 +58,11 @@ class PlainEngine:
                 self._model.generate(
                     prompts,
                     attention_mask=torch.ones_like(prompts),
-                    max_new_tokens=request.longest + 1,
+                    max_new_tokens=width,
                     logits_processor=[follow],
                     stopping_criteria=[all_done],
                 )
         finally:
             self._model.generation_config = own_settings
-        return self._rules.result(request, walkers)
+        states.collect(everyone)
+        return states.results()[0]

@@ -1,68 +1,110 @@
-"""The prompts' trie. A node is a slot of the key-value cache; unused prefixes stay until room is needed."""
+"""The prompts' radix tree, and the free slots of the key-value cache. Unused prefixes stay until room is needed."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 
-_Edge = tuple[Hashable, int]  # the parent's slot, or a namespace at the root; and a token
+import numpy as np
+
+from inside_ray.sampling.arrays import Ints
+
 # Unused tokens that are kept. A small model's cache has room for millions, whose bookkeeping would outweigh it.
 MOST_IDLE = 65_536
+
+
+@dataclass(eq=False)
+class _Span:
+    """Tokens in a row that no prompt branches from, or ends among."""
+
+    parent: Hashable  # a span, or at the root a namespace
+    tokens: tuple[int, ...]
+    slots: Ints
+    users: int = 0
 
 
 class PrefixCache:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self._fresh = 0  # slots from here on were never used, so their memory was never touched
-        self._free: list[int] = []
-        self._children: dict[_Edge, int] = {}
-        self._edges: dict[int, _Edge] = {}
-        self._users: dict[int, int] = {}
-        self._idle: OrderedDict[int, None] = OrderedDict()  # oldest first, and a child before its parent
+        self._free, self._free_count = np.empty(capacity, np.int64), 0  # a stack
+        self._children: dict[tuple[Hashable, int], _Span] = {}  # by parent and first token
+        self._ending_at: dict[int, _Span] = {}  # by last slot
+        self._idle: OrderedDict[_Span, None] = OrderedDict()  # oldest first, and a child before its parent
+        self._idle_tokens = 0
 
     @property
     def available(self) -> int:
-        return self.capacity - self._fresh + len(self._free) + len(self._idle)
+        return self.capacity - self._fresh + self._free_count + self._idle_tokens
 
-    def allocate(self) -> int:
-        if self._free:
-            return self._free.pop()
-        if self._fresh < self.capacity and len(self._idle) < MOST_IDLE:
-            self._fresh += 1
-            return self._fresh - 1
-        slot, _ = self._idle.popitem(last=False)
-        del self._children[self._edges.pop(slot)], self._users[slot]
-        return slot
+    def allocate(self, count: int) -> Ints:
+        unused = self.capacity - self._fresh
+        while self._free_count < count and (self._idle_tokens >= MOST_IDLE or self._free_count + unused < count):
+            self._evict()
+        reused = min(count, self._free_count)
+        fresh = np.arange(self._fresh, self._fresh + count - reused)
+        self._free_count -= reused
+        self._fresh += len(fresh)
+        return np.concatenate([self._free[self._free_count : self._free_count + reused], fresh])
 
-    def free(self, slots: Sequence[int]) -> None:
-        self._free.extend(slots)
-
-    def _match(self, namespace: Hashable, tokens: Sequence[int]) -> list[int]:
-        path: list[int] = []
-        parent: Hashable = (namespace,)
-        for token in tokens:
-            if (slot := self._children.get((parent, token))) is None:
-                break
-            path.append(parent := slot)
-        return path
+    def free(self, slots: Ints) -> None:
+        self._free[self._free_count : self._free_count + len(slots)] = slots
+        self._free_count += len(slots)
 
     def cost(self, namespace: Hashable, tokens: Sequence[int]) -> int:
         """How many of the available slots this prompt would take."""
-        return len(tokens) - sum(slot not in self._idle for slot in self._match(namespace, tokens))
+        return len(tokens) - sum(shared for span, shared in self._match(namespace, tuple(tokens)) if span.users)
 
-    def acquire(self, namespace: Hashable, tokens: Sequence[int]) -> tuple[list[int], int]:
+    def acquire(self, namespace: Hashable, tokens: Sequence[int]) -> tuple[Ints, int]:
         """A slot for each token, and how many of them, from the first, another prompt has already filled."""
-        path = self._match(namespace, tokens)
-        known = len(path)
-        for slot in path:
-            self._users[slot] += 1
-            self._idle.pop(slot, None)
-        for token in tokens[known:]:
-            slot, edge = self.allocate(), (path[-1] if path else (namespace,), token)
-            self._children[edge], self._edges[slot], self._users[slot] = slot, edge, 1
-            path.append(slot)
-        return path, known
+        tokens, path, known = tuple(tokens), [], 0
+        for span, shared in list(self._match(namespace, tokens)):
+            if not span.users:
+                self._idle_tokens -= shared
+            used = span if shared == len(span.tokens) else self._split(span, shared)
+            used.users += 1
+            self._idle.pop(used, None)
+            path.append(used)
+            known += shared
+        if rest := tokens[known:]:
+            path.append(_Span(path[-1] if path else (namespace,), rest, self.allocate(len(rest)), users=1))
+            self._enter(path[-1])
+        return np.concatenate([np.empty(0, np.int64), *(span.slots for span in path)]), known
 
-    def release(self, path: Sequence[int]) -> None:
-        for slot in reversed(path):
-            self._users[slot] -= 1
-            if not self._users[slot]:
-                self._idle[slot] = None
+    def release(self, slots: Ints) -> None:
+        """Takes what `acquire` gave."""
+        span: Hashable = self._ending_at[int(slots[-1])] if len(slots) else None
+        while isinstance(span, _Span):
+            span.users -= 1
+            if not span.users:
+                self._idle[span] = None
+                self._idle_tokens += len(span.tokens)
+            span = span.parent
+
+    def _match(self, namespace: Hashable, tokens: tuple[int, ...]) -> Iterator[tuple[_Span, int]]:
+        """The spans along a prompt, with how many tokens of each it shares: all, but perhaps of the last."""
+        parent: Hashable = (namespace,)
+        at = 0
+        while at < len(tokens) and (span := self._children.get((parent, tokens[at]))):
+            own = tokens[at : at + len(span.tokens)]
+            if own != span.tokens:
+                yield span, next((i for i, token in enumerate(own) if token != span.tokens[i]), len(own))
+                return
+            yield span, len(own)
+            parent, at = span, at + len(own)
+
+    def _split(self, span: _Span, at: int) -> _Span:
+        """Returns the new upper part."""
+        upper = _Span(span.parent, span.tokens[:at], span.slots[:at], span.users)
+        span.parent, span.tokens, span.slots = upper, span.tokens[at:], span.slots[at:]
+        self._enter(upper)
+        self._enter(span)
+        return upper
+
+    def _enter(self, span: _Span) -> None:
+        self._children[span.parent, span.tokens[0]] = self._ending_at[int(span.slots[-1])] = span
+
+    def _evict(self) -> None:
+        span, _ = self._idle.popitem(last=False)
+        del self._children[span.parent, span.tokens[0]], self._ending_at[int(span.slots[-1])]
+        self._idle_tokens -= len(span.tokens)
+        self.free(span.slots)

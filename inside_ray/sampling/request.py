@@ -33,6 +33,8 @@ class Request:
     bounds: Bounds | None = None  # for the clipped walks
     embed: bool = True  # whether completions come with embeddings
     activations: bool = False  # whether to gather the features that thresholds come from
+    chat: bool = False  # whether a reply may open with a lead-in, which no line break ends
+    special: bool = False  # whether special tokens count as text, as the marks around a thought must
 
     @property
     def longest(self) -> int:
@@ -56,4 +58,4 @@ class Engine(Protocol):
     tokens_forwarded: int
 
     def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
-        """Each request's index and result, in the order in which they end."""
+        """Each request's index and result, in any order."""

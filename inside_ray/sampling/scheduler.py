@@ -1,106 +1,151 @@
-"""Decides which tokens each forward pass holds. Lists and integers only; the tensors are the runner's.
+"""Decides which tokens each forward pass holds, in arrays on the host. The tensors are the engine's.
 
-Prompts share one trie. Each question has a small tree of its own, rooted at its prompt's last token, on
+Prompts share one radix tree. Each question has a small tree of its own, rooted at its prompt's last token, on
 which its answers walk: a node is forwarded once, however many walkers pass through it.
 """
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
+import numpy as np
+
+from inside_ray.sampling.ancestors import Ancestors, ancestors_in
+from inside_ray.sampling.arrays import NONE, Ints, changes
 from inside_ray.sampling.prefixes import PrefixCache
-from inside_ray.sampling.request import Bounds, Request
-from inside_ray.sampling.walkers import Walker
+from inside_ray.sampling.walkers import Walkers
 
 
-@dataclass(eq=False)
-class Node:
-    token: int
-    path: list[int]  # slots from the question's root down to this node
-    walkers: list[Walker]
+class Questions:
+    """Sorted, so that prompts with a common prefix are in flight together and lie side by side.
 
+    Clipping inside the model changes the keys and values above it, so those walkers are a question of their own.
+    """
 
-@dataclass(eq=False)
-class Question:
-    index: int
-    request: Request
-    walkers: list[Walker]
-    block_bounds: Bounds | None  # set where clipping acts inside the model, on every token of this question
-    prompt: list[int] = field(default_factory=list)  # slots of all its prompt but the last token
-    filled: int = 0  # how many of those have been forwarded, by this question or an earlier one
-    owned: list[int] = field(default_factory=list)  # slots of its own tree
-    frontier: list[Node] = field(default_factory=list)
-
-    @cached_property
-    def most_nodes(self) -> int:
-        return 1 + sum(len(walker.walk.forced or ()) or self.request.max_new_tokens for walker in self.walkers)
+    def __init__(self, walkers: Walkers, *, clips_inside: bool) -> None:
+        requests = walkers.requests
+        by_prompt = np.array(sorted(range(len(requests)), key=lambda at: requests[at].prompt))
+        keys = walkers.clip * clips_inside * len(requests) + by_prompt.argsort()[walkers.request]
+        keys, self.of_walker = np.unique(keys, return_inverse=True)
+        self.clip, ranks = np.divmod(keys, len(requests))  # an index into the walkers' bounds
+        self.prompts = [requests[at].prompt for at in by_prompt[ranks]]
+        self.lengths = np.array([len(prompt) for prompt in self.prompts])
+        self.walkers = self.of_walker.argsort(kind="stable")  # by question
+        self.first_walker = np.append(0, np.bincount(self.of_walker).cumsum())  # in those
+        self.most_slots = self.lengths + np.bincount(self.of_walker, walkers.limit).astype(int)
 
 
 @dataclass(frozen=True)
-class Segment:
-    """A question's share of one pass: some of its prompt, then the nodes where its walkers stand."""
+class Pass:
+    """Its rows go by question: some of a prompt, or the nodes where walkers stand, in depth-first order."""
 
-    question: Question
-    prefill: range
-    nodes: list[Node]
+    tokens: Ints  # [rows]
+    positions: Ints  # [rows]
+    slots: Ints  # [rows]
+    questions: Ints  # [rows]
+    ancestors: Ancestors
+    walkers: Ints  # [walkers in this pass]
+    places: Ints  # [walkers in this pass]: the row where each stands
 
 
 class Scheduler:
-    def __init__(self, cache: PrefixCache, step_tokens: int, questions: Sequence[Question]) -> None:
-        self._cache, self._step_tokens = cache, step_tokens
-        # Sorted, so that prompts with a common prefix are in flight together and lie side by side.
-        self._waiting = deque(sorted(questions, key=lambda q: (id(q.block_bounds), q.request.prompt)))
-        self._running: list[Question] = []
+    """Prompts fill in order of arrival, so a token never precedes its ancestors."""
 
-    def next_pass(self) -> list[Segment]:
-        """Empty when all is done. Prompts fill in order of arrival, so a token never precedes its ancestors."""
-        room = self._step_tokens - sum(len(q.frontier) for q in self._running if q.filled == len(q.prompt))
-        segments = []
-        for question in self._in_flight():
-            prefill = range(question.filled, min(len(question.prompt), question.filled + max(room, 1)))
-            question.filled, room = prefill.stop, room - len(prefill)
-            ready = question.filled == len(question.prompt)
-            segments.append(Segment(question, prefill, question.frontier if ready else []))
-            room -= bool(prefill)
-            if not ready or (room <= 0 and question is self._running[-1]):
-                break
-        return segments
+    def __init__(self, cache: PrefixCache, step_tokens: int, walkers: Walkers, questions: Questions) -> None:
+        self._cache, self._step_tokens, self._walkers, self._questions = cache, step_tokens, walkers, questions
+        count = len(questions.prompts)
+        self._prompt_slots = np.full((count, questions.lengths.max()), NONE, np.int32)  # as far as they are filled
+        self._filled = np.zeros(count, int)  # by this question or an earlier one
+        self._rooted = 0  # questions before this one have had their whole prompts forwarded
+        self._admitted: Ints | None = None  # that one's slots, once it has any
+        self._walking = np.empty(0, int)  # the walkers in flight, in the order of their nodes
+        self._leads = np.empty(0, bool)  # whether each is the first at its node
 
-    def _in_flight(self) -> Iterator[Question]:
-        yield from list(self._running)
-        while self._waiting and self._fits(self._waiting[0]):
-            question = self._waiting.popleft()
-            prompt = question.request.prompt
-            question.prompt, question.filled = self._cache.acquire(question.block_bounds, prompt[:-1])
-            question.frontier = [self._node(question, prompt[-1], [], question.walkers)]
-            self._running.append(question)
-            yield question
+    def next_pass(self) -> Pass | None:
+        """None when all is done."""
+        walkers, questions = self._walkers, self._questions
+        standing = self._walking[: self._count_that_fit()]
+        places = self._leads[: len(standing)].cumsum() - 1
+        nodes = standing[self._leads[: len(standing)]]  # a walker for each
+        slots = self._cache.allocate(len(nodes))
+        walkers.visit(standing, slots[places])
+        owners, depths = questions.of_walker[nodes], walkers.depth[nodes] - 1
+        rows = [(walkers.tokens[nodes, depths - 1], questions.lengths[owners] - 1 + depths, slots, owners)]
 
-    def _fits(self, question: Question) -> bool:
-        """Room for every answer to run to its limit, so that nothing in flight is ever dropped."""
-        promised = sum(other.most_nodes - len(other.owned) for other in self._running)
-        prompt = self._cache.cost(question.block_bounds, question.request.prompt[:-1])
-        return promised + prompt + question.most_nodes <= self._cache.available
+        rooted = self._rooted
+        if len(standing) == len(self._walking):
+            rows += self._prefill(self._step_tokens - len(nodes))
+        tokens, positions, slots, owners = (np.concatenate(column) for column in zip(*rows, strict=True))
+        if not len(tokens):
+            return None
+        starting = questions.walkers[questions.first_walker[rooted] : questions.first_walker[self._rooted]]
+        roots = owners.searchsorted(questions.of_walker[starting], "right") - 1
+        walkers.visit(starting, slots[roots])
+        self._walking = np.concatenate([self._walking, starting])
+        self._leads = np.concatenate([self._leads, changes(roots)])
 
-    def _node(self, question: Question, token: int, above: list[int], walkers: list[Walker]) -> Node:
-        question.owned.append(self._cache.allocate())
-        return Node(token, [*above, question.owned[-1]], walkers)
+        asked = np.unique(owners)
+        prompts = self._prompt_slots[asked, : self._filled[asked].max()]
+        paths = walkers.path[nodes, 1 : depths.max(initial=0) + 1]
+        ancestors = ancestors_in(prompts, paths, owners, positions, questions.lengths[owners[: len(nodes)]])
+        return Pass(tokens, positions, slots, owners, ancestors, np.append(standing, starting), np.append(places, roots))
 
-    def advance(self, segments: Sequence[Segment]) -> list[Question]:
-        """Moves the walkers down to the tokens that they chose, and returns the questions that have ended."""
-        ended = []
-        for segment in (segment for segment in segments if segment.nodes):
-            question = segment.question
-            question.frontier = []
-            for node in segment.nodes:
-                onward: dict[int, list[Walker]] = {}
-                for walker in (walker for walker in node.walkers if not walker.done):
-                    onward.setdefault(walker.tokens[-1], []).append(walker)
-                question.frontier += [self._node(question, token, node.path, own) for token, own in onward.items()]
-            if not question.frontier:
-                self._running.remove(question)
-                self._cache.free(question.owned)
-                self._cache.release(question.prompt)
-                ended.append(question)
+    def advance(self, done: Pass) -> Ints:
+        """Moves the walkers down to the tokens that they chose. Returns those of the questions that have ended.
+
+        Their slots are free from here on, and hold their states until the next pass.
+        """
+        walkers, questions = self._walkers, self._questions
+        going = ~walkers.done(done.walkers)
+        onward, parents = done.walkers[going], done.places[going]
+        tokens = walkers.tokens[onward, walkers.depth[onward] - 1]
+        order = np.lexsort((tokens, parents))
+        self._walking = np.concatenate([onward[order], self._walking[len(done.walkers) :]])
+        self._leads = np.concatenate([changes(parents[order], tokens[order]), self._leads[len(done.walkers) :]])
+
+        over = np.zeros(len(questions.prompts), bool)
+        over[done.questions[done.places]] = True
+        over[done.questions[parents]] = False
+        ended = np.flatnonzero(over[questions.of_walker])
+        paths = walkers.path[ended]
+        self._cache.free(np.unique(paths[paths != NONE]))
+        for question in np.flatnonzero(over):
+            self._cache.release(self._prompt_slots[question, : questions.lengths[question] - 1])
         return ended
+
+    def _count_that_fit(self) -> int:
+        """The walkers of the oldest questions whose nodes fit a pass, or of one. The others wait their turn."""
+        nodes = np.flatnonzero(self._leads)
+        if len(nodes) <= self._step_tokens:
+            return len(self._walking)
+        owners = self._questions.of_walker[self._walking]
+        return int(owners.searchsorted(max(owners[nodes[self._step_tokens]], owners[0] + 1)))
+
+    def _prefill(self, room: int) -> list[tuple[Ints, Ints, Ints, Ints]]:
+        """The tokens, positions, slots and question of each stretch of a prompt that goes into this pass."""
+        walkers, questions, rows = self._walkers, self._questions, []
+        # Every answer in flight has room to run to its limit, so that nothing is ever dropped.
+        promised = int((walkers.limit[self._walking] + 1 - walkers.depth[self._walking]).sum())
+        while room > 0 and (question := self._rooted) < len(questions.prompts):
+            prompt = questions.prompts[question]
+            promised += questions.most_slots[question] - len(prompt)
+            if self._admitted is None:
+                self._admitted = self._admit(question, promised)
+            if self._admitted is None:
+                break
+            start = self._filled[question]
+            stop = self._filled[question] = min(len(prompt), start + room)
+            self._prompt_slots[question, :stop] = self._admitted[:stop]
+            own = np.full(stop - start, question)
+            rows.append((np.array(prompt[start:stop]), np.arange(start, stop), self._admitted[start:stop], own))
+            room -= stop - start
+            if stop == len(prompt):
+                self._rooted, self._admitted = question + 1, None
+        return rows
+
+    def _admit(self, question: int, promised: int) -> Ints | None:
+        """The slots of its prompt, if there is room. The last token's is its own: a shared one has no logits."""
+        shared = self._questions.prompts[question][:-1]
+        namespace = self._walkers.bounds[self._questions.clip[question]]
+        if promised + self._cache.cost(namespace, shared) + 1 > self._cache.available:
+            return None
+        slots, self._filled[question] = self._cache.acquire(namespace, shared)
+        return np.append(slots, self._cache.allocate(1))

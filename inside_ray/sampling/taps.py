@@ -8,30 +8,41 @@ import numpy as np
 import torch
 
 from inside_ray.errors import InsideRayError
-from inside_ray.records import Floats
+from inside_ray.sampling.arrays import Ints, to_device
 from inside_ray.sampling.request import Bounds
 
 Change = Callable[[torch.Tensor], torch.Tensor]
 
 
-def clamp(states: torch.Tensor, bounds: Sequence[Bounds | None]) -> torch.Tensor:
-    """Clamps each row of `states` [rows, ..., d] to its own bounds, where it has any."""
-    rows: dict[Bounds, list[int]] = {}
-    for row, own in enumerate(bounds):
-        if own:
-            rows.setdefault(own, []).append(row)
-    states = states.clone() if rows else states
-    for own, indices in rows.items():
-        if own.low.shape[0] != states.shape[-1]:
-            raise InsideRayError(f"the clipping thresholds are for {len(own.low)} features, not {states.shape[-1]}")
-        states[indices] = states[indices].clamp(states.new_tensor(own.low), states.new_tensor(own.high))
-    return states
+class Clamp:
+    """Clamps rows of states, each to its own bounds."""
+
+    def __init__(self, bounds: Sequence[Bounds | None]) -> None:
+        self._bounds = bounds
+        self._tables: dict[tuple[torch.device, torch.dtype], torch.Tensor] = {}  # [2, bounds, d]
+
+    def __call__(self, states: torch.Tensor, which: Ints) -> torch.Tensor:
+        """Takes [rows, ..., d], and each row's index into the bounds."""
+        if not any(self._bounds):
+            return states
+        place, width = (states.device, states.dtype), states.shape[-1]
+        if place not in self._tables:
+            if other := next((own for own in self._bounds if own and len(own.low) != width), None):
+                raise InsideRayError(f"the clipping thresholds are for {len(other.low)} features, not {width}")
+            endless = np.full(width, np.inf)
+            pairs = [(own.low, own.high) if own else (-endless, endless) for own in self._bounds]
+            self._tables[place] = to_device(np.stack(pairs, axis=1, dtype=np.float32), states.device).to(states.dtype)
+        limits = self._tables[place].index_select(1, to_device(which, states.device))
+        return states.clamp(*limits.view(2, len(states), *[1] * (states.ndim - 2), width))
 
 
 class Taps:
     def __init__(self, model: Any, layers: Sequence[int], block: int | None) -> None:
         """`layers` index transformers' `hidden_states`; `block` is where clipping acts, None for the LM head."""
-        count = model.config.get_text_config().num_hidden_layers
+        config = model.config.get_text_config()
+        count = config.num_hidden_layers
+        # Gemma 3n hands several streams from block to block; attention reads this one.
+        self._stream: int | None = getattr(config, "altup_active_idx", None)
         stacks = (m for m in model.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == count)
         self._blocks = next(stacks, None)
         self._head = model.get_output_embeddings()
@@ -50,14 +61,15 @@ class Taps:
 
         def before_block(layer: int) -> Callable[..., None]:
             def hook(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-                seen[layer] = pick(args[0] if args else kwargs["hidden_states"])
+                seen[layer] = pick(self._main(args[0] if args else kwargs["hidden_states"]))
 
             return hook
 
         def after_block(_: Any, args: Any, output: Any) -> Any:
             states = output[0] if isinstance(output, tuple) else output
-            seen[None] = pick(states)
-            return (clip_block(states), *output[1:]) if isinstance(output, tuple) else clip_block(states)
+            seen[None] = pick(self._main(states))
+            clipped = self._changed(states, clip_block)
+            return (clipped, *output[1:]) if isinstance(output, tuple) else clipped
 
         def before_head(_: Any, args: tuple[torch.Tensor, ...]) -> torch.Tensor:
             seen[len(blocks)] = pick(args[0])
@@ -73,8 +85,14 @@ class Taps:
             hooks.enter_context(self._head.register_forward_pre_hook(before_head))
             yield
 
-    def states(self) -> list[list[Floats]]:
-        """Of the last pass, for each picked row: the state at each layer, then the unclipped features."""
-        arrays = [self._seen[key].float().cpu().numpy() for key in (*self._layers, None)]
-        # Copies, so that one long answer does not keep every pass that it was part of in memory.
-        return [[np.array(array[row]) for array in arrays] for row in range(len(arrays[0]))]
+    def states(self) -> list[torch.Tensor]:
+        """Of the last pass: the picked rows [rows, d] at each layer, and then their unclipped features."""
+        return [self._seen[key] for key in (*self._layers, None)]
+
+    def _main(self, states: torch.Tensor) -> torch.Tensor:
+        return states if self._stream is None else states[self._stream]
+
+    def _changed(self, states: torch.Tensor, change: Change) -> torch.Tensor:
+        if self._stream is None:
+            return change(states)
+        return states.select_scatter(change(states[self._stream]), 0, self._stream)

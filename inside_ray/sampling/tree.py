@@ -1,21 +1,23 @@
 """The token-tree engine: runs the scheduler's passes through an unmodified transformers model."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 
 from inside_ray.errors import is_out_of_memory
 from inside_ray.models.loading import input_device
 from inside_ray.models.memory import STEP_TOKENS
-from inside_ray.sampling import attention
-from inside_ray.sampling.attention import KeyValueCache, TreePass
+from inside_ray.sampling.arrays import NONE, padded, to_device
+from inside_ray.sampling.attention import KeyValueCache, TreePass, tree_attention
+from inside_ray.sampling.layout import in_blocks, in_groups, row_bucket
 from inside_ray.sampling.prefixes import PrefixCache
-from inside_ray.sampling.request import Bounds, Request, Result
-from inside_ray.sampling.scheduler import Question, Scheduler, Segment
-from inside_ray.sampling.taps import Taps, clamp
-from inside_ray.sampling.walkers import Rules, Walker
+from inside_ray.sampling.request import Request, Result
+from inside_ray.sampling.scheduler import Pass, Questions, Scheduler
+from inside_ray.sampling.states import States
+from inside_ray.sampling.taps import Clamp, Taps
+from inside_ray.sampling.walkers import Rules, Walkers
 
 FRUGAL_STEP_TOKENS = 16  # for each request
 
@@ -25,6 +27,8 @@ class TreeEngine:
         self._model, self._rules, self._taps, self._device = model, rules, taps, input_device(model)
         self._step_tokens = step_tokens or STEP_TOKENS.get(self._device.type, STEP_TOKENS["cpu"])
         self._budget, self._frugal = slots, False
+        # A GPU pays for each call and each new shape, and a CPU for each padded row.
+        self.bucketed = self._device.type != "cpu"
         self.tokens_forwarded = 0
         self._reset(slots)
 
@@ -32,84 +36,63 @@ class TreeEngine:
         self._prefixes, self._cache = PrefixCache(slots), KeyValueCache(slots)
 
     def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
-        """Once memory has run out, the cache and the passes grow with the requests, so that fewer need less."""
-        walkers = [self._rules.start(request) for request in requests]
-        questions = [q for at, own in enumerate(walkers) for q in self._questions(at, requests[at], own)]
-        sizes = [len(q.request.prompt) + q.most_nodes for q in questions]
-        slots, step = self._budget, self._step_tokens
-        if self._frugal:
-            slots, step = min(slots, sum(sizes)), min(step, FRUGAL_STEP_TOKENS * len(requests))
-        if (slots := max([slots, *sizes])) > self._cache.capacity:
-            self._reset(slots)
-        scheduler = Scheduler(self._prefixes, step, questions)
         try:
-            while segments := scheduler.next_pass():
-                self._forward(segments)
-                for index in dict.fromkeys(question.index for question in scheduler.advance(segments)):
-                    if all(walker.done for walker in walkers[index]):
-                        yield index, self._rules.result(requests[index], walkers[index])
-                        for walker in walkers[index]:
-                            walker.states.clear()
+            return enumerate(self._answer(requests) if requests else [])
         except BaseException as error:
             self._frugal |= is_out_of_memory(error)
             self._reset(0)  # a run that is broken off leaves slots that were promised and never filled
             raise
 
-    def _questions(self, index: int, request: Request, walkers: list[Walker]) -> Iterator[Question]:
-        """Clipping inside the model changes the keys and values above it, so those walkers get their own tree."""
-        apart = self._taps.block is not None and request.bounds is not None
-        for clipped in (False, True):
-            if own := [walker for walker in walkers if (apart and walker.walk.clipped) == clipped]:
-                yield Question(index, request, own, request.bounds if clipped else None)
-
     @torch.inference_mode()
-    def _forward(self, segments: Sequence[Segment]) -> None:
-        tokens: list[int] = []
-        positions: list[int] = []
-        block_bounds: list[Bounds | None] = []
-        standing: list[int] = []  # where the nodes are in the row
-        heads: dict[tuple[int, Bounds | None], int] = {}  # rows of logits, by place and clipping
-        choosing: list[tuple[Walker, int]] = []
-        for segment in segments:
-            request = segment.question.request
-            tokens += request.prompt[segment.prefill.start : segment.prefill.stop]
-            positions += segment.prefill
-            for node in segment.nodes:
-                for walker in (walker for walker in node.walkers if walker.length is None):
-                    bounds = request.bounds if walker.walk.clipped and self._taps.block is None else None
-                    choosing.append((walker, heads.setdefault((len(tokens), bounds), len(heads))))
-                standing.append(len(tokens))
-                tokens.append(node.token)
-                positions.append(len(request.prompt) + len(node.path) - 2)
-            block_bounds += [segment.question.block_bounds] * (len(tokens) - len(block_bounds))
+    def _answer(self, requests: Sequence[Request]) -> list[Result]:
+        """Once memory has run out, the cache and the passes grow with the requests, so that fewer need less."""
+        walkers = Walkers(self._rules, requests)
+        questions = Questions(walkers, clips_inside=self._taps.block is not None)
+        slots, step = self._budget, self._step_tokens
+        if self._frugal:
+            slots, step = min(slots, int(questions.most_slots.sum())), min(step, FRUGAL_STEP_TOKENS * len(requests))
+        if (slots := max(slots, int(questions.most_slots.max()))) > self._cache.capacity:
+            self._reset(slots)
+        scheduler = Scheduler(self._prefixes, step, walkers, questions)
+        states, clamp = States(walkers, self._cache.spare_slot + 1), Clamp(walkers.bounds)
+        with tree_attention(self._model):
+            while planned := scheduler.next_pass():
+                self._forward(planned, walkers, questions, states, clamp)
+                states.collect(scheduler.advance(planned))
+        return states.results()
 
-        device = self._device
-        places = [place for place, _ in heads]
-        watching = self._taps.watch(
-            pick=lambda states: states.flatten(0, -2)[standing],
-            clip_block=lambda states: clamp(states.flatten(0, -2), block_bounds).view_as(states),
-            to_head=lambda states: clamp(states[0, places], [bounds for _, bounds in heads])[None],
-        )
-        with watching, self._tree_attention():
+    def _forward(self, planned: Pass, walkers: Walkers, questions: Questions, states: States, clamp: Clamp) -> None:
+        # A row of logits for each node where a walker chooses; and one more if a walker is clipped on its way there.
+        chooses = walkers.length[planned.walkers] == NONE
+        choosing, kinds = planned.walkers[chooses], len(walkers.bounds)
+        clips = walkers.clip[choosing] * (self._taps.block is None)
+        heads, head_of = np.unique(planned.places[chooses] * kinds + clips, return_inverse=True)
+
+        count, device, spare = len(planned.tokens), self._device, self._cache.spare_slot
+        if self.bucketed:
+            rows, heads = row_bucket(count), padded(heads, row_bucket(len(heads)))
+            layout = in_blocks(planned.ancestors, count, rows, spare)
+        else:
+            rows, layout = count, in_groups(planned.ancestors, planned.questions, spare)
+        slots, positions = padded(planned.slots, rows, spare), padded(planned.positions, rows)
+        block_clips = padded(questions.clip[planned.questions], rows)
+
+        def to_head(hidden: torch.Tensor) -> torch.Tensor:
+            chosen = hidden[0].index_select(0, to_device(heads // kinds, hidden.device))
+            return (clamp(chosen, heads % kinds) if self._taps.block is None else chosen)[None]
+
+        with self._taps.watch(
+            pick=lambda hidden: hidden.flatten(0, -2),
+            clip_block=lambda hidden: clamp(hidden.flatten(0, -2), block_clips).view_as(hidden),
+            to_head=to_head,
+        ):
             logits = self._model(
-                input_ids=torch.tensor([tokens], device=device),
-                position_ids=torch.tensor([positions], device=device),
+                input_ids=to_device(padded(planned.tokens.astype(np.int64), rows), device)[None],
+                position_ids=to_device(positions, device)[None],
                 use_cache=False,
-                tree_pass=TreePass(self._cache, segments, device),
+                tree_pass=TreePass(self._cache, slots, positions, layout),
             ).logits[0]
-        self.tokens_forwarded += len(tokens)
-        nodes = (node for segment in segments for node in segment.nodes)
-        for node, state in zip(nodes, self._taps.states(), strict=True):
-            for walker in node.walkers:
-                walker.states.append(state)
-        if choosing:
-            self._rules.advance([walker for walker, _ in choosing], [row for _, row in choosing], logits)
-
-    @contextmanager
-    def _tree_attention(self) -> Iterator[None]:
-        config = self._model.config.get_text_config()
-        before, config._attn_implementation = config._attn_implementation, attention.NAME
-        try:
-            yield
-        finally:
-            config._attn_implementation = before
+        self.tokens_forwarded += count
+        states.store(slots, self._taps.states())
+        if len(choosing):
+            walkers.advance(choosing, head_of, logits, fixed_calls=self.bucketed)

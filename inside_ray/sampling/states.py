@@ -1,0 +1,78 @@
+"""Hidden states, which stay on the device until their answers have ended."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from inside_ray.records import Floats
+from inside_ray.sampling.arrays import Ints, ranges, to_device
+from inside_ray.sampling.request import Result
+from inside_ray.sampling.walkers import Walkers
+
+
+class States:
+    """Of one run: for each slot, its token's state at each tapped layer, and the features that clipping acts on."""
+
+    def __init__(self, walkers: Walkers, slots: int) -> None:
+        self._walkers, self._slots = walkers, slots
+        layers = len(walkers.rules.embedding_names)
+        self._layers = range(layers if walkers.embed.any() else 0)
+        self._kept = [*self._layers, layers] if walkers.gathers.any() else list(self._layers)
+        self._tables: dict[int, torch.Tensor] = {}  # [slots, d], each on its own layer's device
+        self._embeddings: list[tuple[Ints, list[torch.Tensor]]] = []  # walkers, and [walkers, d] for each layer
+        self._activations: list[tuple[Ints, torch.Tensor]] = []  # walkers, and [all their steps, d]
+
+    def store(self, slots: Ints, states: Sequence[torch.Tensor]) -> None:
+        """Takes [rows, d] for each layer, and then the features."""
+        for at in self._kept:
+            if at not in self._tables:
+                self._tables[at] = states[at].new_empty(self._slots, states[at].shape[1])
+            self._tables[at].index_copy_(0, to_device(slots, states[at].device), states[at])
+
+    def collect(self, ended: Ints) -> None:
+        """Takes what these walkers need out of their slots, which can then be used again."""
+        walkers = self._walkers
+        if len(embedded := ended[walkers.embed[ended]]):
+            self._embeddings.append((embedded, [self._pooled(embedded, self._tables[at]) for at in self._layers]))
+        if len(gathering := ended[walkers.gathers[ended]]):
+            # The features that each generated token was chosen from, the stop token's too.
+            steps = walkers.steps[gathering]
+            features = self._along(gathering, np.zeros_like(steps), steps, self._tables[self._kept[-1]])
+            self._activations.append((gathering, features.to("cpu", non_blocking=True)))
+
+    def results(self) -> list[Result]:
+        for device in {table.device for table in self._tables.values() if table.is_cuda}:
+            torch.cuda.synchronize(device)  # `collect` only queued its copies
+        embeddings: list = [()] * len(self._walkers.steps)
+        activations = embeddings.copy()
+        for which, layers in self._embeddings:
+            for at, *own in zip(which.tolist(), *(_floats(layer) for layer in layers), strict=True):
+                embeddings[at] = own
+        for which, features in self._activations:
+            parts = np.split(_floats(features), self._walkers.steps[which].cumsum()[:-1])
+            for at, part in zip(which.tolist(), parts, strict=True):
+                activations[at] = part
+        return self._walkers.results(embeddings, activations)
+
+    def _along(self, which: Ints, first: Ints, counts: Ints, table: torch.Tensor) -> torch.Tensor:
+        """[all the counts, d]: the states along a stretch of each walker's path."""
+        slots = self._walkers.path[np.repeat(which, counts), ranges(first, counts)]
+        return table.index_select(0, to_device(slots, table.device)).float()
+
+    def _pooled(self, which: Ints, table: torch.Tensor) -> torch.Tensor:
+        """An empty answer has the state at the prompt's last token."""
+        length, mean = self._walkers.length[which], self._walkers.rules.pooling == "mean"
+        first = np.minimum(length, 1) if mean else length
+        counts = length + 1 - first
+        states = self._along(which, first, counts, table)
+        if mean:
+            owners = to_device(np.repeat(np.arange(len(which)), counts), table.device)
+            sums = states.new_zeros(len(which), states.shape[1]).index_add_(0, owners, states)
+            states = sums / to_device(counts, table.device)[:, None]
+        return states.to("cpu", non_blocking=True)
+
+
+def _floats(tensor: torch.Tensor) -> Floats:
+    """A copy, since what came from a GPU lies in page-locked memory."""
+    return tensor.numpy().copy()
