@@ -30,7 +30,7 @@ from inside_ray.config.load import build_config, changed
 from inside_ray.config.presets import PRESETS
 from inside_ray.config.schema import Model
 from inside_ray.data.sources import read_rows
-from inside_ray.models.loading import load
+from inside_ray.models.loading import gains_from_packing, load
 from inside_ray.models.memory import shape_of
 from inside_ray.models.packing import packed
 from inside_ray.sampling.clipping import percentile_bounds
@@ -75,7 +75,8 @@ class Bench:
         self.arguments, self.gguf = arguments, scratch / "model.gguf"
         self.plain, self.tokenizer = load(AutoModelForCausalLM, Model(name=arguments.model))
         on_gpu = self.plain.device.type == "cuda"
-        self.model = self.plain if on_gpu else packed(load(AutoModelForCausalLM, Model(name=arguments.model))[0])
+        packs = not on_gpu and gains_from_packing(self.plain)
+        self.model = packed(load(AutoModelForCausalLM, Model(name=arguments.model))[0]) if packs else self.plain
         self.generate, self.rate = Generate(self.plain, self.tokenizer), matrix_rate(self.plain)
         self.shape = shape_of(self.plain.config.to_dict())
         device = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} threads"
@@ -90,10 +91,14 @@ class Bench:
         rows = list(read_rows(self.config.data, limit=self.config.limit))
         self.batches = [rows[at : at + count] for at in range(0, len(rows), count)]
         self.requests = [list(map(self.sampler().request, batch)) for batch in self.batches]
-        times = self.ours() | self.transformers(load)
-        if load.name == "NQ":
-            times |= self.variants()
-        if load.name in ("NQ", "CoQA") and repeats > 1:
+        times, skipped = self.ours(), self.arguments.skip
+        if "greedy" not in skipped:
+            times |= self.greedy()
+        if "generate" not in skipped:
+            times |= self.transformers(load)
+        if load.name == "NQ" and "clipping" not in skipped:
+            times |= self.clipped()
+        if load.name in ("NQ", "CoQA") and repeats > 1 and "ray" not in skipped:
             run = watch("eval", *(f"{key}={value}" for key, value in settings.items()), "detectors=eigenscore")
             # Beside the library's own time for the same batches, which leave out the first.
             times["ours, through Ray"] = [run.steady_seconds(1) / np.mean(times["ours"][1:]) * times["ours"][0]]
@@ -105,31 +110,34 @@ class Bench:
         return Sampler(sampler_settings(changed(self.config, settings)), self.model, self.tokenizer)
 
     def ours(self) -> Times:
-        sampler, alone, shape = self.sampler(), self.sampler(), self.shape
-        times: Times = {"ours": [], "ours, greedy answers alone": [], "the limit": []}
-        for batch, requests in zip(self.batches, self.requests, strict=True):
+        sampler, shape = self.sampler(), self.shape
+        times: Times = {"ours": [], "the limit": []}
+        for batch in self.batches:
             before, logits = sampler.engine.tokens_forwarded, []
             with self.model.lm_head.register_forward_hook(lambda *call, seen=logits: seen.append(call[2].numel())):
                 times["ours"].append(each(partial(detect, sampler, None), batch))
             products = (sampler.engine.tokens_forwarded - before) * shape.quantisable
             times["the limit"].append(2 * (products + sum(logits) * shape.config.hidden_size) / self.rate / len(batch))
-            greedy = [replace(request, walks=(Walk(),), embed=False) for request in requests]
-            times["ours, greedy answers alone"].append(each(alone.run, greedy))
-        tokens = [own.engine.tokens_forwarded / sum(map(len, self.batches)) for own in (sampler, alone)]
-        print(f"\ntokens a question: {tokens[0]:.0f}, and {tokens[1]:.0f} for the greedy answer alone")
+        self.print_tokens("ours", sampler)
         return times
 
-    def variants(self) -> Times:
-        first = self.batches[0]
-        features = np.concatenate([one.activations for one in self.sampler().answer(first[:32], activations=True)])
-        clipped = partial(detect, self.sampler(**{"clipping.source": "bank"}), percentile_bounds(features, 0.2))
-        quarters = self.sampler()
-        return {
-            "ours, with clipped samples too": [each(clipped, first)],
-            "ours, a quarter of the batch at once": [
-                each(lambda rows: [detect(quarters, None, rows[at::4]) for at in range(4)], first)
-            ],
-        }
+    def greedy(self) -> Times:
+        alone = self.sampler()
+        batches = [[replace(request, walks=(Walk(),), embed=False) for request in own] for own in self.requests]
+        times = [each(alone.run, batch) for batch in batches]
+        self.print_tokens("greedy answers alone", alone)
+        return {"ours, greedy answers alone": times}
+
+    def clipped(self) -> Times:
+        calibration = self.sampler().answer(self.batches[0][:32], activations=True)
+        bounds = percentile_bounds(np.concatenate([one.activations for one in calibration]), 0.2)
+        sampler = self.sampler(**{"clipping.source": "bank"})
+        times = [each(partial(detect, sampler, bounds), batch) for batch in self.batches]
+        self.print_tokens("with clipped samples too", sampler)
+        return {"ours, with clipped samples too": times}
+
+    def print_tokens(self, name: str, sampler: Sampler) -> None:
+        print(f"tokens a question, {name}: {sampler.engine.tokens_forwarded / sum(map(len, self.batches)):.1f}")
 
     def transformers(self, load: Workload) -> Times:
         loop, scale = partial(self.generate.loop, sampling=self.config.sampling), self.arguments.scale
@@ -201,6 +209,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--loop-rows", type=int, default=2, help="in each repeat")
     parser.add_argument("--scale", type=int, default=1, help="this many times the questions, as for a GPU")
+    parser.add_argument("--skip", nargs="+", default=[], choices=["greedy", "generate", "clipping", "ray"])
     parser.add_argument("--only", nargs="+", metavar="WORKLOAD")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,6 +19,6 @@ escapes, as in `'prompt.template="Q: {question}\\nA:"'`. An unknown key is an er
 print(INTRODUCTION)
 for key, info in fields():
     choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
-    default = "" if info.default in (None, ()) else f"`{json.dumps(info.default).strip(chr(34))}`"
+    default = "" if info.default in (None, (), {}) else f"`{json.dumps(info.default, default=str).strip(chr(34))}`"
     one_of = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
     print(f"| `{key}` | {default} | {info.description}{one_of} |")

@@ -22,11 +22,29 @@ CHAT_TEMPLATE = (
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4, "max_position_embeddings": 2048}
+_WINDOWED = {**SHAPE, "num_hidden_layers": 2, "intermediate_size": 64, "num_key_value_heads": 2, "head_dim": 8}
+_WINDOWED |= {"initializer_range": 0.25, "sliding_window": 8}
+_MIXED = {**_WINDOWED, "layer_types": ["sliding_attention", "full_attention"]}
+_QWEN = {**_MIXED, "use_sliding_window": True}
+_EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 16}
+_STREAMS = {"num_hidden_layers": 4, "layer_types": _MIXED["layer_types"] * 2, "num_kv_shared_layers": 2}
+_STREAMS |= {"vocab_size_per_layer_input": 600, "hidden_size_per_layer_input": 4, "laurel_rank": 4}
 ARCHITECTURES = {
     "llama": {**SHAPE, "intermediate_size": 64, "num_key_value_heads": 2, "initializer_range": 0.25},
     "opt": {**SHAPE, "ffn_dim": 64, "word_embed_proj_dim": 16, "init_std": 0.3},
     "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4, "initializer_range": 0.25},
-    "mistral": {**SHAPE, "intermediate_size": 64, "num_key_value_heads": 2, "sliding_window": 8},
+    "mistral": _WINDOWED,
+    "mixtral": {**_WINDOWED, **_EXPERTS, "num_local_experts": 4},
+    "phi3": _WINDOWED,
+    "gemma2": {**_WINDOWED, "attn_logit_softcapping": 0.5, "final_logit_softcapping": 4.0},
+    "gemma3_text": _MIXED,
+    "gemma3n_text": {**_MIXED, **_STREAMS},
+    "qwen2": _QWEN,
+    "qwen3": _QWEN,
+    "qwen2_moe": {**_QWEN, **_EXPERTS, "num_experts": 4, "shared_expert_intermediate_size": 16},
+    "qwen3_moe": {**_WINDOWED, **_EXPERTS, "num_experts": 4, "use_sliding_window": True},
+    "gpt_oss": {**_MIXED, **_EXPERTS, "num_local_experts": 4, "max_position_embeddings": 131072},
+    "llama4_text": {**_WINDOWED, "intermediate_size_mlp": 64, "num_local_experts": 2, "attention_chunk_size": 8},
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
 }
@@ -95,6 +113,26 @@ def causal_model(kind="llama"):
     with torch.no_grad():
         model.get_output_embeddings().weight[[2, tokenizer()("\n").input_ids[-1]]] *= 2
     return model
+
+
+def multimodal_model(kind):
+    """Its vision tower has as many layers as its decoder."""
+    text = {"mistral3": "mistral", "gemma3": "gemma3_text"}[kind]
+    marks = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "vocab_size": len(tokenizer())}
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
+    vision |= {"image_size": 16, "patch_size": 8} | ({"model_type": "pixtral"} if kind == "mistral3" else {})
+    config = transformers.AutoConfig.for_model(
+        kind,
+        text_config={"model_type": text, **marks, **ARCHITECTURES[text]},
+        vision_config=vision,
+        mm_tokens_per_image=4,
+    )
+    torch.manual_seed(0)
+    return transformers.AutoModelForImageTextToText.from_config(config).eval()
+
+
+def varied_model(kind, **changes):
+    return _build(transformers.AutoModelForCausalLM, kind, **ARCHITECTURES[kind] | changes)
 
 
 def encoder_model(kind="deberta-v2", **more):

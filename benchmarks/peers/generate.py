@@ -1,4 +1,4 @@
-"""transformers' `generate`, as people call it. Both ways return the greedy answers' tokens."""
+"""transformers' `generate`, as people call it. Each way returns the greedy answers' tokens."""
 
 from typing import Any
 
@@ -42,3 +42,11 @@ class Generate:
         ordered = sorted(requests, key=lambda request: len(request.prompt))
         batches = (ordered[at : at + size] for at in range(0, len(ordered), size))
         return [tokens for batch in batches for tokens in self._call(batch, do_sample=False)]
+
+    def with_samples(self, requests: list[Request], sampling: Sampling, size: int) -> list[list[int]]:
+        """The samples too, of `size` questions at once. It is spared the hidden states."""
+        draws = sampling.model_dump(include={"temperature", "top_k", "top_p"})
+        ordered = sorted(requests, key=lambda request: len(request.prompt))
+        for at in range(0, len(ordered), size):
+            self._call(ordered[at : at + size], do_sample=True, num_return_sequences=sampling.k, **draws)
+        return self.batched(requests, size * sampling.k)

@@ -123,10 +123,13 @@ class BackendPart(ABC):
 
 
 def settings_fingerprint(own: SamplerSettings) -> Fingerprint:
-    """The settings that change answers and samples, but for the seed: what is fitted to one draw holds for another."""
+    """The settings that change answers and samples, but for the seed and the date: what is fitted holds for others."""
     return Fingerprint(
         section_settings("model", own.model, "name", "revision", "quantization")
-        | section_settings("prompt", own.prompt, "style", "template", "system", "examples", "stop")
+        | section_settings(
+            "prompt", own.prompt, "style", "template", "system", "examples", "stop", "template_arguments"
+        )
         | section_settings("sampling", own.sampling, "k", "temperature", "top_k", "top_p", "max_new_tokens")
+        | section_settings("sampling", own.sampling, "max_thought_tokens")
         | section_settings("embedding", own.embedding, "layer", "pooling")
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Self
+from typing import Any, Self
 from zlib import crc32
 
 import numpy as np
@@ -12,8 +12,10 @@ from inside_ray.backends.client import ChatClient
 from inside_ray.backends.registry import backend
 from inside_ray.components import Locate, Signal
 from inside_ray.data.prompts import answer_tokens, question_messages
+from inside_ray.data.reasoning import endless_thought, opened_by_reply
 from inside_ray.errors import InsideRayError, import_extra
 from inside_ray.records import Completion, Generation, QARow, Unscored, unanswerable
+from inside_ray.sampling.endings import answer_start, find_stop
 from inside_ray.sampling.request import Answered, Bounds
 from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.text.words import find_words
@@ -51,7 +53,7 @@ class EndpointBackend(Backend):
         self_check: bool = False,
     ) -> list[Answered | Unscored]:
         asked = [[] if unanswerable(row) else self._conversations(row) for row in rows]
-        replies = iter(self.chat([question for own in asked for question in own]))
+        replies = iter(self._whole([question for own in asked for question in own]))
         results: list[Answered | Unscored] = []
         for row, own in zip(rows, asked, strict=True):
             given = [] if row.answer is None else [Reply(row.answer, False)]
@@ -63,16 +65,54 @@ class EndpointBackend(Backend):
                 results.append(Answered(Generation(answer, tuple(samples))))
         return results
 
+    def _whole(self, asked: list[Conversation]) -> list[Reply | Unscored]:
+        """A server stops at any line break. Where that came before the answer, it is asked again, and we stop."""
+        replies, stops = self.chat(asked), self._settings.prompt.stop
+        most_thought = self._settings.sampling.max_thought_tokens
+        again: dict[int, Conversation] = {}
+        for at, ((messages, limit, options), reply) in enumerate(zip(asked, replies, strict=True)):
+            if isinstance(reply, Reply) and opened_by_reply(reply.text):
+                again[at] = Conversation(messages, limit + most_thought, {**options, "stop": None})
+            elif isinstance(reply, Reply) and any(map(str.isspace, stops)) and _ended_too_soon(reply):
+                again[at] = Conversation(messages, limit, {**options, "stop": None})
+        for at, reply in zip(again, self.chat(list(again.values())), strict=True):
+            replies[at] = reply if isinstance(reply, Unscored) else _answer_in(reply, stops, most_thought)
+        return replies
+
     def _conversations(self, row: QARow) -> list[Conversation]:
         """One request for each answer: not every server takes `n`. The API has no top-k."""
         settings, sampling = self._settings, self._settings.sampling
         messages, limit = question_messages(settings.prompt, row), answer_tokens(sampling, row)
-        common = {"logprobs": settings.api.logprobs or None, "stop": list(settings.prompt.stop) or None}
+        common: dict[str, Any] = {"logprobs": settings.api.logprobs or None, "stop": list(settings.prompt.stop) or None}
+        if arguments := settings.prompt.template_arguments:  # vLLM, SGLang and llama.cpp take them; others refuse
+            common["extra_body"] = {"chat_template_kwargs": arguments}
         drawn = {"temperature": sampling.temperature, "top_p": sampling.top_p}
         options = [
             common | drawn | {"seed": crc32(repr((settings.seed, at)).encode()) >> 1} for at in range(sampling.k)
         ]
         return [Conversation(messages, limit, own) for own in ([common] if row.answer is None else []) + options]
+
+
+def _ended_too_soon(reply: Reply) -> bool:
+    return not reply.cut_off and answer_start(reply.text + "\n", chat=True) > len(reply.text)
+
+
+def _answer_in(reply: Reply, stops: Sequence[str], most_thought: int) -> Reply | Unscored:
+    """What lies after any thought and before the first stop string, with its tokens."""
+    text, start = reply.text, 0
+    if marks := opened_by_reply(text):
+        if marks.closing not in text:
+            return endless_thought(most_thought)
+        start = len(text) - len(text.partition(marks.closing)[2].lstrip())
+    cut = find_stop(text[start:], stops, chat=True)
+    stop = len(text) if cut is None else start + cut
+    ends = accumulate(len(token) for token, _ in reply.tokens)
+    tokens = tuple(
+        (token[max(0, start - end + len(token)) :], logprob)
+        for (token, logprob), end in zip(reply.tokens, ends, strict=True)
+        if start < end <= stop + len(token)
+    )
+    return Reply(text[start:stop], reply.cut_off and cut is None, tokens)
 
 
 def _completion(reply: Reply) -> Completion:

@@ -127,9 +127,9 @@ class LocalBackend(Backend):
             return self.sampler.answer(rows, bounds, activations=activations, self_check=self_check)
 
     def write(self, requests: Sequence[str], most_tokens: int) -> list[Reply | Unscored]:
-        prompts = map(self.sampler.prompter.summary, requests)
+        prompts, chat = map(self.sampler.prompter.summary, requests), self.sampler.prompter.chats
         results = self.sampler.run(
-            [Request(prompt, (Walk(),), most_tokens, self._stop, embed=False) for prompt in prompts]
+            [Request(prompt, (Walk(),), most_tokens, self._stop, embed=False, chat=chat) for prompt in prompts]
         )
         greedy = (result if isinstance(result, Unscored) else result.completions[0] for result in results)
         return [one if isinstance(one, Unscored) else Reply(one.text, one.length == most_tokens) for one in greedy]

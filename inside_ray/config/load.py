@@ -12,6 +12,7 @@ from inside_ray.errors import InsideRayError, check_version, first_line, unknown
 from inside_ray.stores import Location, located
 
 Settings = dict[str, Any]  # by dotted key
+_ARGUMENTS = "prompt.template_arguments"  # one setting, whose value is a mapping
 
 
 def fields(section: type[Section] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -26,7 +27,7 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
     flat: Settings = {}
     for name, value in tree.items():
         key = prefix + str(name).strip().lower()
-        flat.update(flatten(value, f"{key}.") if isinstance(value, Mapping) else {key: value})
+        flat.update(flatten(value, f"{key}.") if isinstance(value, Mapping) and key != _ARGUMENTS else {key: value})
     return flat
 
 
@@ -66,7 +67,7 @@ def parse_overrides(overrides: Sequence[str]) -> Settings:
 
 def build_config(settings: Settings) -> Config:
     check_version("the config", str(settings.get("format_version", CONFIG_VERSION)), str(CONFIG_VERSION))
-    known = dict(fields())
+    known, settings = dict(fields()), _with_arguments_joined(settings)
     for key in settings.keys() - known.keys():
         inside = [name for name in known if name.startswith(f"{key}.") or name.endswith(f".{key}")]
         if inside:
@@ -80,9 +81,20 @@ def build_config(settings: Settings) -> Config:
         raise InsideRayError(f"{key}={str(problem['input'])[:80]!r}: {problem['msg']}") from error
 
 
+def _with_arguments_joined(settings: Settings) -> Settings:
+    """`prompt.template_arguments.NAME=VALUE` sets one of them."""
+    single = [key for key in settings if key.startswith(f"{_ARGUMENTS}.")]
+    if not single:
+        return settings
+    others = build_config({_ARGUMENTS: settings.get(_ARGUMENTS)}).prompt.template_arguments
+    joined = others | {key.removeprefix(f"{_ARGUMENTS}."): settings[key] for key in single}
+    return {key: value for key, value in settings.items() if key not in single} | {_ARGUMENTS: joined}
+
+
 def changed(config: Config, settings: Settings) -> Config:
     """For keys that are data, as a sweep's are. Code that knows its key uses `Section.replace`."""
-    return build_config(flatten(config.model_dump(mode="json")) | settings)
+    # What the user did not set stays unset: `sentences` tells a stop string of theirs from the default.
+    return build_config(flatten(config.model_dump(mode="json", exclude_unset=True)) | settings)
 
 
 def public_settings(config: Config) -> Settings:

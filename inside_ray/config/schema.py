@@ -1,11 +1,12 @@
 """Every setting, with its type, default and meaning. docs/settings.md is made from this file."""
 
+import datetime
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationInfo, field_validator
 
 from inside_ray.config.presets import full_name
-from inside_ray.config.text import as_list, as_names
+from inside_ray.config.text import as_arguments, as_list, as_names
 
 CONFIG_VERSION = 1
 NLI_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
@@ -115,9 +116,17 @@ class Prompt(Section):
     examples: Annotated[tuple[Example, ...], BeforeValidator(as_list)] | None = None
     """Worked examples, each with a `question`, an `answer` and perhaps a `context`."""
     stop: Texts = ("\n",)
-    """An answer ends at any of these strings, or at the end-of-text token."""
+    """An answer ends at any of these strings, or at the end-of-text token. With `sentences`, only if you set them."""
+    template_arguments: Annotated[dict[str, bool | int | str], BeforeValidator(as_arguments)] = {}
+    """For the model's chat template, such as `{enable_thinking: true}`. Unless it is set here, thinking is off."""
+    date: datetime.date = datetime.date(2024, 7, 26)
+    """What a chat template takes for today, so that a prompt is the same on every day."""
     summary_template: str | None = None
     """Replaces the request for a summary, in whichever mode. Takes `{dialogue}`."""
+
+    def __hash__(self) -> int:
+        """As every section can be hashed, though this one holds a mapping."""
+        return hash(self.model_dump_json())
 
 
 class Summarize(Section):
@@ -138,6 +147,8 @@ class Sampling(Section):
     """Sample among the likeliest tokens that hold this much probability."""
     max_new_tokens: int | None = Field(default=None, ge=1, le=32768)
     """Longest answer. Unset: 24, or 48 for TruthfulQA; for summaries 96, 192 or 256, by mode."""
+    max_thought_tokens: int = Field(default=2048, ge=1, le=32768)
+    """Longest thought before a reasoning model's answer. A row with a longer one is unscored."""
     engine: Annotated[str, StringConstraints(to_lower=True)] = "auto"
     """The back end: `tree`, `plain` or a plug-in's. `auto` uses the token tree wherever it is exact."""
     cache_gb: float | None = Field(default=None, gt=0)

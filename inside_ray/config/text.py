@@ -48,6 +48,20 @@ def as_names(value: Any) -> Any:
     return list(dict.fromkeys(part.strip().lower() for name in names for part in str(name).split(",")))
 
 
+def as_arguments(value: Any) -> Any:
+    """A mapping, or `{a: b}`. No schema knows its types, so truth values and whole numbers are read here."""
+    mapping = parse_yaml(value) if isinstance(value, str) else value
+    if not isinstance(mapping, dict):
+        return {} if mapping is None else mapping
+
+    def typed(one: Any) -> Any:
+        if isinstance(one, str) and re.fullmatch(r"0|-?[1-9]\d*", one):
+            return int(one)
+        return {"true": True, "false": False}.get(one.lower(), one) if isinstance(one, str) else one
+
+    return {name: typed(mapping[name]) for name in sorted(mapping, key=str)}
+
+
 _USER = re.compile(r"(?<=://)[^/\s]+@")
 _QUERY = re.compile(r"(\w://[^\s?]*)\?[^\s'\"]*")
 

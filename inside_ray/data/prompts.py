@@ -1,5 +1,7 @@
 """The text that the model sees for a question or a dialogue, and its token ids."""
 
+import datetime
+import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +10,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from inside_ray.config.schema import Example, Prompt, Sampling
+from inside_ray.data.reasoning import SWITCHES, without_thought
 from inside_ray.errors import InsideRayError, first_line
 from inside_ray.records import QARow
 
@@ -41,6 +44,14 @@ _READING = (
     ),
 )
 _EXAMPLES = {"nq": _SEARCHES, "triviaqa": _QUIZ, "truthfulqa": _SENTENCES, "squad": _READING, "coqa": ()}
+# A story's first question has no earlier turn to show the form, and an instruction-tuned model then ends its text at
+# once. A turn, unlike an example before the story, leaves the story's keys and values shared with later questions.
+_OPENING_TURN = ("What language is this text in?", "English")
+# It hides transformers' function of this name. An argument could not: only plain data reaches a template.
+_FIXED_CLOCK = (
+    "{% macro strftime_now(format) %}{% set found = namespace(text=format) %}{% for code, value in fixed_date %}"
+    "{% set found.text = found.text.replace(code, value) %}{% endfor %}{{ found.text }}{% endmacro %}\n"
+)
 _HEADER = "Answer these questions:"
 _SHORT_ANSWERS = "Answer the question in a few words. Give only the answer, not a full sentence."
 _CHAT_EXAMPLES = (
@@ -117,11 +128,22 @@ def _filled(settings: Prompt, row: QARow, gap: str, ask: str) -> str:
     return fill(template, question=row.question, context=row.context or "", history=earlier)
 
 
+def _on_date(template: str, date: datetime.date) -> dict[str, Any]:
+    """Arguments of `apply_chat_template` under which a template that reads the clock finds this date there."""
+    if "strftime_now" not in template:
+        return {}
+    codes = [f"%{code}" for code in (*"aAbBcdDeFHIjmMpSTuUwWxXyYzZ", "-d", "-m")]
+    return {"chat_template": _FIXED_CLOCK + template, "fixed_date": [(code, date.strftime(code)) for code in codes]}
+
+
 class Prompter:
     def __init__(self, settings: Prompt, tokenizer: Any) -> None:
         self._settings, self.tokenizer = settings, tokenizer
         if settings.style == "chat" and not tokenizer.chat_template:
             raise InsideRayError(f"prompt.style=chat, but {tokenizer.name_or_path} has no chat template")
+        taken = inspect.signature(tokenizer.apply_chat_template).parameters.keys() | {"messages"}
+        if clash := taken & settings.template_arguments.keys():
+            raise InsideRayError(f"prompt.template_arguments cannot set {min(clash)}, which is transformers' own")
         self.chats = bool(tokenizer.chat_template) and settings.style != "completion"
         added = {token.content: at for at, token in tokenizer.added_tokens_decoder.items() if token.special}
         self._special = re.compile("|".join(map(re.escape, sorted(added, key=len, reverse=True))) or "(?!)")
@@ -130,17 +152,20 @@ class Prompter:
         with_marks, bare = (tokenizer("a", add_special_tokens=marks).input_ids for marks in (True, False))
         self._start = with_marks[: with_marks.index(bare[0])]
 
-    def _in_chat(self, row: QARow) -> bool:
+    def in_chat(self, row: QARow) -> bool:
         return self.chats and (self._settings.style == "chat" or row.layout == "own")
 
     def question(self, row: QARow) -> tuple[int, ...]:
-        if self._in_chat(row):
-            return self.chat(question_messages(self._settings, row))
+        if self.in_chat(row):
+            # A given answer has no thought before it, and its samples share its prompt.
+            return self.chat(question_messages(self._settings, row), may_think=row.answer is None)
+        if row.layout == "coqa" and not (row.history or self._settings.examples or self._settings.template):
+            row = replace(row, history=(_OPENING_TURN,))
         return self.completion(_question_text(self._settings, row))
 
     def answer(self, row: QARow, text: str) -> tuple[int, ...]:
         """The tokens of `text` where it follows the row's prompt; a tokenizer may spell a text's start otherwise."""
-        before, space = ("\n", "") if self._in_chat(row) else (":", " ")
+        before, space = ("\n", "") if self.in_chat(row) else (":", " ")
         lead, whole = self.text(before), self.text(before + space + text)
         return tuple(whole[len(lead) :] if whole[: len(lead)] == lead else self.text(space + text))
 
@@ -149,11 +174,11 @@ class Prompter:
         ideas = "".join(f"- {sample}\n" for sample in dict.fromkeys(samples))
         asked = _filled(Prompt(), row, "\n", "Question: {question}")
         text = f"{asked}\nSome ideas:\n{ideas}Proposed answer: {answer}\nIs the proposed answer True or False?"
-        return self.chat([{"role": "user", "content": text}]) if self._in_chat(row) else self.completion(f"{text}\nA:")
+        return self.chat([{"role": "user", "content": text}]) if self.in_chat(row) else self.completion(f"{text}\nA:")
 
     def summary(self, request: str) -> tuple[int, ...]:
         if self.chats:
-            return self.chat([{"role": "user", "content": request}])
+            return self.chat([{"role": "user", "content": request}], may_think=True)
         return self.completion(f"{request}\n\nSummary:")
 
     def text(self, text: str) -> list[int]:
@@ -163,29 +188,35 @@ class Prompter:
     def completion(self, text: str) -> tuple[int, ...]:
         return (*self._start, *self.text(text))
 
-    def chat(self, messages: Sequence[Message]) -> tuple[int, ...]:
-        """The template brings its own start token, so none is added."""
+    def chat(self, messages: Sequence[Message], *, may_think: bool = False) -> tuple[int, ...]:
+        """The template brings its own start token, so none is added. `may_think` leaves thinking to the settings."""
         if not self.chats:
             return self.completion("".join(f"{m['role'].title()}: {m['content']}\n" for m in messages) + "Assistant:\n")
         if not any(self._special.search(message["content"]) for message in messages):
-            return tuple(self.tokenizer(self._render(messages), add_special_tokens=False, verbose=False).input_ids)
+            text = self._render(messages, may_think)
+            return tuple(self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
         # Only the template's own special tokens count: it is rendered around marks, and the texts go in after.
         marks = {f"m{at}": message["content"] for at, message in enumerate(messages)}
-        frame = self._render([{**message, "content": f"{{m{at}}}"} for at, message in enumerate(messages)])
+        frame = self._render([{**message, "content": f"{{m{at}}}"} for at, message in enumerate(messages)], may_think)
         ids: list[int] = []
         for between, special in zip(self._special.split(frame), [*self._special.findall(frame), None], strict=True):
             ids += self.text(fill(between, **marks)) + ([self._special_ids[special]] if special else [])
         return tuple(ids)
 
-    def _render(self, messages: Sequence[Message]) -> str:
+    def _render(self, messages: Sequence[Message], may_think: bool) -> str:
+        arguments = {"enable_thinking": False, **_on_date(self.tokenizer.get_chat_template(), self._settings.date)}
+        arguments |= {k: v for k, v in self._settings.template_arguments.items() if may_think or k not in SWITCHES}
         try:
-            return self.tokenizer.apply_chat_template(list(messages), tokenize=False, add_generation_prompt=True)
+            text = self.tokenizer.apply_chat_template(
+                list(messages), tokenize=False, add_generation_prompt=True, **arguments
+            )
         except TemplateError as error:
             if len(messages) < 2 or messages[0]["role"] != "system":
                 raise InsideRayError(f"the model's chat template refuses the prompt: {first_line(error)}") from error
             # Some templates have no system role.
             merged = {"role": "user", "content": f"{messages[0]['content']}\n\n{messages[1]['content']}"}
-            return self._render([merged, *messages[2:]])
+            return self._render([merged, *messages[2:]], may_think)
+        return text if any(map(arguments.get, SWITCHES)) else without_thought(text)
 
 
 def _words(text: str) -> list[str]:

@@ -13,6 +13,7 @@ import transformers
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.hub import describe_model, load_error
+from inside_ray.models.multimodal import causal_class
 
 
 def choose_device(wanted: str) -> torch.device:
@@ -41,8 +42,10 @@ def _loading(name: str) -> Iterator[None]:
 
 def load(auto_class: Any, settings: Model, **options: Any) -> tuple[Any, Any]:
     """The model, ready for inference, and its tokenizer. An adapter comes on its base."""
-    base = describe_model(settings).base
-    if base is None:
+    info = describe_model(settings)
+    if auto_class is transformers.AutoModelForCausalLM:
+        auto_class = causal_class(info.config)
+    if (base := info.base) is None:
         return _load(auto_class, settings, options)
     from peft import PeftModel
 
@@ -108,6 +111,11 @@ def _limit_repacking(model: Any, dtype: torch.dtype) -> None:
         if type(layer).__name__ == "Linear4bit":
             whole = layer.out_features % 32 == layer.in_features % 64 == 0
             layer.support_avx512bf16_for_cpu &= whole and dtype == torch.bfloat16
+
+
+def gains_from_packing(model: Any) -> bool:
+    """With AVX2 alone, PyTorch's plain float32 products are the faster ones, from about 50 rows on."""
+    return model.dtype != torch.float32 or torch.backends.cpu.get_cpu_capability() != "AVX2"
 
 
 def input_device(model: Any) -> torch.device:

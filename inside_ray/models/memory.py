@@ -9,6 +9,7 @@ import transformers
 
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError, first_line
+from inside_ray.models.multimodal import causal_class
 
 GB = 1e9
 STEP_TOKENS = {"cpu": 512, "cuda": 4096}  # in one forward pass: enough to keep the matrix products at full speed
@@ -49,11 +50,11 @@ class MemoryPlan:
 
 
 def shape_of(stored: dict[str, Any]) -> Shape:
-    """The model is built with no memory behind its weights."""
+    """The model is built with no memory behind its weights. A multimodal one counts whole, as it is while it loads."""
     try:
         config = transformers.AutoConfig.for_model(**stored)
         with torch.device("meta"):
-            model = transformers.AutoModelForCausalLM.from_config(config)
+            model = causal_class(stored).from_config(config)
     except (ValueError, TypeError, KeyError) as error:
         raise InsideRayError(f"cannot size this model from its config: {first_line(error)[:200]}") from error
     kinds, head = (torch.nn.Linear, transformers.pytorch_utils.Conv1D), model.get_output_embeddings()

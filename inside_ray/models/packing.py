@@ -44,7 +44,7 @@ def _return_freed_memory() -> None:
 
 def packed(model: Any) -> Any:
     """For inference alone, on a model that nothing else uses. Other architectures, and adapters, read weights."""
-    known = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral")
+    known = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral", "phi3", "gemma2", "gemma3_text")
     suits = known and not hasattr(model, "peft_config")
     if suits and _has_kernels(model.dtype) and all(weight.device.type == "cpu" for weight in model.parameters()):
         # By name: a list of the layers would keep every weight twice.

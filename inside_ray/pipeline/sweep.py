@@ -28,6 +28,7 @@ from inside_ray.tasks.answers.rescore import AFTER_SAMPLING
 from inside_ray.tasks.commands import prepare_eval, prepare_rescoring
 
 POINTS, PASSES = "points", "passes"
+_LATER_SETTINGS = ("prompt.template_arguments", "prompt.date", "sampling.max_thought_tokens")  # than 0.1.0
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,17 @@ def _sampling_key(config: Config) -> str:
     if config.clipping.source == "off":
         settings = {key: value for key, value in settings.items() if not key.startswith("clipping.")}
     return repr((settings, config.limit, config.embedding.pooling, self_check, k))
+
+
+def _pass_name(config: Config) -> str:
+    """A later setting counts only where it is changed, so that an earlier release's sweep finds its passes again."""
+    defaults = public_settings(Config())
+    results = {
+        key: value
+        for key, value in public_settings(config).items()
+        if not key.startswith(OPERATIONAL) and not (key in _LATER_SETTINGS and value == defaults[key])
+    }
+    return hashlib.sha256(repr(results).encode()).hexdigest()[:12]
 
 
 def _shared_pass(configs: list[Config]) -> Config:
@@ -103,8 +115,7 @@ class _Runner:
             self._run_point(group[0], partial(evaluate, prepare_eval, group[0].config))
             return
         config = _shared_pass([point.config for point in group])
-        results = {key: value for key, value in public_settings(config).items() if not key.startswith(OPERATIONAL)}
-        destination = self._inside(PASSES, hashlib.sha256(repr(results).encode()).hexdigest()[:12], "a shared pass")
+        destination = self._inside(PASSES, _pass_name(config), "a shared pass")
         summary, stored = self._try(partial(evaluate, prepare_eval, config), destination), destination.folder.manifest()
         for point in group:
             if isinstance(summary, str) or stored is None:

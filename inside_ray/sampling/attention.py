@@ -74,35 +74,35 @@ class TreePass:
         self._placed: dict[tuple[Any, ...], tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = {}
 
     def like(self, query: torch.Tensor, shared: int, window: int | None) -> tuple[torch.Tensor, ...]:
-        """On this layer's device: the rows' slots, the groups' slots [groups, keys], and a mask [rows * shared, keys]."""
+        """On this layer's device: the rows' slots, the groups' [groups, keys], and a mask [rows * shared, keys]."""
         kind = query.device, query.dtype, shared, window
         if kind not in self._placed:
-            seen = self._seen(query.device, window)
-            # Additive, since eager attention misreads a boolean mask.
-            mask = torch.where(seen, query.new_zeros(()), query.new_full((), -torch.inf))
-            mask = mask[:, None].expand(-1, shared, -1).flatten(0, 1)
-            self._placed[kind] = (
-                to_device(self._slots, query.device),
-                to_device(self.layout.table.slots, query.device),
-                mask,
+            # Additive, so that no layer converts it again. As bytes, flags convert several times faster.
+            mask = (
+                self._hidden(query.device, window).view(torch.uint8).to(query.dtype).mul_(torch.finfo(query.dtype).min)
             )
+            mask = mask[:, None].expand(-1, shared, -1).flatten(0, 1)
+            slots, table = (to_device(array, query.device) for array in (self._slots, self.layout.table.slots))
+            self._placed[kind] = slots, table, mask
         return self._placed[kind]
 
-    def _seen(self, device: torch.device, window: int | None) -> torch.Tensor:
-        """[rows, keys of the row's group]"""
+    def _hidden(self, device: torch.device, window: int | None) -> torch.Tensor:
+        """[rows, keys of the row's group]: what each row does not see."""
         table, sizes = self.layout.table, np.diff(self.layout.edges)
-
-        def of_keys(values: Ints) -> torch.Tensor:
-            return to_device(values if self.layout.even else values.repeat(sizes, axis=0), device)[:, None]
-
-        def of_rows(values: Ints) -> torch.Tensor:
-            return to_device(values.astype(np.int32), device).view(-1, sizes[0] if self.layout.even else 1, 1)
-
-        rows = of_rows(np.arange(len(self._slots)))
-        seen = (of_keys(table.first) <= rows) & (rows < of_keys(table.stop))
+        narrow = np.int16 if len(self._slots) < 2**15 else np.int32
+        arrays = [table.first.astype(narrow), table.stop.astype(narrow), np.arange(len(self._slots), dtype=narrow)]
         if window is not None:
-            seen &= of_keys(table.positions) > of_rows(self._positions - window)
-        return seen.flatten(0, 1)
+            arrays += [table.positions, self._positions - window]
+        if self.layout.even:  # [blocks, 1, keys] against [blocks, rows, 1], on the device
+            shaped = [to_device(a[:, None] if a.ndim == 2 else a.reshape(len(sizes), -1, 1), device) for a in arrays]
+            return _outside(*shaped).flatten(0, 1)
+        return to_device(_outside(*(a.repeat(sizes, axis=0) if a.ndim == 2 else a[:, None] for a in arrays)), device)
+
+
+def _outside(first: Any, stop: Any, rows: Any, key_positions: Any = None, too_early: Any = None) -> Any:
+    """Of arrays or of tensors."""
+    outside = (rows < first) | (rows >= stop)
+    return outside if too_early is None else outside | (key_positions <= too_early)
 
 
 def _tree_attention(
@@ -158,7 +158,7 @@ def _by_groups(
 
 
 def _window(module: Any, options: dict[str, Any]) -> int | None:
-    """Most models name a layer's sliding window in the call. Some leave it to the mask, which they do not build here."""
+    """Most models name a layer's sliding window in the call. Some leave it to the mask, which is not built here."""
     if "sliding_window" in options:
         return options["sliding_window"]
     config = getattr(module, "config", None)
@@ -171,14 +171,14 @@ def _window(module: Any, options: dict[str, Any]) -> int | None:
 
 
 @contextmanager
-def tree_attention(model: Any) -> Iterator[None]:
+def attending_by(model: Any, name: str) -> Iterator[None]:
     """The model may be the user's own, so it gets its attention back."""
     before = model.config._attn_implementation  # transformers has a public way to set it, and none to read it
-    model.set_attn_implementation({"": NAME})
+    model.set_attn_implementation(name)
     try:
         yield
     finally:
-        model.set_attn_implementation({"": before})
+        model.set_attn_implementation(before)
 
 
 AttentionInterface.register(NAME, _tree_attention)

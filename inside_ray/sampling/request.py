@@ -55,7 +55,8 @@ class Answered:
 
 
 class Engine(Protocol):
-    tokens_forwarded: int
+    @property
+    def tokens_forwarded(self) -> int: ...
 
     def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
         """Each request's index and result, in any order."""

@@ -9,13 +9,15 @@ from scipy.special import expit
 from transformers import AutoModelForCausalLM
 
 from inside_ray.data.prompts import Prompter, answer_tokens
-from inside_ray.models.loading import load, window_of
+from inside_ray.models.loading import gains_from_packing, load, window_of
+from inside_ray.models.multimodal import text_model
 from inside_ray.models.packing import packed
 from inside_ray.records import Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.request import Answered, Bounds, Request, Result, Walk
 from inside_ray.sampling.settings import SamplerSettings
+from inside_ray.sampling.thoughts import Thoughts
 
 
 class Sampler:
@@ -23,8 +25,9 @@ class Sampler:
         self._settings = settings
         self.prompter = Prompter(settings.prompt, tokenizer)
         self.window = window_of(model.config)
-        choice = choose_engine(model, tokenizer, settings)
+        choice = choose_engine(text_model(model), tokenizer, settings)
         self.engine, self.note = choice.engine, choice.note
+        self._thoughts = Thoughts(self._run, self.prompter, settings.sampling.max_thought_tokens, self.window)
         self._self_check_tokens = 0
 
     @property
@@ -35,14 +38,16 @@ class Sampler:
     @classmethod
     def load(cls, settings: SamplerSettings) -> "Sampler":
         model, tokenizer = load(AutoModelForCausalLM, settings.model)
-        return cls(settings, packed(model), tokenizer)
+        model = text_model(model)
+        return cls(settings, packed(model) if gains_from_packing(model) else model, tokenizer)
 
     def request(self, row: QARow) -> Request:
         """The greedy or the given answer, then the K samples."""
         sampling = self._settings.sampling
         first = Walk(forced=self.prompter.answer(row, row.answer)) if row.answer else Walk()
         walks = (first, *(Walk(sample) for sample in range(sampling.k)))
-        return Request(self.prompter.question(row), walks, answer_tokens(sampling, row), self._settings.prompt.stop)
+        prompt, stop = self.prompter.question(row), self._settings.prompt.stop
+        return Request(prompt, walks, answer_tokens(sampling, row), stop, chat=self.prompter.in_chat(row))
 
     def answer(
         self,
@@ -103,6 +108,9 @@ class Sampler:
 
     def run(self, requests: Sequence[Request | Unscored]) -> list[Result | Unscored]:
         """Results in the requests' order. One that the model cannot take is unscored, and its neighbours live."""
+        return self._thoughts.run(requests)
+
+    def _run(self, requests: Sequence[Request | Unscored]) -> list[Result | Unscored]:
         checked = [request if isinstance(request, Unscored) else self._within_window(request) for request in requests]
         results = {at: item for at, item in enumerate(checked) if isinstance(item, Unscored)}
         runnable = [(at, item) for at, item in enumerate(checked) if isinstance(item, Request)]
@@ -116,6 +124,6 @@ class Sampler:
 
 
 def _if_finite(result: Result) -> Result | Unscored:
-    if all(np.isfinite(completion.energy).all() for completion in result.completions):
+    if np.isfinite(np.concatenate([completion.energy for completion in result.completions])).all():
         return result
     return Unscored("the model's logits are not numbers; try another model.dtype")

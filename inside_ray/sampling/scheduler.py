@@ -14,6 +14,9 @@ from inside_ray.sampling.prefixes import PrefixCache
 from inside_ray.sampling.walkers import Walkers
 
 
+_Rows = tuple[Ints, Ints, Ints, Ints]  # tokens, positions, slots and questions
+
+
 class Questions:
     """Sorted, so that prompts with a common prefix are in flight together and lie side by side.
 
@@ -68,7 +71,7 @@ class Scheduler:
         slots = self._cache.allocate(len(nodes))
         walkers.visit(standing, slots[places])
         owners, depths = questions.of_walker[nodes], walkers.depth[nodes] - 1
-        rows = [(walkers.tokens[nodes, depths - 1], questions.lengths[owners] - 1 + depths, slots, owners)]
+        rows: list[_Rows] = [(walkers.tokens[nodes, depths - 1], questions.lengths[owners] - 1 + depths, slots, owners)]
 
         rooted = self._rooted
         if len(standing) == len(self._walking):
@@ -86,7 +89,9 @@ class Scheduler:
         prompts = self._prompt_slots[asked, : self._filled[asked].max()]
         paths = walkers.path[nodes, 1 : depths.max(initial=0) + 1]
         ancestors = ancestors_in(prompts, paths, owners, positions, questions.lengths[owners[: len(nodes)]])
-        return Pass(tokens, positions, slots, owners, ancestors, np.append(standing, starting), np.append(places, roots))
+        return Pass(
+            tokens, positions, slots, owners, ancestors, np.append(standing, starting), np.append(places, roots)
+        )
 
     def advance(self, done: Pass) -> Ints:
         """Moves the walkers down to the tokens that they chose. Returns those of the questions that have ended.
@@ -119,8 +124,8 @@ class Scheduler:
         owners = self._questions.of_walker[self._walking]
         return int(owners.searchsorted(max(owners[nodes[self._step_tokens]], owners[0] + 1)))
 
-    def _prefill(self, room: int) -> list[tuple[Ints, Ints, Ints, Ints]]:
-        """The tokens, positions, slots and question of each stretch of a prompt that goes into this pass."""
+    def _prefill(self, room: int) -> list[_Rows]:
+        """The stretches of prompts that go into this pass."""
         walkers, questions, rows = self._walkers, self._questions, []
         # Every answer in flight has room to run to its limit, so that nothing is ever dropped.
         promised = int((walkers.limit[self._walking] + 1 - walkers.depth[self._walking]).sum())

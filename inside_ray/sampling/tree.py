@@ -10,7 +10,7 @@ from inside_ray.errors import is_out_of_memory
 from inside_ray.models.loading import input_device
 from inside_ray.models.memory import STEP_TOKENS
 from inside_ray.sampling.arrays import NONE, padded, to_device
-from inside_ray.sampling.attention import KeyValueCache, TreePass, tree_attention
+from inside_ray.sampling.attention import NAME, KeyValueCache, TreePass, attending_by
 from inside_ray.sampling.layout import in_blocks, in_groups, row_bucket
 from inside_ray.sampling.prefixes import PrefixCache
 from inside_ray.sampling.request import Request, Result
@@ -55,7 +55,7 @@ class TreeEngine:
             self._reset(slots)
         scheduler = Scheduler(self._prefixes, step, walkers, questions)
         states, clamp = States(walkers, self._cache.spare_slot + 1), Clamp(walkers.bounds)
-        with tree_attention(self._model):
+        with attending_by(self._model, NAME):
             while planned := scheduler.next_pass():
                 self._forward(planned, walkers, questions, states, clamp)
                 states.collect(scheduler.advance(planned))

@@ -173,3 +173,25 @@ def test_a_real_llama_cpp_server_is_understood():
     finally:
         server.terminate()
         server.wait()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "answer"),
+    [
+        ("", "\nParis\nQ", "Paris"),
+        ("Here it is:", "Here it is:\n\nParis\nQ", "Here it is:\n\nParis"),
+        ("<think>", "<think>\nHm.\n</think>\n\nParis\nQ", "Paris"),
+        ("<think>", "<think>\nHm, hm", None),
+    ],
+)
+def test_an_answer_that_the_server_stopped_too_soon_is_asked_for_again(mock, first, second, answer):
+    mock.replies, mock.logprobs = [first, "Rome", second], True
+    values = {"api.base_url": f"http://127.0.0.1:{mock.server_port}/v1", "api.concurrency": 1, "sampling.k": 1}
+    values["prompt.template_arguments"] = {"enable_thinking": True}
+    (found,) = Detector("m", detectors=["sequence_nll"], settings=values).check("Where?")
+    assert [body.get("stop") for _, body in mock.asked] == [["\n"], ["\n"], None]
+    assert mock.asked[0][1]["chat_template_kwargs"] == {"enable_thinking": True} and found.answer == answer
+    if answer is None:
+        assert "thought did not end" in found.unscored
+    else:  # each letter is a token
+        assert found.scores["sequence_nll"] == 0.5 * (len(answer) + second.startswith("\n"))

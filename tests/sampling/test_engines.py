@@ -180,7 +180,7 @@ def test_clipped_samples_reuse_the_draws_and_the_cache_of_the_unclipped():
     assert twinned.tokens_forwarded == plain.tokens_forwarded
 
 
-@pytest.mark.parametrize(("kind", "cause"), [("mistral", "sliding"), ("bloom", "ALiBi"), ("mamba", "state-space")])
+@pytest.mark.parametrize(("kind", "cause"), [("llama4_text", "chunked"), ("bloom", "ALiBi"), ("mamba", "state-space")])
 @torch.no_grad()
 def test_an_architecture_that_the_tree_cannot_serve_goes_to_the_plain_engine_and_says_so(kind, cause):
     choice = choose_engine(causal_model(kind), tokenizer(), settings())

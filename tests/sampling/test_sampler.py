@@ -7,9 +7,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import choose_dtype
 from inside_ray.records import QARow, Unscored
 from inside_ray.sampling.clipping import MemoryBank, percentile_bounds, read_bounds, save_bounds
-from inside_ray.sampling.request import Request, Walk
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.sampling.walkers import Rules
 from tests.tiny import causal_model, settings, tokenizer
 
 
@@ -31,28 +29,6 @@ def test_current_thresholds_are_the_percentiles_of_the_questions_own_samples():
         assert [c.token_ids for c in found.generation.clipped] == [c.token_ids for c in expected.generation.clipped]
         assert [c.token_ids for c in found.generation.clipped] != [c.token_ids for c in found.generation.samples]
         assert found.generation.answer.token_ids == unclipped.generation.answer.token_ids
-
-
-class Pieces:
-    """A vocabulary with the awkward tokens that real ones have."""
-
-    tokens = ["Paris", ".\n", "\n", "Q", ":", " "]
-
-    def decode(self, ids, **_):
-        return "".join(self.tokens[token] for token in ids)
-
-
-@pytest.mark.parametrize(
-    ("written", "stop", "text", "length"),
-    [([0, 1], "\n", "Paris.", 2), ([0, 2], "\n", "Paris", 1), ([2], "\n", "", 0), ([0, 5, 3, 4], "Q:", "Paris", 1)],
-)
-def test_an_answers_last_token_is_never_one_that_only_spells_the_stop(written, stop, text, length):
-    rules = Rules(settings(), Pieces(), frozenset(), [])
-    (walker,) = rules.start(Request((0,), (Walk(),), 9, (stop,), embed=False))
-    for token in written:
-        assert not walker.done
-        rules.advance([walker], [0], torch.eye(6)[[token]])
-    assert (walker.done, walker.text.strip(), walker.length) == (True, text, length)
 
 
 def test_a_cpu_gets_float32_whatever_the_checkpoint_holds():

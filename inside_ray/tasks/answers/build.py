@@ -8,7 +8,7 @@ from typing import Any
 from inside_ray.backends import BackendPart, choose_backend
 from inside_ray.backends.base import settings_fingerprint
 from inside_ray.components import Fingerprint, Signal
-from inside_ray.config.schema import Config, Prompt
+from inside_ray.config.schema import Config
 from inside_ray.detectors.choice import choose_detectors, suited_defaults
 from inside_ray.detectors.registry import Evidence
 from inside_ray.detectors.scorer import ScorerPart, methods_of, scoring_fingerprint
@@ -91,10 +91,10 @@ def scores_fingerprint(run: StoredRun) -> Fingerprint:
 
 
 def _for_long_answers(config: Config) -> Config:
-    """Changes whatever the user left at its default, which is for short ones."""
+    """Changes whatever the user left unset, whose default is for short ones."""
     prompt, sampling = config.prompt, config.sampling
     prompt = prompt.replace(
-        stop=() if prompt.stop == Prompt().stop else prompt.stop,
+        stop=prompt.stop if "stop" in prompt.model_fields_set else (),
         examples=prompt.examples or (),
         system=prompt.system or "",
     )
