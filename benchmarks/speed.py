@@ -30,7 +30,7 @@ from inside_ray.config.load import build_config, changed
 from inside_ray.config.presets import PRESETS
 from inside_ray.config.schema import Model
 from inside_ray.data.sources import read_rows
-from inside_ray.models.loading import gains_from_packing, load
+from inside_ray.models.loading import load
 from inside_ray.models.memory import shape_of
 from inside_ray.models.packing import packed
 from inside_ray.sampling.clipping import percentile_bounds
@@ -75,8 +75,7 @@ class Bench:
         self.arguments, self.gguf = arguments, scratch / "model.gguf"
         self.plain, self.tokenizer = load(AutoModelForCausalLM, Model(name=arguments.model))
         on_gpu = self.plain.device.type == "cuda"
-        packs = not on_gpu and gains_from_packing(self.plain)
-        self.model = packed(load(AutoModelForCausalLM, Model(name=arguments.model))[0]) if packs else self.plain
+        self.model = self.plain if on_gpu else packed(load(AutoModelForCausalLM, Model(name=arguments.model))[0])
         self.generate, self.rate = Generate(self.plain, self.tokenizer), matrix_rate(self.plain)
         self.shape = shape_of(self.plain.config.to_dict())
         device = torch.cuda.get_device_name() if on_gpu else f"{torch.get_num_threads()} threads"

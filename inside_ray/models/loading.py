@@ -113,11 +113,6 @@ def _limit_repacking(model: Any, dtype: torch.dtype) -> None:
             layer.support_avx512bf16_for_cpu &= whole and dtype == torch.bfloat16
 
 
-def gains_from_packing(model: Any) -> bool:
-    """With AVX2 alone, PyTorch's plain float32 products are the faster ones, from about 50 rows on."""
-    return model.dtype != torch.float32 or torch.backends.cpu.get_cpu_capability() != "AVX2"
-
-
 def input_device(model: Any) -> torch.device:
     """Where its token ids go. A layer whose weights are offloaded says `meta`, and accelerate moves its inputs."""
     return torch.device("cpu") if model.device.type == "meta" else model.device

@@ -9,7 +9,7 @@ from scipy.special import expit
 from transformers import AutoModelForCausalLM
 
 from inside_ray.data.prompts import Prompter, answer_tokens
-from inside_ray.models.loading import gains_from_packing, load, window_of
+from inside_ray.models.loading import load, window_of
 from inside_ray.models.multimodal import text_model
 from inside_ray.models.packing import packed
 from inside_ray.records import Generation, QARow, Unscored, unanswerable
@@ -38,8 +38,7 @@ class Sampler:
     @classmethod
     def load(cls, settings: SamplerSettings) -> "Sampler":
         model, tokenizer = load(AutoModelForCausalLM, settings.model)
-        model = text_model(model)
-        return cls(settings, packed(model) if gains_from_packing(model) else model, tokenizer)
+        return cls(settings, packed(text_model(model)), tokenizer)
 
     def request(self, row: QARow) -> Request:
         """The greedy or the given answer, then the K samples."""

@@ -13,7 +13,6 @@ from inside_ray.sampling.arrays import NONE, Ints, changes
 from inside_ray.sampling.prefixes import PrefixCache
 from inside_ray.sampling.walkers import Walkers
 
-
 _Rows = tuple[Ints, Ints, Ints, Ints]  # tokens, positions, slots and questions
 
 

@@ -11,6 +11,7 @@ from inside_ray.models.loading import input_device
 from inside_ray.models.memory import STEP_TOKENS
 from inside_ray.sampling.arrays import NONE, padded, to_device
 from inside_ray.sampling.attention import NAME, KeyValueCache, TreePass, attending_by
+from inside_ray.sampling.head import Head
 from inside_ray.sampling.layout import in_blocks, in_groups, row_bucket
 from inside_ray.sampling.prefixes import PrefixCache
 from inside_ray.sampling.request import Request, Result
@@ -29,6 +30,7 @@ class TreeEngine:
         self._budget, self._frugal = slots, False
         # A GPU pays for each call and each new shape, and a CPU for each padded row.
         self.bucketed = self._device.type != "cpu"
+        self._head = Head(model.get_output_embeddings())
         self.tokens_forwarded = 0
         self._reset(slots)
 
@@ -75,17 +77,14 @@ class TreeEngine:
         else:
             rows, layout = count, in_groups(planned.ancestors, planned.questions, spare)
         slots, positions = padded(planned.slots, rows, spare), padded(planned.positions, rows)
-        block_clips = padded(questions.clip[planned.questions], rows)
+        block_clips, corrects = padded(questions.clip[planned.questions], rows), not self.bucketed
 
-        def to_head(hidden: torch.Tensor) -> torch.Tensor:
-            chosen = hidden[0].index_select(0, to_device(heads // kinds, hidden.device))
-            return (clamp(chosen, heads % kinds) if self._taps.block is None else chosen)[None]
-
-        with self._taps.watch(
+        watching = self._taps.watch(
             pick=lambda hidden: hidden.flatten(0, -2),
             clip_block=lambda hidden: clamp(hidden.flatten(0, -2), block_clips).view_as(hidden),
-            to_head=to_head,
-        ):
+            to_head=lambda hidden: self._head.rows(hidden, *np.divmod(heads, kinds), clamp, corrects=corrects),
+        )
+        with watching, self._head.correcting():
             logits = self._model(
                 input_ids=to_device(padded(planned.tokens.astype(np.int64), rows), device)[None],
                 position_ids=to_device(positions, device)[None],

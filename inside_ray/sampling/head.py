@@ -1,0 +1,59 @@
+"""Feeds the LM head the rows where a walker chooses, and clips those of clipped walkers on their way there."""
+
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import embedding_bag
+
+from inside_ray.sampling.arrays import Ints, to_device
+from inside_ray.sampling.taps import Clamp
+
+SPARSE = 0.05  # the share of clipped features up to which correcting logits is faster than computing them again
+
+
+class Head:
+    """Clipping changes few features, so on a CPU a clipped row's logits are its node's, plus those features' part."""
+
+    def __init__(self, module: Any) -> None:
+        self._module = module
+        self._correction: tuple[torch.Tensor, torch.Tensor] | None = None  # each row's node, and [rows, d] of changes
+
+    def rows(self, hidden: torch.Tensor, places: Ints, clips: Ints, clamp: Clamp, *, corrects: bool) -> torch.Tensor:
+        """What the head takes [1, rows, d], from the last states [1, tokens, d]. `clips` index the clamp's bounds."""
+        plain = hidden[0].index_select(0, to_device(places, hidden.device))
+        self._correction = None
+        if not clips.any():
+            return plain[None]
+        clipped = clamp(plain, clips)
+        if corrects and plain.dtype == torch.float32 and (clipped != plain).float().mean() <= SPARSE:
+            _, first, nodes = np.unique(places, return_index=True, return_inverse=True)
+            self._correction = torch.from_numpy(nodes), clipped - plain
+            return plain[None, first]
+        return clipped[None]
+
+    def correcting(self) -> AbstractContextManager[Any]:
+        """Inside, the head's output has a row for each that `rows` was asked for."""
+        return self._module.register_forward_hook(self._corrected)
+
+    def _corrected(self, _: Any, __: Any, logits: torch.Tensor) -> torch.Tensor:
+        if self._correction is None:
+            return logits
+        nodes, changes = self._correction
+        rows, features = changes.nonzero().T
+        starts = torch.searchsorted(rows.contiguous(), torch.arange(len(changes)))
+        found = embedding_bag(
+            features, self._by_feature, starts, mode="sum", per_sample_weights=changes[rows, features]
+        )
+        for row, node in zip(found, nodes.tolist(), strict=True):  # a gather would be one more copy of them all
+            row += logits[0, node]
+        return found[None]
+
+    @cached_property
+    def _by_feature(self) -> torch.Tensor:
+        """[d, vocabulary]. By calling the head, whose weights may be packed."""
+        assert self._correction is not None
+        width = self._correction[1].shape[1]
+        return self._module.forward(torch.eye(width)).sub_(self._module.forward(torch.zeros(1, width)))
