@@ -18,20 +18,35 @@ from statistics import median
 
 def serve(data: str, count: int) -> None:
     """Answers the next batch for each line of input. It uses only what every release has."""
+    import torch
     from random_models import random_model, random_tokenizer
 
     from inside_ray.config.load import build_config
     from inside_ray.records import QARow
     from inside_ray.sampling.sampler import Sampler
 
-    sampler = Sampler(build_config({}), random_model("tiny"), random_tokenizer("tiny"))
+    class InsideTorch(torch.overrides.TorchFunctionMode):
+        seconds = 0.0
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            started = time.process_time()
+            found = function(*args, **kwargs or {})
+            self.seconds += time.process_time() - started
+            return found
+
+    model, tokenizer = random_model("tiny"), random_tokenizer("tiny")
+    sampler, watched = (Sampler(build_config({}), model, tokenizer) for _ in range(2))
     lines = Path(data).read_text("utf-8").splitlines()
     rows = [QARow(question=json.loads(line)["question"], layout="nq") for line in lines]
     for at, _ in enumerate(sys.stdin):
+        batch = rows[at * count : (at + 1) * count]
         gc.collect()
         started = time.process_time()
-        answered = sampler.answer(rows[at * count : (at + 1) * count])
-        seconds = time.process_time() - started
+        answered = sampler.answer(batch)
+        whole = time.process_time() - started
+        with InsideTorch() as inside:  # in a second run, since watching takes time
+            watched.answer(batch)
+        seconds = {"in all": whole, "outside PyTorch's calls": whole - inside.seconds}
         answers = [own for one in answered for own in (one.generation.answer, *one.generation.samples)]
         print(json.dumps([seconds, [(own.text, own.token_ids, own.length, own.ends) for own in answers]]), flush=True)
 
@@ -41,7 +56,7 @@ def main() -> None:
     parser.add_argument("data", help="NQ's questions, as JSON lines")
     parser.add_argument("--against", metavar="CHECKOUT", help="without it, this is one of the two processes")
     parser.add_argument("--questions", type=int, default=256, help="in each repeat")
-    parser.add_argument("--repeats", type=int, default=5, help="after one to warm up")
+    parser.add_argument("--repeats", type=int, default=3, help="after one to warm up")
     arguments = parser.parse_args()
     if not arguments.against:
         return serve(arguments.data, arguments.questions)
@@ -54,9 +69,11 @@ def main() -> None:
         subprocess.Popen(command, env=environment | {"PYTHONPATH": arguments.against}, **pipes) as theirs,
     ):
         repeats = [(_turn(ours), _turn(theirs)) for _ in range(arguments.repeats + 1)][1:]
-    ratios = [other[0] / own[0] for own, other in repeats]
-    print(f"seconds a batch: {median(own[0] for own, _ in repeats):.2f}, and {median(o[0] for _, o in repeats):.2f}")
-    print(f"times faster: {median(ratios):.2f} [{min(ratios):.2f}, {max(ratios):.2f}]")
+    for part in repeats[0][0][0]:
+        times = [(own[0][part], other[0][part]) for own, other in repeats]
+        ratios, seconds = [other / own for own, other in times], [median(side) for side in zip(*times, strict=True)]
+        spread = f"{median(ratios):.2f} [{min(ratios):.2f}, {max(ratios):.2f}]"
+        print(f"{part}: {seconds[0]:.2f} s a batch, beside {seconds[1]:.2f}; {spread} times faster")
     pairs = [pair for own, other in repeats for pair in zip(own[1], other[1], strict=True)]
     differing = [other for own, other in pairs if own != other]
     empty = sum(not text for text, *_ in differing)

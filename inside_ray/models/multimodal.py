@@ -27,6 +27,8 @@ def text_model(model: Any) -> Any:
         return model
     setattr(text, text.base_model_prefix, model.get_decoder())
     text.set_output_embeddings(model.get_output_embeddings())
+    if set(text.parameters()) - set(model.parameters()):  # it has weights that the checkpoint lacks
+        return model
     text.generation_config, text.training = model.generation_config, model.training
     if hasattr(model, "peft_config"):  # the adapters are still in its layers
         text.peft_config = model.peft_config

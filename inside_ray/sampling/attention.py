@@ -50,8 +50,7 @@ class _Scoring:
 
     def attend(self, queries: torch.Tensor, stored: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         """Takes [blocks, heads, queries, d], [blocks, keys, heads, 2 d] and [blocks, 1, queries, keys]."""
-        width = queries.shape[-1]
-        keys, values = stored.transpose(1, 2).split([width, stored.shape[-1] - width], dim=-1)
+        keys, values = stored.transpose(1, 2).tensor_split([queries.shape[-1]], dim=-1)
         if self.fused:
             return scaled_dot_product_attention(queries, keys, values, mask, scale=self.scale)
         scores = (queries @ keys.mT).mul_(self.scale)

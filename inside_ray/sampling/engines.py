@@ -51,7 +51,8 @@ def choose_engine(model: Any, tokenizer: Any, settings: SamplerSettings) -> Choi
     plain = PlainEngine(model, rules, taps)
     if settings.sampling.engine == "plain":
         return Choice(plain, None)
-    if obstacle := _declared_obstacle(model) or measured_obstacle(model, TreeEngine(model, rules, taps, slots=64)):
+    on_trial = TreeEngine(model, rules, taps, slots=64)
+    if obstacle := _declared_obstacle(model) or measured_obstacle(model, tokenizer, on_trial):
         if settings.sampling.engine == "tree":
             raise InsideRayError(f"sampling.engine=tree cannot serve this model exactly: {obstacle}")
         return Choice(plain, f"The slower plain sampler was used for this model: {obstacle}.")

@@ -28,7 +28,7 @@ class Head:
         if not clips.any():
             return plain[None]
         clipped = clamp(plain, clips)
-        if corrects and plain.dtype == torch.float32 and (clipped != plain).float().mean() <= SPARSE:
+        if corrects and _few_changed(plain, clipped):
             _, first, nodes = np.unique(places, return_index=True, return_inverse=True)
             self._correction = torch.from_numpy(nodes), clipped - plain
             return plain[None, first]
@@ -57,3 +57,8 @@ class Head:
         assert self._correction is not None
         width = self._correction[1].shape[1]
         return self._module.forward(torch.eye(width)).sub_(self._module.forward(torch.zeros(1, width)))
+
+
+def _few_changed(plain: torch.Tensor, clipped: torch.Tensor) -> bool:
+    """Never in 16 bits, where a sum of two rounded parts is not the product's own rounding."""
+    return plain.is_cpu and plain.dtype == torch.float32 and bool((clipped != plain).float().mean() <= SPARSE)

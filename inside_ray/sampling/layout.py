@@ -11,7 +11,7 @@ from inside_ray.sampling.ancestors import Ancestors
 from inside_ray.sampling.arrays import Ints, changes, ranges
 
 # A group costs about keys * (rows + GATHER) + CALL: the products, copying its keys out, and the calls.
-CPU_GATHER, CPU_CALL = 8, 3000
+CPU_GATHER, CPU_CALL = 8, 2000
 CPU_MOST_ROWS = 64  # of one prompt in a group: early rows need not meet the later keys
 GPU_GATHER = 256
 BLOCK_ROWS = (64, 256, 1024, 4096)

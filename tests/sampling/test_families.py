@@ -66,7 +66,7 @@ def test_clipping_a_block_of_several_streams_is_the_same_in_both_engines():
 def test_phi_4_mini_is_on_the_tree_up_to_the_length_where_its_rotary_embedding_changes():
     rope = {"rope_type": "longrope", "short_factor": [1.0, 1.5], "long_factor": [5.0, 9.0], "rope_theta": 100.0}
     rope |= {"partial_rotary_factor": 0.5}
-    model = varied_model("phi3", rope_parameters=rope, original_max_position_embeddings=20)
+    model = varied_model("phi3", rope_parameters=rope, original_max_position_embeddings=24)
     engine = engine_for(model)
     for request, result in zip(ASKED, run(engine, ASKED), strict=True):
         assert_as_a_plain_pass(model, request.prompt, result.completions[1])
