@@ -12,7 +12,7 @@ from inside_ray.config.presets import PRESETS
 from inside_ray.data import sources
 from inside_ray.data.record import Record
 from inside_ray.detectors.spectral import eigenscore
-from inside_ray.pipeline.sweep import _sampling_key
+from inside_ray.pipeline.sweep import _pass_name, _sampling_key, _shared_pass
 from inside_ray.runs.tracking import open_client
 from inside_ray.sampling.sampler import Sampler
 from tests import tiny
@@ -112,3 +112,9 @@ def test_the_papers_experiment_runs_with_tiny_models_and_rows(home, llama_folder
         assert set(answers.dataset) == {"coqa", "squad", "nq", "triviaqa", "truthfulqa"}
         assert answers[["score_eigenscore_clipped", "score_selfcheckgpt", "match_similarity"]].notna().all(axis=None)
         assert home.table(point, "summaries").rougeL.notna().tolist() == [True]
+
+
+def test_a_shared_pass_keeps_the_folder_that_the_first_release_gave_it():
+    """If a new setting fails this, add it to `_LATER_SETTINGS`: a sweep of that release could not resume."""
+    names = [_pass_name(_shared_pass([tiny.settings(**values)])) for values in ({}, {"prompt__date": "2031-02-03"})]
+    assert names[0] == "abe1d62a1450" != names[1]

@@ -66,9 +66,7 @@ def numbered(count, start=0):
 
 def test_a_pass_makes_no_more_calls_for_more_questions_and_waits_for_the_device_once():
     few, many = (Calls(as_on_a_gpu(), numbered(count)).passes for count in (3, 100))
-    for at in (0, -1):  # prompts, and the ends of answers
-        assert many[at].total() <= few[at].total()
-    assert max(one.total() for one in many) <= max(one.total() for one in few) + 30  # those that collect ended ones
+    assert len(few) > 3 and [one.total() for one in many] == [one.total() for one in few]
     assert {one["scaled_dot_product_attention"] for one in many} == {causal_model("llama").config.num_hidden_layers}
     assert max(one["wait"] for one in many) == 1
 

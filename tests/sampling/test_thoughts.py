@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
+from inside_ray.backends import choose_backend
 from inside_ray.config.load import build_config, parse_overrides
 from inside_ray.data.prompts import Prompter
 from inside_ray.errors import InsideRayError
@@ -101,6 +102,13 @@ def test_a_template_gets_the_date_of_the_settings_and_not_todays():
     assert prompts == ["26 Jul 2024, ", "03 Feb 2031, low"]
     with pytest.raises(InsideRayError, match="cannot set tokenize"):
         Prompter(settings(prompt__template_arguments={"tokenize": True}).prompt, own)
+
+
+def test_what_is_fitted_holds_on_another_date_but_not_with_thinking_on():
+    fitted, later, thinking = (
+        choose_backend(settings(**v)).fingerprint for v in ({}, {"prompt__date": "2031-02-03"}, ON)
+    )
+    assert [fitted.differing_setting(other) for other in (later, thinking)] == [None, "prompt.template_arguments"]
 
 
 def test_template_arguments_can_be_typed_whole_or_singly():
