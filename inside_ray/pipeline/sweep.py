@@ -28,7 +28,10 @@ from inside_ray.tasks.answers.rescore import AFTER_SAMPLING
 from inside_ray.tasks.commands import prepare_eval, prepare_rescoring
 
 POINTS, PASSES = "points", "passes"
-_LATER_SETTINGS = ("prompt.template_arguments", "prompt.date", "sampling.max_thought_tokens")  # than 0.1.0
+_LATER_SETTINGS = (  # those that release 0.1.0 did not have
+    *("data.header_line", "data.sheet", "data.quotes", "data.lists"),
+    *("prompt.template_arguments", "prompt.date", "sampling.max_thought_tokens"),
+)
 
 
 @dataclass(frozen=True)
