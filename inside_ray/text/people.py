@@ -16,7 +16,7 @@ PERIOD = ("hour", "day", "week", "weekend", "month", "year")
 TIME_FAMILIES = (WEEKDAYS, MONTHS, NUMBERS, DAYS, DAYTIMES, PERIODS, PERIOD)
 TIME_WORDS = frozenset(word for family in TIME_FAMILIES for word in family)
 _OPENERS = ("the", "a", "an", "it")  # capitals that make no name
-_PERSON_NOUNS = frozenset(
+PERSON_NOUNS = frozenset(
     (
         "mr mrs ms miss dr mother mom mum father dad parents sister brother wife husband son daughter girlfriend "
         "boyfriend friend friends aunt uncle cousin grandma grandpa boss"
@@ -33,9 +33,14 @@ def speaker_words(dialogue: str) -> set[str]:
     return {word.lower() for name in speakers(dialogue) for word in WORD.findall(name)}
 
 
+def proper_names(source: str) -> set[str]:
+    """In lower case: the speakers of a dialogue, and words that have a capital inside a sentence."""
+    return speaker_words(source) | {word.lower() for word in re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", source)}
+
+
 def names_a_person(phrase: str, dialogue: str) -> bool:
     """Whether a word of the phrase is a pronoun, a relative, a title, a speaker or another proper name."""
-    known = PRONOUNS | _PERSON_NOUNS | speaker_words(dialogue)
+    known = PRONOUNS | PERSON_NOUNS | speaker_words(dialogue)
     spoken = set(WORD.findall(dialogue))
     inside_sentence = set(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", dialogue))
     for word in WORD.findall(phrase):
@@ -51,7 +56,7 @@ def names_a_person(phrase: str, dialogue: str) -> bool:
 
 def guess_kinds(text: str, dialogue: str) -> list[Tag]:
     """For each word, the kind of error that it would be, from its form and the two words before it."""
-    people = PRONOUNS | _PERSON_NOUNS | speaker_words(dialogue)
+    people = PRONOUNS | PERSON_NOUNS | speaker_words(dialogue)
     words = WORD.findall(text)
     kinds = []
     for at, word in enumerate(words):

@@ -19,7 +19,8 @@ def find_sentences(text: str) -> list[tuple[int, int]]:
         line = _SURROGATE.sub("?", text[start:end]).replace("\n", " ")
         own = [found["start_index"] for found in get_sentence_boundaries("en", line)]
         starts += [start + at for at in own if not _LIST_NUMBER.fullmatch(line, 0, at)]
-    cuts = [at for at in sorted(set(starts)) if text[at : at + 1].strip() and not _in_word(text, at)][1:]
+    first = len(text) - len(text.lstrip())
+    cuts = [at for at in sorted(set(starts)) if at > first and text[at : at + 1].strip() and not _in_word(text, at)]
     return [(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True) if start < end]
 
 

@@ -1,0 +1,117 @@
+"""A source as statements that a model can read: the sentences of prose, and the fields of a JSON record."""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from inside_ray.text.sentences import trimmed_sentences
+
+MOST_WORDS = 60  # a longer run with no full stop is cut, so that evidence stays short
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[{}\[\],:]|[^\s{}\[\],:]+""", re.DOTALL)
+_LITERALS = {"true": "yes", "false": "no", "null": "unknown", "none": "unknown", "nan": "unknown"}
+_TIME_RANGE = re.compile(r"(\d\d?):(\d\d?)\s*-\s*(\d\d?):(\d\d?)")
+_SPEAKER = re.compile(r"[^\S\n]*([^:\n]{1,30}):")
+
+
+class Statement(NamedTuple):
+    passage: int
+    start: int  # in characters of that passage
+    end: int
+    text: str
+
+
+def statements_of(passages: Sequence[str]) -> list[Statement]:
+    found = []
+    for number, passage in enumerate(passages):
+        parts = _fields(passage) if is_record(passage) else _sentences(passage)
+        found += [Statement(number, *part) for part in parts]
+    return found
+
+
+def is_record(text: str) -> bool:
+    """JSON, or the same as Python prints it."""
+    if not text.lstrip().startswith(("{", "[")):
+        return False
+    return isinstance(_parsed(text.strip()), dict | list)
+
+
+def speaker_at(passage: str, at: int) -> str | None:
+    """Whose turn of a dialogue this character is in."""
+    turn = _SPEAKER.match(passage, passage.rfind("\n", 0, at) + 1)
+    return turn[1] if turn else None
+
+
+def _parsed(text: str) -> Any:
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def _sentences(text: str) -> Iterator[tuple[int, int, str]]:
+    for start, end in trimmed_sentences(text):
+        words = list(re.finditer(r"\S{1,200}", text[start:end]))
+        for at in range(0, len(words), MOST_WORDS):
+            first, last = start + words[at].start(), start + words[at : at + MOST_WORDS][-1].end()
+            yield first, last, text[first:last]
+
+
+def _fields(record: str) -> Iterator[tuple[int, int, str]]:
+    """Each value under its key. The first value of an inner object has that object's key before it too."""
+    tokens = list(_TOKEN.finditer(record))
+    keys: list[str] = []  # for each open object or list, the key that it stands under
+    key, key_start, opened = "", None, False
+    for token, following in zip(tokens, [*tokens[1:], None], strict=True):
+        if token[0] in ("{", "["):
+            keys.append(key or (keys[-1] if keys else ""))
+            key, key_start, opened = "", None, True
+        elif token[0] in ("}", "]"):
+            del keys[-1:]
+            key = ""
+        elif following and following[0] == ":":
+            key, key_start = _spelt_out(_value(token[0])), token.start()
+        elif token[0] not in (",", ":"):
+            outer = keys[-1] if keys else ""
+            label = ", ".join(filter(None, [outer if opened or not key else "", key]))
+            yield from _field(label, token, token.start() if key_start is None else key_start)
+            key, key_start, opened = "", None, False
+
+
+def _field(label: str, token: re.Match[str], start: int) -> Iterator[tuple[int, int, str]]:
+    lead = f"{label[:1].upper()}{label[1:]}: " if label else ""
+    value = _value(token[0])
+    if len(value.split()) <= MOST_WORDS // 3:
+        yield start, token.end(), f"{lead}{_in_words(value).rstrip('.')}."
+        return
+    quote, inner = token[0][0], token.start() + 1
+    # Escaped line breaks are blanked in place, so that offsets stay those of the record.
+    for first, last, text in _sentences(re.sub(r"\\.", lambda m: "  " if m[0][1] in "nrt" else m[0], token[0][1:-1])):
+        yield inner + first, inner + last, lead + _value(f"{quote}{text}{quote}")
+        lead = ""
+
+
+def _value(token: str) -> str:
+    if token[0] not in "\"'":
+        return _LITERALS.get(token.lower(), token)
+    parsed = _parsed(token)
+    return parsed if isinstance(parsed, str) else token[1:-1]
+
+
+def _spelt_out(key: str) -> str:
+    """`freeParking` and `free_parking` are "free parking"."""
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[_-]+", " ", key).lower()
+
+
+def _in_words(value: str) -> str:
+    """`9:00-17:30` is "9:00 AM to 5:30 PM", as a text would have it."""
+    if not (times := _TIME_RANGE.fullmatch(value)):
+        return value or "unknown"
+    numbers = list(map(int, times.groups()))
+    ends = zip(numbers[::2], numbers[1::2], strict=True)
+    return " to ".join(
+        f"{(hour - 1) % 12 + 1}:{minute:02d} {'PM' if 12 <= hour < 24 else 'AM'}" for hour, minute in ends
+    )
