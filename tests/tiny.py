@@ -135,12 +135,12 @@ def varied_model(kind, **changes):
     return _build(transformers.AutoModelForCausalLM, kind, **ARCHITECTURES[kind] | changes)
 
 
-def encoder_model(kind="deberta-v2", **more):
+def encoder_model(kind="deberta-v2", auto_class=transformers.AutoModelForTokenClassification, **more):
     shape = {**SHAPE, "num_hidden_layers": 2, "intermediate_size": 64, "max_position_embeddings": 256}
     if kind == "deberta-v2":
         shape |= {"relative_attention": True, "position_buckets": 32, "position_biased_input": False}
         shape |= {"pos_att_type": ["p2c", "c2p"], "share_att_key": True}
-    return _build(transformers.AutoModelForTokenClassification, kind, num_labels=6, **shape | more)
+    return _build(auto_class, kind, **shape | ({} if "id2label" in more else {"num_labels": 6}) | more)
 
 
 def bart_model():

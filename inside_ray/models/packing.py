@@ -46,9 +46,16 @@ def packed(model: Any) -> Any:
     """For inference alone, on a model that nothing else uses. Other architectures, and adapters, read weights."""
     known = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral", "phi3", "gemma2", "gemma3_text")
     suits = known and not hasattr(model, "peft_config")
-    if suits and _has_kernels(model.dtype) and all(weight.device.type == "cpu" for weight in model.parameters()):
-        # By name: a list of the layers would keep every weight twice.
-        for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
-            model.set_submodule(name, PackedLinear(model.get_submodule(name)))
-            _return_freed_memory()
+    if suits:
+        pack_layers(model)
     return model
+
+
+def pack_layers(module: torch.nn.Module) -> None:
+    """Where all its weights are on a CPU that has kernels for them."""
+    dtype = next(module.parameters()).dtype
+    if _has_kernels(dtype) and all(weight.device.type == "cpu" for weight in module.parameters()):
+        # By name: a list of the layers would keep every weight twice.
+        for name in [name for name, inner in module.named_modules() if type(inner) is torch.nn.Linear]:
+            module.set_submodule(name, PackedLinear(module.get_submodule(name)))
+            _return_freed_memory()

@@ -41,26 +41,28 @@ class PackedDeberta:
     def _attend(
         self, own: Any, states: torch.Tensor, buckets: torch.Tensor, used: slice, mask: torch.Tensor
     ) -> torch.Tensor:
-        query, key, value = (_heads(own, project(states)) for project in (own.query_proj, own.key_proj, own.value_proj))
-        position_query, position_key = self._positions(own, used)
+        query, key, value = (
+            by_head(own, project(states)) for project in (own.query_proj, own.key_proj, own.value_proj)
+        )
+        position_query, position_key = self.positions(own, used)
         scale, index = (3 * query.shape[-1]) ** -0.5, buckets.expand(len(query), -1, -1)
         bias = (query * scale @ position_key.mT).gather(2, index) + (position_query @ (key * scale).mT).gather(1, index)
         attended = scaled_dot_product_attention(query[None], key[None], value[None], bias.add_(mask)[None], scale=scale)
         return attended[0].transpose(0, 1).flatten(1)
 
-    def _positions(self, own: Any, used: slice) -> tuple[torch.Tensor, torch.Tensor]:
+    def positions(self, own: Any, used: slice) -> tuple[torch.Tensor, torch.Tensor]:
         """They depend on the weights alone, so they are kept while those cannot change."""
         encoder = self._model.base_model.encoder
         if any(weight.requires_grad for weight in own.parameters()):
             embeddings = encoder.get_rel_embedding()[used]
-            return _heads(own, own.query_proj(embeddings)), _heads(own, own.key_proj(embeddings))
+            return by_head(own, own.query_proj(embeddings)), by_head(own, own.key_proj(embeddings))
         if own not in self._projected:
             embeddings = encoder.get_rel_embedding().detach()
-            self._projected[own] = _heads(own, own.query_proj(embeddings)), _heads(own, own.key_proj(embeddings))
+            self._projected[own] = by_head(own, own.query_proj(embeddings)), by_head(own, own.key_proj(embeddings))
         query, key = self._projected[own]
         return query[:, used], key[:, used]
 
 
-def _heads(attention: Any, states: torch.Tensor) -> torch.Tensor:
+def by_head(attention: Any, states: torch.Tensor) -> torch.Tensor:
     """[tokens, d] to [heads, tokens, d / heads]."""
     return states.unflatten(-1, (attention.num_attention_heads, -1)).transpose(0, 1)
