@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from inside_ray.config.load import Settings, build_config, flatten
 from inside_ray.config.schema import Config
+from inside_ray.data.summaries import source_fields
 from inside_ray.detectors.scorer import Scorer
 from inside_ray.detectors.words import word_scores
 from inside_ray.errors import InsideRayError
@@ -16,7 +17,8 @@ from inside_ray.plugins import load_plugins
 from inside_ray.records import QARow, SummaryRow, Unscored
 from inside_ray.results import Check, Results, Tagged
 from inside_ray.sampling.request import Answered
-from inside_ray.taggers.judgement import decide, judge_rows
+from inside_ray.taggers.judgement import Cutoffs, Judgement, judge_rows
+from inside_ray.taggers.verdicts import conclude
 from inside_ray.tasks.answers.build import build_answers, scorer_part, with_detectors
 from inside_ray.tasks.tagging.build import build_tagger
 from inside_ray.text.words import WORD
@@ -105,33 +107,39 @@ class Tagger:
     `name` is a tagger's name or a trained one's folder. `settings` takes any key of the command line.
     """
 
-    def __init__(self, name: str | PathLike[str] = "surprise", *, settings: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, name: str | PathLike[str] = "grounded", *, settings: Mapping[str, Any] | None = None) -> None:
         self._tagger = build_tagger(_config(settings, {"tagger.name": fspath(name)})).load()
 
     def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
         """One result for each text. A source is a text or a list of passages; a lone one serves every text."""
         summaries = _texts("texts", texts)
-        passages = _beside(
-            "sources",
-            [sources] if isinstance(texts, str) and _is_flat(sources) else sources,
-            len(summaries),
-            optional=True,
-        )
+        if isinstance(texts, str) and _is_flat(sources):
+            sources = [sources]  # type: ignore[list-item]
+        passages = _parts_beside("sources", sources, len(summaries), optional=True)
         asked = _beside("questions", questions, len(summaries), optional=True)
         rows = [
-            SummaryRow(dialogue=(source or "").strip(), summary=summary, question=question)
+            SummaryRow(summary=summary, question=question, **source_fields(source or ()))
             for source, summary, question in zip(passages, summaries, asked, strict=True)
         ]
-        results = Results[Tagged]()
-        for text, found in zip(summaries, judge_rows(self._tagger, rows), strict=True):
-            words = tuple(WORD.findall(text))
-            if isinstance(found, Unscored):
-                results.append(Tagged(text, words, unscored=found.reason))
-                continue
-            tags, spans = decide(text, found, self._tagger.cutoffs)
-            chances, flagged = tuple(found.wrong.tolist()), found.risk >= self._tagger.cutoffs.summary
-            results.append(Tagged(text, words, tuple(tags), chances, spans, found.risk, flagged))
-        return results
+        return Results(map(partial(_tagged, self._tagger.cutoffs), rows, judge_rows(self._tagger, rows)))
+
+
+def _tagged(cutoffs: Cutoffs, row: SummaryRow, judgement: Judgement | Unscored) -> Tagged:
+    words = tuple(WORD.findall(row.summary))
+    if isinstance(judgement, Unscored):
+        return Tagged(row.summary, words, unscored=judgement.reason, passages=row.passages)
+    found = conclude(row, judgement, cutoffs)
+    return Tagged(
+        row.summary,
+        words,
+        tuple(found.tags),
+        tuple(judgement.wrong.tolist()),
+        found.spans,
+        judgement.risk,
+        found.flagged,
+        sentences=found.sentences,
+        passages=row.passages,
+    )
 
 
 def _check(scorer: Scorer, row: QARow, answered: Answered | Unscored) -> Check:
@@ -169,9 +177,14 @@ def _texts(name: str, values: Any) -> list[str]:
 
 
 def _beside(name: str, values: Any, count: int | None, *, optional: bool) -> list[str | None]:
+    found = _parts_beside(name, values, count, optional=optional)
+    return [None if parts is None else "\n\n".join(parts) for parts in found]
+
+
+def _parts_beside(name: str, values: Any, count: int | None, *, optional: bool) -> list[tuple[str, ...] | None]:
     """A lone text stands for all rows; where it is `optional`, a value may be None or a list of passages."""
     if count is not None and (values is None or isinstance(values, str)):
-        return [values] * count
+        return [None if values is None else (values,)] * count
     if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes | Set):
         raise InsideRayError(f"{name} should be a text or a list of texts, not {type(values).__name__}")
     found = []
@@ -179,7 +192,7 @@ def _beside(name: str, values: Any, count: int | None, *, optional: bool) -> lis
         parts = value if optional and isinstance(value, list | tuple) else [value]
         if not (optional and value is None) and not all(isinstance(part, str) for part in parts):
             raise InsideRayError(f"{name}[{at}] should be text, not {type(value).__name__}")
-        found.append(None if value is None else "\n\n".join(parts))
+        found.append(None if value is None else tuple(parts))
     if count is not None and len(found) != count:
         raise InsideRayError(f"{name} has {len(found)} items, but {count} are needed: one for each row")
     return found

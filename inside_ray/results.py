@@ -6,7 +6,7 @@ from html import escape
 from typing import TypeVar
 
 from inside_ray.detectors.words import SentenceScore, WordScore
-from inside_ray.records import Span, Tag
+from inside_ray.records import Sentence, Span, Tag, Verdict
 
 VERY_SURPRISING = 8.0  # a word is shaded fully at this negative log-likelihood
 
@@ -46,11 +46,20 @@ class Tagged:
     risk: float | None = None  # that some word is wrong
     flagged: bool | None = None
     unscored: str | None = None
+    sentences: tuple[Sentence, ...] = ()
+    passages: tuple[str, ...] = field(default=(), repr=False)  # the source, which their evidence points into
+
+    def evidence(self, sentence: Sentence) -> str | None:
+        """The text of one of its sentences' evidence."""
+        place = sentence.evidence
+        return self.passages[place.passage][place.start : place.end] if place else None
 
     def _repr_html_(self) -> str:
         marks = [(span.start, span.end, 1.0, f"{span.probability:.0%}", str(span.tag)) for span in self.spans]
         line = f"unscored: {self.unscored}" if self.unscored else f"risk {self.risk:.2f}"
-        return _block(_marked(self.text, marks), [line + " · something is missing" * (Tag.M in self.tags)])
+        wrong = [one for one in self.sentences if one.verdict in (Verdict.CONTRADICTED, Verdict.UNSUPPORTED)]
+        reasons = [f"{one.verdict}: {one.text} · source: {self.evidence(one) or 'nothing on it'}" for one in wrong]
+        return _block(_marked(self.text, marks), [line + " · something is missing" * (Tag.M in self.tags), *reasons])
 
 
 Result = TypeVar("Result", Check, Tagged)

@@ -9,6 +9,7 @@ import hypothesis
 import pandas as pd
 import pytest
 import torch
+from transformers import AutoModelForSequenceClassification
 
 from inside_ray.cli.main import main
 from tests import tiny
@@ -60,6 +61,13 @@ def llama_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def encoder_folder(tmp_path_factory):
     return tiny.saved(tiny.encoder_model(), tmp_path_factory.mktemp("tiny-encoder"))
+
+
+@pytest.fixture(scope="session")
+def nli_folder(tmp_path_factory):
+    labels = dict(enumerate(["contradiction", "entailment", "neutral"]))
+    model = tiny.encoder_model(auto_class=AutoModelForSequenceClassification, id2label=labels, initializer_range=0.3)
+    return tiny.saved(model, tmp_path_factory.mktemp("tiny-nli"))
 
 
 @pytest.fixture(scope="session")

@@ -91,7 +91,7 @@ def _run(arguments: Namespace, config: Config) -> int:
     from inside_ray.cli.show import show_outcome
     from inside_ray.runs.stored import StoredRun
 
-    outcome, folder = _in_folder(arguments.out, arguments.command, partial(_pipeline(arguments), config))
+    outcome, folder = _in_folder(arguments.out, arguments.command, partial(_pipeline(arguments, config), config))
     show_outcome(StoredRun.open(folder.path), outcome.tracking)
     return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
 
@@ -133,11 +133,15 @@ def _check(summary: dict[str, Any], most: float) -> int:
     return int(share > most)
 
 
-def _pipeline(arguments: Namespace) -> Callable[..., Any]:
+def _pipeline(arguments: Namespace, config: Config) -> Callable[..., Any]:
     if arguments.command == "train" and arguments.kind == "probe":
         from inside_ray.pipeline.train_probe import train_probe
 
         return train_probe
+    if arguments.command == "train" and (arguments.kind, config.train.recipe) == ("tagger", "head"):
+        from inside_ray.pipeline.train_head import train_head
+
+        return train_head
     if arguments.command == "train":
         from inside_ray.pipeline.train import train
 

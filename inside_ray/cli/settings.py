@@ -13,6 +13,7 @@ from inside_ray.stores import located
 _OVERRIDE = re.compile(r"[\w.-]+=")
 # How a stored run was carried out is no part of a new one, and its URIs have lost their keys.
 _NOT_INHERITED = ("tracking.", "executor", "workers", "max_workers", "model.device", "fail_above")
+_RUNS = ("eval", "score", "tag", "summarize", "train", "sweep")
 
 
 def settings_of(arguments: Namespace) -> Settings:
@@ -41,12 +42,24 @@ def settings_of(arguments: Namespace) -> Settings:
     settings = {key: value for key, value in written.items() if key.removeprefix(SWEEP) not in typed} | typed
     if stored := settings.get("from_run"):
         settings = _stored_settings(str(stored)) | settings
+    settings = _begun_with(getattr(arguments, "out", None)) | settings if command in _RUNS else settings
     if not settings.get("data.sources") and command != "plan":
         if command not in ("eval", "sweep"):
             needed = "a run folder" if command in ("report", "review", "calibrate") else "data"
             raise InsideRayError(f"{command} needs {needed}. See inside-ray {command} --help")
         settings["data.sources"] = [DEMO_QUESTIONS, DEMO_DIALOGUES] if arguments.everything else [DEMO_QUESTIONS]
     return settings
+
+
+def _begun_with(out: str | None) -> Settings:
+    """A run that was begun when `surprise` was the default tagger goes on with it."""
+    if not out:
+        return {}
+    from inside_ray.cli.places import run_folder
+    from inside_ray.runs.folder import RunFolder
+
+    begun = RunFolder(run_folder(out, "")).begun()
+    return {"tagger.name": "surprise"} if begun and begun.settings.get("tagger.name") == "surprise" else {}
 
 
 def _stored_settings(run: str) -> Settings:

@@ -16,6 +16,7 @@ _MODELS = (
     *("tagger.name", "tagger.model", "tagger.nli_model", "train.model", "train.corruptor"),
     *("scoring.similarity_model", "scoring.bertscore_model", "scoring.nli_model", "scoring.judge_model"),
 )
+_MARKS = ("*config.json", "head.safetensors")  # of a model's folder
 _FILES = ("clipping.path", "thresholds", "scoring.probe", "tagger.prompt")
 
 
@@ -23,7 +24,7 @@ def model_path(name: str) -> str:
     """A hub name stays as it is."""
     if "://" in name:
         return downloaded(name)
-    return os.path.abspath(name) if any(Path(name).glob("*config.json")) else name
+    return os.path.abspath(name) if any(any(Path(name).glob(mark)) for mark in _MARKS) else name
 
 
 def _file_path(name: str) -> str:
@@ -40,6 +41,6 @@ def with_absolute_paths(config: Config) -> Config:
         found["from_run"] = os.path.abspath(config.from_run)
     lists = {
         key: [os.path.abspath(name) if os.path.isfile(name) else name for name in settings[key]]
-        for key in ("data.sources", "data.exclude", "plugins")
+        for key in ("data.sources", "data.exclude", "train.passages", "plugins")
     }
     return changed(config, found | lists)

@@ -214,8 +214,8 @@ class Scoring(Section):
 
 
 class Tagging(Section):
-    name: str = "surprise"
-    """`surprise`, `prompted`, `all_o`, `every_word`, `not_in_source`, a plug-in's, or a trained folder (`--tagger`)."""
+    name: str = "grounded"
+    """`grounded`, `surprise`, `prompted`, a baseline's or a plug-in's name, a folder or a hub model (`--tagger`)."""
     model: str = "google/flan-t5-base"
     """For `surprise`: its encoder-decoder model. Probabilities are calibrated for the default alone."""
     nli_model: str = NLI_MODEL
@@ -225,7 +225,7 @@ class Tagging(Section):
     use_reference: bool = False
     """Show a trained tagger the gold summary too."""
     threshold: float | None = Field(default=None, ge=0, le=1)
-    """Mark words at or above this probability. Unset: the tagger's own."""
+    """Mark words, or flag sentences where a tagger judges those, from this probability on. Unset: the tagger's own."""
 
 
 class Api(Section):
@@ -255,7 +255,7 @@ class Train(Section):
     learning_rate: float | None = Field(default=None, gt=0)
     """Peak learning rate; it warms up, then falls to zero."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Dialogues (for `qlora`, summaries) in one step of one worker."""
+    """Dialogues (for `qlora`, summaries; for a head, sentences) in one step of one worker."""
     held_out: int = Field(default=200, ge=1)
     """The most labelled dialogues to hold out, and the most unlabelled ones."""
     validate_steps: int | None = Field(default=None, ge=1)
@@ -264,8 +264,12 @@ class Train(Section):
     """Steps between checkpoints."""
     synthetic: int = Field(default=3, ge=0, le=100)
     """For `tagger` and `joint`: synthetic errors for each dialogue in each epoch."""
-    recipe: Literal["six_tag", "proxy"] = "six_tag"
-    """For `tagger`: `proxy` is the binary tagger of Zhou et al., trained on BART's corruptions alone."""
+    recipe: Literal["six_tag", "proxy", "head"] = "six_tag"
+    """For `tagger`: `proxy` is the binary tagger of Zhou et al.; `head` fits a head like the default tagger's."""
+    passages: Texts = ()
+    """For the recipe `head`: question sets with passages, such as `squad`, to plant errors in."""
+    planted: int = Field(default=80, ge=0, le=100_000)
+    """For the recipe `head`: how many of those passages, and as many made-up JSON records, get planted errors."""
     corruptor: str = "facebook/bart-base"
     """For `tagger`: the model that fills in noised summaries for the proxy."""
     layers: int = Field(default=6, ge=1)

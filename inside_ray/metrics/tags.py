@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from inside_ray.data.ragtruth import TASK
 from inside_ray.data.splits import dialogue_key
 from inside_ray.metrics.answers import numbers
 from inside_ray.metrics.bootstrap import Metric, Resampling, Statistic, estimate, mean, ratio
@@ -14,6 +16,7 @@ from inside_ray.metrics.rouge import ROUGE_KINDS
 from inside_ray.records import ERROR_TAGS, INVALID_REPLY, Floats, Tag
 
 TAGS = tuple(map(str, Tag))
+MOST_TASKS, _BY_TASK = 10, ("response_f1", "character_f1", "auroc", "faithful_flagged")
 Summary = dict[str, Any]  # a row of summaries/
 
 
@@ -96,6 +99,8 @@ def _summary_statistics(table: pa.Table, rows: Sequence[Summary]) -> dict[str, S
         faulty, flagged = numbers(table, "gold_faulty"), numbers(table, "flagged")
         caught, false = (mean(np.where(faulty == label, flagged, np.nan)) for label in (1, 0))
         statistics["balanced_accuracy"] = lambda weights: (caught(weights) + 1 - false(weights)) / 2
+        statistics["response_f1"] = ratio(np.nan_to_num(2 * faulty * flagged), np.nan_to_num(faulty + flagged))
+        statistics |= {"faulty_flagged": caught, "faithful_flagged": false}
     # Sets such as CONFIT name the kinds of error in a summary, but not its words.
     kinds = [
         (row["gold_kinds"], row["tags"]) if not (row["unscored"] or row["gold_tags"]) else (None, ()) for row in rows
@@ -104,6 +109,42 @@ def _summary_statistics(table: pa.Table, rows: Sequence[Summary]) -> dict[str, S
         gold, found = np.array([(tag in g, tag in t) if g is not None else (0, 0) for g, t in kinds], float).T
         statistics[f"summary_f1_{tag}"] = ratio(2 * gold * found, gold + found)
     return statistics
+
+
+def _character_statistics(rows: Sequence[Summary]) -> dict[str, Statistic]:
+    """RAGTruth's measure: F1 over all the characters of the texts, pooled."""
+    counts = np.zeros((2, len(rows)))
+    labelled = [at for at, row in enumerate(rows) if row.get("gold_spans") is not None and not row["unscored"]]
+    for at in labelled:
+        gold, found = (
+            {place for span in rows[at][name] for place in range(span["start"], span["end"])}
+            for name in ("gold_spans", "spans")
+        )
+        counts[:, at] = 2 * len(gold & found), len(gold) + len(found)
+    return {"character_f1": ratio(*counts)} if labelled else {}
+
+
+def _task_statistics(table: pa.Table) -> dict[str, Statistic]:
+    """Tasks differ in their share of faulty rows, so a pooled figure rewards guessing the task. Each gets its own."""
+    tasks = table[TASK].to_pylist() if TASK in table.column_names else []
+    names = sorted(set(filter(None, tasks)))
+    if not 1 < len(names) <= MOST_TASKS:
+        return {}
+    statistics: dict[str, Statistic] = {}
+    for name in names:
+        own = np.flatnonzero([task == name for task in tasks])
+        part = table.take(own)
+        rows = part.to_pylist()
+        found = _summary_statistics(part, rows) | _character_statistics(rows)
+        statistics |= {f"{key}, {name}": _on_rows(found[key], own) for key in _BY_TASK if key in found}
+    aurocs = [statistics[key] for name in names if (key := f"auroc, {name}") in statistics]
+    if len(aurocs) == len(names):
+        statistics["mean_task_auroc"] = lambda weights: np.mean([auroc(weights) for auroc in aurocs], axis=0)
+    return statistics
+
+
+def _on_rows(statistic: Statistic, rows: NDArray[np.integer]) -> Statistic:
+    return lambda weights: statistic(weights[:, rows])
 
 
 def _writer_statistics(table: pa.Table) -> dict[str, Statistic]:
@@ -127,7 +168,9 @@ def tag_statistics(table: pa.Table) -> dict[str, Statistic]:
     return {
         **_writer_statistics(table),
         **_word_statistics(rows),
+        **_character_statistics(rows),
         **_summary_statistics(table, rows),
+        **_task_statistics(table),
         "flagged_summaries": mean(numbers(table, "flagged")),
         "flagged_words": _share_marked(table["tags"].to_pylist()),
         "mean_risk": mean(numbers(table, "risk")),

@@ -9,13 +9,24 @@ from inside_ray.report.compare import Comparison
 from inside_ray.report.grid import Grid
 
 Entry = dict[str, Any]  # a metric of summary.json
-_HEADLINES = ("f1_without_m", "auroc", "rougeL", "flagged_summaries", "loss", "word_f1")
+_HEADLINES = (
+    "response_f1",
+    "faithful_flagged",
+    "f1_without_m",
+    "auroc",
+    "rougeL",
+    "flagged_summaries",
+    "loss",
+    "word_f1",
+)
 _PAIRED = {f"auroc_vs_{name}": f"less {name}" for name in ("best", *BASELINES)}
 _MEANINGS = {
     "f1_without_m": "word F1",
-    "auroc": "summary-level AUROC",
+    "response_f1": "F1 of the flag",
+    "faithful_flagged": "share of faithful texts flagged",
+    "auroc": "AUROC of the risk",
     "rougeL": "ROUGE-L",
-    "flagged_summaries": "share of summaries flagged",
+    "flagged_summaries": "share of texts flagged",
     "word_f1": "word F1",
 }
 

@@ -5,9 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inside_ray.records import ERROR_TAGS, Floats, Span, SummaryRow, Tag, Unscored
-from inside_ray.text.words import find_words, spans_of_tags
+from inside_ray.text.sentences import trimmed_sentences
+from inside_ray.text.words import find_words, overlapping, spans_of_tags
+
+
+@dataclass(frozen=True)
+class SentenceJudgement:
+    probability: float  # that something in it is wrong
+    contradicted: bool = False  # if it is wrong: whether the source says otherwise
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,15 @@ class Judgement:
     kinds: Floats  # [words, 4] the chance of each of ERROR_TAGS, if it is
     risk: float  # the chance that some word is wrong
     missing: float | None = None  # the chance of M; None from a tagger that cannot tell
+    # From a tagger that judges whole sentences, and chooses its own spans inside those that it flags:
+    sentences: tuple[SentenceJudgement, ...] | None = None  # one for each of `trimmed_sentences`
+    marked: NDArray[np.bool_] | None = None  # [words]
+
+    @classmethod
+    def untyped(cls, wrong: Floats) -> "Judgement":
+        """From a tagger that says nothing of kinds, so its wrong words are N. The risk is the likeliest word's."""
+        kinds = np.tile([float(tag is Tag.N) for tag in ERROR_TAGS], (len(wrong), 1))
+        return cls(wrong, kinds, float(wrong.max()))
 
     @classmethod
     def certain(cls, tags: Sequence[Tag]) -> "Judgement":
@@ -62,17 +79,24 @@ def judge_rows(tagger: WordJudge, rows: Sequence[SummaryRow]) -> list[Judgement 
 
 def _with_question(row: SummaryRow) -> SummaryRow:
     """An answer may repeat what the question says."""
-    return replace(row, dialogue=f"{row.dialogue}\n\n{row.question}") if row.question else row
+    if not row.question:
+        return row
+    return replace(row, dialogue=f"{row.dialogue}\n\n{row.question}", given_passages=row.passages)
 
 
 def decide(summary: str, judgement: Judgement, cutoffs: Cutoffs) -> tuple[list[Tag], tuple[Span, ...]]:
     """A tag for each word and one for [EOS], and the spans that they make."""
+    marked = judgement.wrong >= cutoffs.word if judgement.marked is None else judgement.marked
     tags = [
-        ERROR_TAGS[int(kinds.argmax())] if wrong >= cutoffs.word else Tag.O
-        for wrong, kinds in zip(judgement.wrong, judgement.kinds, strict=True)
+        ERROR_TAGS[int(kinds.argmax())] if mark else Tag.O for mark, kinds in zip(marked, judgement.kinds, strict=True)
     ]
     missing = judgement.missing is not None and judgement.missing >= cutoffs.missing
-    spans = spans_of_tags(find_words(summary), tags, judgement.wrong.tolist())
+    words, chances = find_words(summary), judgement.wrong.tolist()
+    spans = spans_of_tags(words, tags, chances)
+    if judgement.sentences is not None:  # no span runs on into the next sentence
+        runs = (overlapping(words, start, end) for start, end in trimmed_sentences(summary))
+        parts = (slice(run.start, run.stop) for run in runs)
+        spans = tuple(span for part in parts for span in spans_of_tags(words[part], tags[part], chances[part]))
     return [*tags, Tag.M if missing else Tag.O], spans
 
 

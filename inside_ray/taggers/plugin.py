@@ -8,7 +8,7 @@ import numpy as np
 from inside_ray.components import Fingerprint, Locate
 from inside_ray.errors import InsideRayError
 from inside_ray.plugins import check_name_is_free, plugin_failure, plugin_fingerprint
-from inside_ray.records import ERROR_TAGS, SummaryRow, Tag, Unscored
+from inside_ray.records import SummaryRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.registry import TAGGERS
@@ -40,8 +40,6 @@ def tagger(name: str) -> Callable[[Rate], Rate]:
 
 
 class FunctionTagger:
-    """The function says nothing of kinds, so its wrong words are N. A text is as risky as its likeliest word."""
-
     cutoffs = Cutoffs()
 
     def __init__(self, rate: Rate) -> None:
@@ -63,5 +61,4 @@ class FunctionTagger:
             return Unscored(f"the plug-in must give one number a word: it gave {wrong.size} for {len(words)}")
         if not ((wrong >= 0) & (wrong <= 1)).all():
             return Unscored("the plug-in gave a number that is no probability")
-        kinds = np.tile([float(tag is Tag.N) for tag in ERROR_TAGS], (len(words), 1))
-        return Judgement(wrong, kinds, float(wrong.max()))
+        return Judgement.untyped(wrong)

@@ -11,6 +11,7 @@ from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import describe_model
 from inside_ray.stores import file_digest
 from inside_ray.taggers.calibration import CALIBRATION_FILE
+from inside_ray.taggers.grounded.file import HEAD_FILE, SHIPPED_HEAD, read_about
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.replying import ReplyingTagger
@@ -18,6 +19,29 @@ from inside_ray.taggers.templates import read_template
 from inside_ray.taggers.trivial import TRIVIAL_RULES, TrivialTagger
 
 MEMORY_GB = 4  # a large encoder, or the two models of `surprise`, and their activations
+
+
+class GroundedPart(TaggerPart):
+    """With the head that ships in the package, or with that of a folder."""
+
+    def _head_file(self, locate: Locate = str) -> Path:
+        name = self.settings.name
+        return SHIPPED_HEAD if name in TAGGERS else Path(locate(name), HEAD_FILE)
+
+    @property
+    def needs(self) -> Needs:
+        return Needs((self.settings.name, read_about(self._head_file()).backbone), gpu=True, memory_gb=MEMORY_GB)
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        backbone = _revision(read_about(self._head_file()).backbone)
+        return Fingerprint(digests={"tagger": backbone, "tagger's head": file_digest(self._head_file())})
+
+    def build(self, locate: Locate) -> WordJudge:
+        from inside_ray.taggers.grounded.tagger import GroundedTagger
+
+        path = self._head_file(locate)
+        return GroundedTagger(path, self.own_model(locate(read_about(path).backbone)), self.settings.threshold)
 
 
 class SurprisePart(TaggerPart):
@@ -57,8 +81,8 @@ class PromptedPart(TaggerPart):
         return ConstrainedTagger(template, backend.sampler)
 
 
-class TrainedPart(TaggerPart):
-    takes_reference = True
+class ModelPart(TaggerPart):
+    """One whose name is that of its model."""
 
     @property
     def needs(self) -> Needs:
@@ -66,13 +90,35 @@ class TrainedPart(TaggerPart):
 
     @property
     def fingerprint(self) -> Fingerprint:
+        return Fingerprint(digests={"tagger": _revision(self.settings.name)})
+
+
+class TrainedPart(ModelPart):
+    takes_reference = True
+
+    @property
+    def fingerprint(self) -> Fingerprint:
         calibration = file_digest(Path(self.settings.name, CALIBRATION_FILE))
-        return Fingerprint(digests={"tagger": _revision(self.settings.name), "tagger's calibration": calibration})
+        return super().fingerprint | Fingerprint(digests={"tagger's calibration": calibration})
 
     def build(self, locate: Locate) -> WordJudge:
         from inside_ray.taggers.trained import TrainedTagger
 
         return TrainedTagger(self.own_model(locate(self.settings.name)), self.settings.use_reference)
+
+
+class LettucePart(ModelPart):
+    def build(self, locate: Locate) -> WordJudge:
+        from inside_ray.taggers.lettuce import LettuceTagger
+
+        return LettuceTagger(self.own_model(locate(self.settings.name)))
+
+
+class ClassifierPart(ModelPart):
+    def build(self, locate: Locate) -> WordJudge:
+        from inside_ray.taggers.classifier import ClassifierTagger
+
+        return ClassifierTagger(self.own_model(locate(self.settings.name)))
 
 
 class TrivialPart(TaggerPart):
@@ -81,6 +127,7 @@ class TrivialPart(TaggerPart):
 
 
 TAGGERS: dict[str, type[TaggerPart]] = {
+    "grounded": GroundedPart,
     "surprise": SurprisePart,
     "prompted": PromptedPart,
     **dict.fromkeys(TRIVIAL_RULES, TrivialPart),
@@ -100,11 +147,24 @@ def _find(name: str) -> type[TaggerPart]:
         return TAGGERS[name]
     if (Path(name) / CALIBRATION_FILE).is_file():
         return TrainedPart
-    if Path(name).is_dir() or "/" in name:
-        raise InsideRayError(
-            f"{name} is no finished folder of `train tagger` or `train joint`: it has no {CALIBRATION_FILE}"
-        )
-    raise unknown("tagger", name, TAGGERS)
+    if (Path(name) / HEAD_FILE).is_file():
+        return GroundedPart
+    if not Path(name).is_dir() and "/" not in name:
+        raise unknown("tagger", name, TAGGERS)
+    config = (
+        {}
+        if Path(name).is_dir() and not Path(name, "config.json").exists()
+        else describe_model(Model(name=name)).config
+    )
+    architectures = " ".join(config.get("architectures") or ())
+    if "ForSequenceClassification" in architectures:
+        return ClassifierPart
+    if "ForTokenClassification" in architectures and len(config.get("id2label", "01")) == 2:
+        return LettucePart
+    raise InsideRayError(
+        f"{name} is no tagger. Give a finished folder of `train tagger` or `train joint`, a token classifier with two "
+        "labels as LettuceDetect's are, or an NLI or fact-checking sequence classifier"
+    )
 
 
 def _revision(name: str) -> str:

@@ -1,7 +1,7 @@
-"""The default tagger, which needs no training: a summariser's surprise at each word, and an NLI model's doubt.
+"""A tagger for dialogues that needs no training: a summariser's surprise at each word, and an NLI model's doubt.
 
 A few signals are added up with fixed weights. These and the thresholds were fitted to the first 800 summaries
-of RefMatters' SAMSum training split; `benchmarks/fit_default_tagger.py` fits them anew.
+of RefMatters' SAMSum training split; `benchmarks/fit_surprise.py` fits them anew.
 """
 
 from collections.abc import Sequence, Set

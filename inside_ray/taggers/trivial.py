@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from inside_ray.records import SummaryRow, Tag
 from inside_ray.taggers.judgement import Cutoffs, Judgement
-from inside_ray.text.words import WORD
+from inside_ray.text.words import WORD, word_key
 
 # Whether a word is wrong, given the source's words; both in lower case.
 TRIVIAL_RULES: dict[str, Callable[[str, set[str]], bool]] = {
@@ -24,6 +24,6 @@ class TrivialTagger:
         return [self._judge(row) for row in rows]
 
     def _judge(self, row: SummaryRow) -> Judgement:
-        source = {word.lower() for word in WORD.findall(row.dialogue)}
-        tags = [Tag.N if self._is_wrong(word.lower(), source) else Tag.O for word in WORD.findall(row.summary)]
+        source = {word_key(word) for word in WORD.findall(row.dialogue)}
+        tags = [Tag.N if self._is_wrong(word_key(word), source) else Tag.O for word in WORD.findall(row.summary)]
         return Judgement.certain([*tags, Tag.O])

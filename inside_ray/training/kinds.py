@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _KEYS = ("model", "epochs", "learning_rate", "batch_size")
 DEFAULTS = {
     "tagger": (NLI_MODEL, 1, 4e-5, 2),
+    "head": (NLI_MODEL, 10, 5e-3, 64),
     "proxy": ("FacebookAI/roberta-base", 2, 2e-5, 2),
     "joint": ("facebook/bart-base", 3, 5e-5, 2),
     "qlora": ("HuggingFaceTB/SmolLM2-135M-Instruct", 1, 1e-3, 2),
@@ -24,7 +25,7 @@ _MODEL_TYPES = {"tagger": ("deberta-v2", "roberta", "xlm-roberta", "bert", "elec
 
 
 def with_defaults(kind: str, settings: Train) -> Train:
-    defaults = DEFAULTS["proxy" if (kind, settings.recipe) == ("tagger", "proxy") else kind]
+    defaults = DEFAULTS[settings.recipe if kind == "tagger" and settings.recipe != "six_tag" else kind]
     return settings.replace(
         **{key: getattr(settings, key) or value for key, value in zip(_KEYS, defaults, strict=True)}
     )

@@ -131,26 +131,26 @@ def test_a_user_can_bring_a_template_and_a_bad_one_is_named(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def default_tagger():
+def surprise_tagger():
     return tagger_of("surprise")
 
 
-def test_the_default_tagger_finds_the_wrong_day_and_leaves_unreadable_text_unscored(default_tagger):
-    results = judge_rows(default_tagger, AWKWARD)
+def test_surprise_finds_the_wrong_day_and_leaves_unreadable_text_unscored(surprise_tagger):
+    results = judge_rows(surprise_tagger, AWKWARD)
     assert_valid(AWKWARD, results)
-    _, spans = decide(AWKWARD[1].summary, results[1], default_tagger.cutoffs)
+    _, spans = decide(AWKWARD[1].summary, results[1], surprise_tagger.cutoffs)
     likeliest = max(spans, key=lambda span: span.probability)
     assert likeliest.tag == "C" and AWKWARD[1].summary[likeliest.start : likeliest.end].endswith("Monday")
-    (result,) = default_tagger.judge([SummaryRow(dialogue="東京です", summary="大阪 です")])
+    (result,) = surprise_tagger.judge([SummaryRow(dialogue="東京です", summary="大阪 です")])
     assert "Latin" in result.reason
 
 
-def test_the_default_tagger_takes_support_from_the_last_window(default_tagger, monkeypatch):
+def test_surprise_takes_support_from_the_last_window(surprise_tagger, monkeypatch):
     monkeypatch.setattr(surprise, "SOURCE_TOKENS", 32)
     filler = "Ann: How are you?\nBob: Fine, thanks.\n" * 3
     rows = [
         SummaryRow(dialogue=f"{filler}Bob: I bought a {thing}.", summary="Bob bought a canoe.")
         for thing in ("canoe", "lamp")
     ]
-    supported, unsupported = default_tagger.judge(rows)
-    assert supported.wrong[-1] < default_tagger.cutoffs.word < unsupported.wrong[-1]
+    supported, unsupported = surprise_tagger.judge(rows)
+    assert supported.wrong[-1] < surprise_tagger.cutoffs.word < unsupported.wrong[-1]

@@ -1,20 +1,31 @@
 """The table `summaries/`: each text's tags, spans and risk, beside its gold labels."""
 
+from dataclasses import asdict
+
 import pyarrow as pa
 
 from inside_ray.records import SummaryRow, Unscored
 from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
-from inside_ray.taggers.judgement import Cutoffs, Judgement, decide
+from inside_ray.taggers.judgement import Cutoffs, Judgement
+from inside_ray.taggers.verdicts import conclude
 from inside_ray.text.words import WORD, gold_tags
 
 _SPAN = pa.struct([("start", pa.int64()), ("end", pa.int64()), ("tag", TEXT), ("probability", NUMBER)])
+_EVIDENCE = pa.struct([(name, pa.int64()) for name in ("passage", "start", "end")])
+_SENTENCE = pa.struct(
+    [
+        *[("start", pa.int64()), ("end", pa.int64()), ("text", TEXT)],
+        *[("verdict", TEXT), ("probability", NUMBER), ("evidence", _EVIDENCE)],
+    ]
+)
 TAGGED = pa.schema(
     [
         *IDENTITY,
         *[("dialogue", TEXT), ("summary", TEXT), ("words", TEXTS), ("tags", TEXTS), ("spans", pa.list_(_SPAN))],
         *[("risk", NUMBER), ("unscored", TEXT), ("flagged", FLAG), ("probabilities", pa.list_(NUMBER))],
         *[("missing_risk", NUMBER), ("reference_summary", TEXT), ("gold_tags", TEXTS), ("gold_kinds", TEXTS)],
-        *[("gold_faulty", FLAG), ("gold_missing", FLAG)],
+        *[("gold_faulty", FLAG), ("gold_missing", FLAG), ("gold_spans", pa.list_(_SPAN))],
+        *[("sentences", pa.list_(_SENTENCE)), ("passages", TEXTS)],
     ]
 )
 
@@ -26,18 +37,21 @@ def tagged_values(row: SummaryRow, judgement: Judgement | Unscored, cutoffs: Cut
         "words": WORD.findall(row.summary),
         "reference_summary": row.reference,
         "gold_tags": gold_tags(row),
+        "passages": row.passages,
+        "gold_spans": None if row.spans is None else list(map(vars, row.spans)),
         "gold_kinds": row.kinds,
         "gold_faulty": row.faulty,
         "gold_missing": row.missing,
     }
     if isinstance(judgement, Unscored):
         return values | {"unscored": judgement.reason}
-    tags, spans = decide(row.summary, judgement, cutoffs)
+    found = conclude(row, judgement, cutoffs)
     return values | {
-        "tags": tags,
-        "spans": list(map(vars, spans)),
+        "tags": found.tags,
+        "spans": list(map(vars, found.spans)),
+        "sentences": list(map(asdict, found.sentences)),
         "risk": judgement.risk,
-        "flagged": judgement.risk >= cutoffs.summary,
+        "flagged": found.flagged,
         "probabilities": judgement.wrong.tolist(),
         "missing_risk": judgement.missing,
     }

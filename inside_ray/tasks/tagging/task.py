@@ -11,15 +11,16 @@ from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.tags import confusion_matrix, dialogue_groups, tag_metrics, tag_statistics, words_in
 from inside_ray.records import ERROR_TAGS
 from inside_ray.report import plots
-from inside_ray.report.grid import SHOWN_ROWS, Marks
+from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Marks
 from inside_ray.report.listing import MOST_CHARACTERS, Item, Listing, riskiest, segments, shortened
 from inside_ray.report.plots import Plot
 from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.base import Groups, Measured, Task
+from inside_ray.tasks.tagging.findings import findings_of, numbered_source, wording_of
 
-MOST_SUMMARISERS = 20
+MOST_SUMMARISERS, MOST_FINDINGS = 20, 30
 
 
 def _pair_key(row: Item) -> Hashable:
@@ -38,15 +39,23 @@ class Tagging(Task):
         return Measured(metrics, rows["unscored"].to_pylist(), rows["flagged"].to_pylist(), {"confusion": confusion})
 
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
+        table = run.folder.read(SUMMARIES)
+        names = wording_of(run, table)
+
         def item(row: Item) -> Item:
             spans = [span for span in row["spans"] or () if span["end"] <= MOST_CHARACTERS]
             return {
                 "segments": list(segments(shortened(row["summary"]), spans)),
                 "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
-                "details": {"source": shortened(row["dialogue"]), "reference": shortened(row["reference_summary"])},
+                "findings": list(map(vars, findings_of(row, names)))[:MOST_FINDINGS],
+                "details": {
+                    "question": shortened(row.get("question")),
+                    names.source: shortened(numbered_source(row)),
+                    "reference": shortened(row["reference_summary"]),
+                },
             }
 
-        return riskiest(f"Summaries of {run.name}", run.folder.read(SUMMARIES), "risk", item, shared_by)
+        return riskiest(f"{names.texts.capitalize()} of {run.name}", table, "risk", item, shared_by)
 
     def plots(self, run: StoredRun) -> Iterator[Plot]:
         for dataset, matrix in run.summary.get("confusion", {}).items():
@@ -68,11 +77,18 @@ class Tagging(Task):
             )
 
     def highlights(self, run: StoredRun) -> Iterator[Marks]:
-        rows = run.folder.read(SUMMARIES, ["id", "summary", "spans", "risk"]).sort_by([("risk", "descending")])
-        lines = [
-            [(f"{row['id']} (risk {row['risk']:.2f}): ", None), *segments(row["summary"], row["spans"])]
-            for row in rows.slice(0, SHOWN_ROWS).to_pylist()
-            if row["spans"]
-        ]
+        table = run.folder.read(SUMMARIES)
+        lines: list[list[tuple[str, str | None]]] = []
+        names = wording_of(run, table)
+        for row in table.sort_by([("risk", "descending")]).slice(0, SHOWN_ROWS).to_pylist():
+            if findings := findings_of(row, names, SHOWN_CHARACTERS):
+                lines.append([(f"{row['id']} (risk {row['risk']:.2f})", None)])
+                for finding in findings[:SHOWN_ROWS]:
+                    lines += [
+                        [(f"  {finding.verdict}: ", None), *finding.segments],
+                        [(f"    {finding.evidence}", None)],
+                    ]
+                if len(findings) > SHOWN_ROWS:
+                    lines.append([(f"  and {len(findings) - SHOWN_ROWS} more sentences", None)])
         if lines:
-            yield Marks("The riskiest summaries (W person, OB object, C circumstance, N other)", lines)
+            yield Marks(f"The riskiest {names.texts} (W person, OB object, C circumstance, N other)", lines)

@@ -1,6 +1,6 @@
 """Fits the constants at the top of inside_ray/taggers/surprise.py to summaries with labelled spans.
 
-    python benchmarks/fit_default_tagger.py refmatters-samsum-train.json --rows 800
+    python benchmarks/fit_surprise.py refmatters-samsum-train.json --rows 800
 
 Give it training data only.
 """

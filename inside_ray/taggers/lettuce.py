@@ -1,0 +1,63 @@
+"""A token classifier in LettuceDetect's format: label 1 on a token of the answer says that it is unsupported."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from transformers import AutoModelForTokenClassification
+
+from inside_ray.config.schema import Model
+from inside_ray.models.loading import load, window_of
+from inside_ray.records import Floats, SummaryRow, Unscored
+from inside_ray.taggers.judgement import Cutoffs, Judgement
+from inside_ray.text.windows import text_windows
+from inside_ray.text.words import find_words, tokens_of_words
+
+MOST_TOKENS, LEAST_SOURCE_TOKENS = 4096, 32
+# The input format of these models, which they were trained on to the letter.
+_ANSWER = (
+    "Briefly answer the following question:\n{question}\nBear in mind that your response should be strictly based on "
+    "the following {count} passages:\n{passages}\nIn case the passages do not contain the necessary information to "
+    'answer the question, please reply with: "Unable to answer based on given passages."\noutput:'
+)
+_SUMMARY = "Summarize the following text:\n{passages}\noutput:"
+
+
+class LettuceTagger:
+    cutoffs = Cutoffs()
+
+    def __init__(self, settings: Model) -> None:
+        self._model, self._tokenizer = load(AutoModelForTokenClassification, settings)
+        self._window = min(MOST_TOKENS, (window_of(self._model.config) or MOST_TOKENS + 2) - 2)
+
+    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+        return list(map(self._judge, rows))
+
+    def _judge(self, row: SummaryRow) -> Judgement | Unscored:
+        """A source that is too long is read in windows, and a word is right if any of them supports it."""
+        prompts = [_prompt(row.passages, row.question)]
+        if self._length(prompts[0], row.summary) > self._window:
+            room = self._window - self._length(_prompt([""], row.question), row.summary) - 8
+            if room < LEAST_SOURCE_TOKENS:
+                return Unscored("the text leaves no room for its source in the tagger's window")
+            windows = text_windows("\n".join(row.passages), self._tokenizer, room)
+            prompts = [_prompt([window], row.question) for window in windows]
+        return Judgement.untyped(np.min([self._chances(prompt, row.summary) for prompt in prompts], axis=0))
+
+    def _length(self, prompt: str, text: str) -> int:
+        return len(self._tokenizer(prompt, text, split_special_tokens=True, verbose=False).input_ids)
+
+    @torch.inference_mode()
+    def _chances(self, prompt: str, text: str) -> Floats:
+        """A word is as likely wrong as its likeliest token."""
+        encoded = self._tokenizer(prompt, text, split_special_tokens=True, return_offsets_mapping=True)
+        own = [at for at, part in enumerate(encoded.sequence_ids()) if part == 1]
+        logits = self._model(input_ids=torch.tensor([encoded.input_ids], device=self._model.device)).logits[0, own]
+        chances = logits.softmax(-1)[:, 1].double().cpu().numpy()
+        tokens = tokens_of_words(find_words(text), [encoded.offset_mapping[at] for at in own])
+        return np.array([chances[indices].max(initial=0) for indices in tokens])
+
+
+def _prompt(passages: Sequence[str], question: str | None) -> str:
+    numbered = "\n".join(f"passage {number}: {passage}" for number, passage in enumerate(passages, 1))
+    return (_ANSWER if question else _SUMMARY).format(question=question, count=len(passages), passages=numbered)

@@ -1,0 +1,64 @@
+"""From any tagger's judgement to what the user gets: tags, spans, a flag, and each sentence's verdict and evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from inside_ray.records import Sentence, SourceSpan, Span, SummaryRow, Tag, Verdict
+from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement, decide
+from inside_ray.text.claims import is_heading, makes_no_claim, without_asides
+from inside_ray.text.overlap import SourceIndex, content_stems, index_of
+from inside_ray.text.sentences import trimmed_sentences
+from inside_ray.text.words import find_words, overlapping
+
+# What a marked word counts for in finding evidence. A wrong name or number often stands elsewhere in the source,
+# but a wrong claim is about the part that has its words.
+MARKED_NAME, MARKED_CLAIM = 0.3, 1.5
+FEW_STEMS = 2  # a sentence with no more than these is looked up together with its question
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    tags: list[Tag]  # one for each word, then one for [EOS]
+    spans: tuple[Span, ...]
+    flagged: bool
+    sentences: tuple[Sentence, ...]
+
+
+def conclude(row: SummaryRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclusion:
+    tags, spans = decide(row.summary, judgement, cutoffs)
+    words, places = find_words(row.summary), trimmed_sentences(row.summary)
+    judged = judgement.sentences or [
+        SentenceJudgement(float(judgement.wrong[overlapping(words, start, end)].max())) for start, end in places
+    ]
+    sentences = tuple(
+        _sentence(row, start, end, own, [span for span in spans if span.start < end and span.end > start])
+        for (start, end), own in zip(places, judged, strict=True)
+    )
+    flagged = judgement.risk >= cutoffs.summary if judgement.marked is None else bool(spans)
+    return Conclusion(tags, spans, flagged, sentences)
+
+
+def _sentence(row: SummaryRow, start: int, end: int, judged: SentenceJudgement, spans: Sequence[Span]) -> Sentence:
+    text = row.summary[start:end]
+    if not spans and (makes_no_claim(text) or is_heading(text)):
+        return Sentence(start, end, text, Verdict.NO_CLAIM, judged.probability, None)
+    emphasis = {
+        stem: MARKED_CLAIM if span.tag is Tag.N else MARKED_NAME
+        for span in spans
+        for stem in content_stems(row.summary[span.start : span.end])
+    }
+    evidence = _evidence(index_of(row.passages), without_asides(text), emphasis, row.question)
+    verdict = Verdict.SUPPORTED
+    if spans:
+        verdict = Verdict.CONTRADICTED if judged.contradicted and evidence else Verdict.UNSUPPORTED
+    return Sentence(start, end, text, verdict, judged.probability, evidence)
+
+
+def _evidence(
+    index: SourceIndex, sentence: str, emphasis: Mapping[str, float], question: str | None
+) -> SourceSpan | None:
+    stems = content_stems(sentence)
+    if question and len(stems) <= FEW_STEMS:
+        stems |= content_stems(question)
+    at = index.nearest(stems, emphasis)
+    return None if at is None else SourceSpan(*index.statements[at][:3])

@@ -1,0 +1,1 @@
+"""Fitting the default tagger's head on a frozen backbone."""

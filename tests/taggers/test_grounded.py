@@ -1,0 +1,97 @@
+"""The default tagger, with its real backbone and the head that ships."""
+
+import json
+
+import numpy as np
+import pytest
+
+from inside_ray import Tagger
+from inside_ray.taggers.grounded.file import SHIPPED_HEAD
+from inside_ray.taggers.grounded.marks import kind_of, spans_in
+from tests.tiny import CASES
+
+PASSAGES = ["The town lies on the river Aire.", "", "  Its bridge opened in 1931.\r\nThe bridge is made of steel."]
+FAITHFUL = "The steel bridge has been open since 1931."
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    return Tagger()
+
+
+def marked(found):
+    return [(found.text[span.start : span.end], span.tag) for span in found.spans]
+
+
+def test_the_head_is_small():
+    assert SHIPPED_HEAD.stat().st_size < 5e6
+
+
+def test_only_the_false_date_is_flagged_and_a_refusal_makes_no_claim(tagger):
+    rows = list(map(json.loads, (CASES / "refusal.jsonl").read_text().splitlines()))
+    refusal, faithful, false = tagger.tag(*([row[name] for row in rows] for name in ("context", "answer", "question")))
+    assert [one.sentences[0].verdict for one in (refusal, faithful, false)] == ["no_claim", "supported", "contradicted"]
+    assert [one.flagged for one in (refusal, faithful, false)] == [False, False, True]
+    assert marked(false) == [("1975", "C")] and false.evidence(false.sentences[0]) == "The bridge opened in 1931."
+
+
+def test_courtesies_citations_and_repeats_add_no_risk(tagger):
+    texts = [
+        FAITHFUL,
+        f"Hello! {FAITHFUL} Hope that helps.",
+        f"1. Therefore, {FAITHFUL[:-1]} (passage 3).",
+        f"{FAITHFUL} " * 9,
+    ]
+    found = tagger.tag([PASSAGES] * 4, texts)
+    assert [one.risk for one in found] == pytest.approx([found[0].risk] * 4) and not any(one.spans for one in found)
+    assert [one.verdict for one in found[1].sentences] == ["no_claim", "supported", "no_claim"]
+
+
+def test_an_invented_clause_is_one_span_and_evidence_counts_in_the_passage_as_it_was_given(tagger):
+    (found,) = tagger.tag(PASSAGES, "The bridge is made of steel, and has won several awards for its design.")
+    ((text, tag),), (sentence,) = marked(found), found.sentences
+    assert "won several awards" in text and "steel" not in text and (tag, sentence.verdict) == ("N", "unsupported")
+    place = sentence.evidence
+    assert (place.passage, PASSAGES[2][place.start : place.end]) == (2, "The bridge is made of steel.")
+
+
+def test_an_error_against_the_last_paragraph_of_a_long_source_is_found(tagger):
+    source = "\n\n".join(
+        [*(f"Stall {n} of the market sells fruit and bread." for n in range(600)), "The ferry leaves at noon."]
+    )
+    right, wrong = tagger.tag(source, ["The ferry leaves at noon.", "The ferry leaves at midnight."])
+    assert not right.flagged and wrong.flagged and wrong.evidence(wrong.sentences[0]) == "The ferry leaves at noon."
+
+
+def test_a_json_record_is_read_by_its_fields(tagger):
+    record = json.dumps({"model": "K2 kettle", "litres": 1.7, "cordless": True, "dishwasherSafe": False})
+    right, wrong = tagger.tag(record, ["The K2 kettle is cordless.", "The K2 kettle is dishwasher safe."])
+    assert not right.flagged and wrong.flagged and wrong.evidence(wrong.sentences[0]) == '"dishwasherSafe": false'
+
+
+def test_another_script_is_unscored(tagger):
+    assert "English" in tagger.tag("東京です", "大阪です")[0].unscored
+
+
+def test_near_marks_are_one_span_and_a_faint_far_one_is_none():
+    assert list(spans_in(np.array([0.9, 0.1, 0.6, 0.1, 0.1, 0.1, 0.5, 0, 0, 0, 0.85]), 0.5)) == [
+        range(3),
+        range(10, 11),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "span", "favoured", "tag"),
+    [
+        ("Afterwards it rained", range(1), 0, "N"),
+        ("Mara left", range(1), 0, "W"),
+        ("She quickly left", range(1, 2), 1, "N"),
+        ("She took the car", range(3, 4), 1, "OB"),
+        ("She took it", range(1, 2), 2, "N"),
+        ("She lives in Rome", range(3, 4), 2, "C"),
+        ("It opened in 1975", range(3, 4), 0, "C"),
+    ],
+)
+def test_a_kind_goes_only_on_words_that_can_be_of_it(sentence, span, favoured, tag):
+    scores = np.tile(np.array([0, 0, 0, 0.5]) + np.eye(4)[favoured], (4, 1))
+    assert kind_of(sentence.split(), span, scores, {"mara"}) == tag
