@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from inside_ray.config.load import Settings, build_config, flatten
-from inside_ray.config.schema import Config
+from inside_ray.config.schema import MOST_SAMPLES, NO_MODEL, Config
 from inside_ray.data.summaries import source_fields
 from inside_ray.detectors.scorer import Scorer
 from inside_ray.detectors.words import word_scores
@@ -32,9 +33,9 @@ _LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
 class Detector:
     """Is this answer made up?
 
-    `model` is a name, a folder, or a loaded transformers model with its `tokenizer`. `thresholds` is a file
-    from `inside-ray calibrate`. `settings` takes any key of the command line, such as `{"sampling.k": 5}`.
-    Threads may share one: their calls take turns.
+    `model` is a name, a folder, or a loaded transformers model with its `tokenizer`; or None, where `check` is
+    given the answers and their samples. `thresholds` is a file from `inside-ray calibrate`. `settings` takes any key of
+    the command line, such as `{"sampling.k": 5}`. Threads may share one: their calls take turns.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Detector:
         thresholds: str | PathLike[str] | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> None:
+        model = NO_MODEL if model is None else model
         named = isinstance(model, str | PathLike)
         if named == (tokenizer is not None):
             raise InsideRayError("give a model's name alone, or a loaded model with its tokenizer")
@@ -56,16 +58,29 @@ class Detector:
         if config.clipping.source == "bank":
             raise InsideRayError("here clipping.source is current, or precomputed with the clipping.path of a run")
         self._asked = config.detectors
+        self._most_given = config.sampling.k if "k" in config.sampling.model_fields_set else MOST_SAMPLES
         loaded = None if named else (model, tokenizer)
         self._config, self._parts = build_answers(config, given_answers=False, loaded=loaded)
         self._helpers = self._parts.scorer.helpers()
-        self._scorers: dict[bool, Scorer] = {}  # by whether the answers are given
+        self._scorers: dict[tuple[bool, bool], Scorer] = {}  # by whether the answers, and the samples, are given
         self._users_model = None if named else model
         with self._lock():
             self._backend = self._parts.backend.load()
 
-    def check(self, questions: Texts, answers: Texts | None = None, contexts: Passages | None = None) -> Results[Check]:
-        """One result for each question. With no `answers`, the model's own greedy ones are checked."""
+    def check(
+        self,
+        questions: Texts,
+        answers: Texts | None = None,
+        contexts: Passages | None = None,
+        *,
+        samples: Sequence[str] | Sequence[Sequence[str]] | None = None,
+    ) -> Results[Check]:
+        """One result for each question. With no `answers`, the model's own greedy ones are checked.
+
+        `samples` has, for each question, other answers of the same system, which stand in for the model's own.
+        """
+        if not self._parts.backend.writes and (answers is None or samples is None):
+            raise InsideRayError("with no model, check needs answers and samples")
         asked = _texts("questions", questions)
         given = _beside("answers", answers, len(asked), optional=False)
         passages = _beside(
@@ -74,15 +89,21 @@ class Detector:
             len(asked),
             optional=True,
         )
+        others = _samples([samples] if isinstance(questions, str) and _is_flat(samples) else samples, len(asked))
         rows = [
-            QARow(question=question.strip(), answer=answer and answer.strip(), context=(context or "").strip() or None)
-            for question, answer, context in zip(asked, given, passages, strict=True)
+            QARow(
+                question=question.strip(),
+                answer=answer and answer.strip(),
+                context=(context or "").strip() or None,
+                samples=own,
+            )
+            for question, answer, context, own in zip(asked, given, passages, others, strict=True)
         ]
         results, parts = Results[Check](), self._parts
         for at in range(0, len(rows), parts.batch_rows):
             batch = rows[at : at + parts.batch_rows]
             with self._lock():
-                scorer = self._scorer(answers is not None)
+                scorer = self._scorer(answers is not None, samples is not None)
                 answered = self._backend.answer(batch, parts.bounds, self_check=parts.self_check)
                 results += map(partial(_check, scorer), batch, answered)
         return results
@@ -91,14 +112,15 @@ class Detector:
         """Detectors around the same loaded model share one."""
         return _LOCKS.setdefault(self if self._users_model is None else self._users_model, threading.RLock())
 
-    def _scorer(self, given: bool) -> Scorer:
+    def _scorer(self, given: bool, given_samples: bool) -> Scorer:
         """The default detectors are not the same for given answers as for the model's own."""
-        if given not in self._scorers:
+        if (given, given_samples) not in self._scorers:
             config = with_detectors(
                 self._config.replace(detectors=self._asked), self._parts.backend, given_answers=given
             )
-            self._scorers[given] = scorer_part(config).load(helpers=self._helpers)
-        return self._scorers[given]
+            part = replace(scorer_part(config), k=self._most_given if given_samples else config.sampling.k)
+            self._scorers[given, given_samples] = part.load(helpers=self._helpers)
+        return self._scorers[given, given_samples]
 
 
 class Tagger:
@@ -170,6 +192,24 @@ def _config(settings: Mapping[str, Any] | None, arguments: Settings) -> Config:
 def _is_flat(values: Any) -> bool:
     """Beside a lone text, a list of texts is its passages."""
     return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)
+
+
+def _samples(values: Any, count: int) -> list[tuple[str, ...] | None]:
+    if values is None:
+        return [None] * count
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InsideRayError("samples should hold a list of texts for each question")
+    found: list[tuple[str, ...] | None] = []
+    for at, own in enumerate(values):
+        if isinstance(own, str):
+            raise InsideRayError(f"samples[{at}] should be a list of texts, not one text")
+        texts = [] if own is None else _texts(f"samples[{at}]", own)
+        if len(texts) > MOST_SAMPLES:
+            raise InsideRayError(f"samples[{at}] is past the limit of {MOST_SAMPLES:,} samples")
+        found.append(tuple(text.strip() for text in texts))
+    if len(found) != count:
+        raise InsideRayError(f"samples has {len(found)} items, but {count} are needed: one for each row")
+    return found
 
 
 def _texts(name: str, values: Any) -> list[str]:

@@ -32,6 +32,9 @@ class QARow(Row):
     layout: Layout = "own"
     answer: str | None = None  # one to check, in place of the model's own
     correct: bool | None = None  # the user's verdict on it
+    samples: tuple[str, ...] | None = None  # other answers that its system gave, in place of the model's own
+    sentences: tuple[tuple[int, int], ...] | None = None  # where the answer's are, if the user says
+    sentence_labels: tuple[bool | None, ...] | None = None  # for each of those, whether it is made up
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,12 @@ INVALID_REPLY = "the reply is invalid"  # how the reason starts, where a model's
 
 
 def unanswerable(row: QARow) -> Unscored | None:
-    if not row.question.strip():
+    if not row.question.strip() and row.samples is None:
         return Unscored("the question is empty")
+    if row.samples == ():
+        return Unscored("the row has no samples")
+    if row.samples and "" in row.samples:
+        return Unscored(f"a sample is empty: number {row.samples.index('') + 1}")
     return Unscored("the answer is empty") if row.answer == "" else None
 
 

@@ -50,7 +50,7 @@ class Backend(ABC):
         activations: bool = False,
         self_check: bool = False,
     ) -> list[Answered | Unscored]:
-        """For each row its greedy or given answer, and K samples. The options come only if the part says it can."""
+        """For each row its answer and samples, given or written. The options come only if the part says it can."""
 
     def chat(self, conversations: Sequence[Conversation]) -> list[Reply | Unscored]:
         """For summaries, and for the prompted tagger."""
@@ -67,6 +67,7 @@ class BackendPart(ABC):
 
     gives: ClassVar[frozenset[Signal]] = frozenset({Signal.ANSWER, Signal.SAMPLES})
     reads_given_answers: ClassVar[bool] = False  # whether it has log-probabilities of text that it did not write
+    writes: ClassVar[bool] = True  # whether it has a model, or only passes on what the rows bring
     clips: ClassVar[bool] = False
     hosted: ClassVar[bool] = False  # whether its model runs on another's machine
     batch_rows: ClassVar[int] = 64  # the questions that it is given at once, unless the user says

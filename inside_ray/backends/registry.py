@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from inside_ray.backends.base import BackendPart
+from inside_ray.config.schema import NO_MODEL
 from inside_ray.data.prompts import check_templates
 from inside_ray.errors import unknown
 from inside_ray.plugins import check_name_is_free
@@ -30,5 +31,7 @@ def choose_backend(settings: SamplerSettings) -> BackendPart:
         raise unknown("sampling.engine", name, BACKENDS)
     if settings.api.base_url and BACKENDS[name] is BACKENDS["auto"]:
         name = "endpoint"
+    elif settings.model.name == NO_MODEL:
+        name = "given"
     check_templates(settings.prompt)
     return BACKENDS[name](settings)

@@ -9,6 +9,7 @@ from inside_ray.config.presets import full_name
 from inside_ray.config.text import as_arguments, as_list, as_names
 
 CONFIG_VERSION = 1
+NO_MODEL, MOST_SAMPLES = "none", 1000
 NLI_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 DEFAULT_DETECTORS = (
     *("eigenscore", "perplexity", "energy", "ln_entropy", "lexical_similarity", "sequence_nll"),
@@ -45,6 +46,12 @@ class Columns(Section):
     """For `score`: column with the answer to check."""
     correct: str | None = None
     """For `score`: column that says whether that answer is right."""
+    samples: str | None = None
+    """For `score`: column with a list of other answers to the same question."""
+    sentences: str | None = None
+    """For `score`: column with a list of the answer's sentences."""
+    sentence_labels: str | None = None
+    """For `score`: column with a list that says of each sentence whether it is made up."""
     context: str | None = None
     """Column with a passage that the question is about."""
     dialogue: str | None = None
@@ -77,7 +84,7 @@ class Data(Section):
 
 class Model(Section):
     name: Annotated[str, BeforeValidator(full_name)] = "HuggingFaceTB/SmolLM2-360M-Instruct"
-    """A language model or peft adapter: a hub name, a folder, or a preset such as `llama-7b` (`--model`)."""
+    """A language model or peft adapter: a hub name, a folder, a preset such as `llama-7b`, or `none` (`--model`)."""
     revision: str | None = None
     """Hub branch, tag or commit."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -137,8 +144,8 @@ class Summarize(Section):
 
 
 class Sampling(Section):
-    k: int = Field(default=10, ge=1, le=1000)
-    """Samples for each question, beside the greedy answer."""
+    k: int = Field(default=10, ge=1, le=MOST_SAMPLES)
+    """Samples for each question, beside the greedy answer. Of given samples all count, unless this is set."""
     temperature: float = Field(default=0.5, gt=0)
     """Temperature of the samples."""
     top_k: int = Field(default=5, ge=0)

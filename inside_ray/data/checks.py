@@ -59,7 +59,7 @@ def watched(rows: Iterable[AnyRow], readout: Readout, *, given_texts: bool) -> I
 
 def _is_measurable(row: AnyRow, given_texts: bool) -> bool:
     if isinstance(row, QARow):
-        return bool(row.references) or row.correct is not None
+        return bool(row.references) or row.correct is not None or row.sentence_labels is not None
     return (row.faulty, row.missing) != (None, None) if given_texts else bool(row.reference or row.summary.strip())
 
 

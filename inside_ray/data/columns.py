@@ -33,6 +33,9 @@ _OTHER_NAMES: dict[str, list[tuple[str, ...]]] = {
         ("actual_output", "chatgpt_response"),
     ],
     "correct": [("is_correct", "right")],
+    "samples": [("sampled_responses", "sampled_answers")],
+    "sentences": [],
+    "sentence_labels": [],
     "context": [("contexts", "retrieved_contexts", "passage", "passages", "story"), ("retrieval_context", "knowledge")],
     "dialogue": [
         (

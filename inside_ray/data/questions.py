@@ -2,8 +2,17 @@
 
 from collections.abc import Iterator
 
-from inside_ray.data import chats
-from inside_ray.data.columns import Named, find_column, find_columns, names_of, other_columns, refuse_objects, setting
+from inside_ray.data import chats, long_answers
+from inside_ray.data.columns import (
+    Found,
+    Named,
+    find_column,
+    find_columns,
+    names_of,
+    other_columns,
+    refuse_objects,
+    setting,
+)
 from inside_ray.data.record import Record, joined
 from inside_ray.records import QARow
 
@@ -12,7 +21,12 @@ def own_question(record: Record, named: Named, answered: bool) -> Iterator[QARow
     """Where the file is `answered`, its `answer` column is the text to check, not the reference."""
     record, named, chat = _with_chat(record, named, answered)
     optional = ("id", "references", "context", *(["correct"] if answered else []))
-    found = find_columns(record, named, "question", *(["answer"] if answered else []), optional=optional)
+    lists = _list_columns(record, named) if answered else {}
+    # Samples need no question to be compared, and sentences make an answer.
+    spared = {"question": "samples" in lists, "answer": "sentences" in lists}
+    roles = ("question", "answer") if answered else ("question",)
+    required, optional = [role for role in roles if not spared[role]], (*filter(spared.get, roles), *optional)
+    found = find_columns(record, named, *required, optional=optional) | lists
     if found.get("answer") == "answer" and "answer" not in named:
         for other in (key for key in names_of("answer") if record.has(key) and key not in found.values()):
             advice = f"To check {other} instead, say {setting('answer', other)}"
@@ -21,7 +35,7 @@ def own_question(record: Record, named: Named, answered: bool) -> Iterator[QARow
             )
     references = _squad_answers(record, found["references"])
     refuse_objects(record, found, "question", "answer", *(["references"] if references is None else []))
-    yield QARow(
+    row = QARow(
         id=record.clean(found["id"]),
         question=record.clean(found["question"]),
         references=record.texts(found["references"]) if references is None else references,
@@ -32,6 +46,21 @@ def own_question(record: Record, named: Named, answered: bool) -> Iterator[QARow
         correct=record.flag(label) if (label := found.get("correct")) else None,
         extra=other_columns(record, found.values()),
     )
+    yield long_answers.with_lists(row, record, found) if lists else row
+
+
+def _list_columns(record: Record, named: Named) -> Found:
+    """A column of such a name that holds no lists is only carried, unless the user has named it."""
+    found: Found = {}
+    for role in long_answers.ROLES:
+        if not (key := find_column(record, role, named)):
+            continue
+        if role in named or role in record.readout.roles or not long_answers.holds_other_things(record, key):
+            found[role] = key
+        else:
+            record.readout.warn(f"no list {key}", f"{record.where}: {key} is no list, and is only carried")
+    record.readout.use(found)
+    return found
 
 
 def _with_chat(record: Record, named: Named, answered: bool) -> tuple[Record, Named, chats.Chat | None]:

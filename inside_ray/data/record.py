@@ -65,7 +65,7 @@ class Record:
         return self.as_text(self.values.get(key or ""), str(key))
 
     def clean(self, key: str | None) -> str:
-        return _clean(self.text(key))
+        return cleaned(self.text(key))
 
     def as_text(self, value: Any, name: str) -> str:
         if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -125,7 +125,7 @@ class Record:
         """One text or a list of them, without empty ones."""
         items = self._text_items(key)
         texts = [self.text(key)] if items is None else [self.as_text(item, str(key)) for item in items]
-        return tuple(filter(None, map(_clean, texts)))
+        return tuple(filter(None, map(cleaned, texts)))
 
     def passages(self, key: str | None) -> tuple[str, ...]:
         """One text or a list of them, as they stand, so that each keeps its number. An object becomes its JSON."""
@@ -142,7 +142,7 @@ class Record:
 
 def joined(passages: Iterable[str]) -> str:
     """As one source."""
-    return "\n\n".join(filter(None, map(_clean, passages)))
+    return "\n\n".join(filter(None, map(cleaned, passages)))
 
 
 def is_row_number(value: Any) -> bool:
@@ -154,6 +154,6 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _clean(text: str) -> str:
+def cleaned(text: str) -> str:
     """No space around it, and one kind of line end, whichever system saved the file."""
     return re.sub(r"\r\n?", "\n", text.strip())

@@ -35,6 +35,9 @@ class Scan:
     digest: str
     labelled: bool  # whether the user says of some answer that it is right or wrong
     readouts: list[Readout]  # one for each source
+    most_samples: int = 0  # that a row brings
+    without_samples: int = 0  # questions that have no such column
+    labelled_sentences: bool = False
 
     @property
     def columns(self) -> dict[str, str]:
@@ -51,10 +54,15 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
     counts: dict[type, Counter[str]] = {QARow: Counter(), SummaryRow: Counter()}
     extra: dict[type, dict[str, str]] = {QARow: {}, SummaryRow: {}}
     hasher, labelled = hashlib.sha256(), False
+    most_samples, without_samples, labelled_sentences = 0, 0, False
     readouts: list[Readout] = []
     for row in read_rows(data, reading, limit, readouts):
         counts[type(row)][row.dataset] += 1
-        labelled |= isinstance(row, QARow) and row.correct is not None
+        if isinstance(row, QARow):
+            labelled |= row.correct is not None
+            labelled_sentences |= row.sentence_labels is not None
+            most_samples = max(most_samples, len(row.samples or ()))
+            without_samples += row.samples is None
         extra[type(row)].update(row.extra)
         # Not the fields at their defaults: one that a later release adds must not change the digest.
         values = [(one, getattr(row, one.name)) for one in fields(row) if one.compare]
@@ -62,4 +70,6 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
     questions, summaries = (
         Rows(data, reading, limit, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
     )
-    return Scan(questions, summaries, hasher.hexdigest(), labelled, readouts)
+    return Scan(
+        questions, summaries, hasher.hexdigest(), labelled, readouts, most_samples, without_samples, labelled_sentences
+    )

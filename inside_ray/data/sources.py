@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from inside_ray.config.schema import Columns, Data
 from inside_ray.config.text import redact
-from inside_ray.data import ragtruth
+from inside_ray.data import long_answers, ragtruth
 from inside_ray.data.annotated import annotated_reader
 from inside_ray.data.checks import check_limits, watched
 from inside_ray.data.columns import (
@@ -64,6 +64,7 @@ HUB_SETS = {
     "triviaqa": HubSet("mandarjoshi/trivia_qa", "rc.nocontext", "validation"),
     "truthfulqa": HubSet("truthfulqa/truthful_qa", "generation", "validation"),
     "samsum": HubSet("knkarthick/samsum", None, "test"),
+    "wikibio": HubSet("potsawee/wiki_bio_gpt3_hallucination", None, "evaluation"),
     "ragtruth": HubSet("wandb/RAGTruth-processed", None, "test"),
 }
 _OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq"}
@@ -186,6 +187,10 @@ def _reader(top: list[Record], columns: Columns, reading: Reading) -> tuple[str 
         return annotated
     if not named and reading is Reading.ANY and (standard := standard_reader(first)):
         return standard
+    if not named and long_answers.is_wikibio(first):
+        if reading not in (Reading.ANSWERS, Reading.ANY):
+            raise InsideRayError(f"{first.where} has the layout of WikiBio, which is for `inside-ray score`")
+        return "WikiBio", long_answers.wikibio_rows
     first = with_nested(first, named)
     span_labels = reading is not Reading.ANSWERS and labels_are_spans(top)
     labelled_texts = span_labels and "question" not in named and find_column(first, "question", {}) in (None, "prompt")

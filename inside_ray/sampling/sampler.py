@@ -41,10 +41,11 @@ class Sampler:
         return cls(settings, packed(text_model(model)), tokenizer)
 
     def request(self, row: QARow) -> Request:
-        """The greedy or the given answer, then the K samples."""
+        """The greedy or the given answer, then the given or K drawn samples."""
         sampling = self._settings.sampling
         first = Walk(forced=self.prompter.answer(row, row.answer)) if row.answer else Walk()
-        walks = (first, *(Walk(sample) for sample in range(sampling.k)))
+        given = [self.prompter.answer(row, text) for text in row.samples or ()]
+        walks = (first, *(Walk(at, forced=tokens) for at, tokens in enumerate(given or [None] * sampling.k)))
         prompt, stop = self.prompter.question(row), self._settings.prompt.stop
         return Request(prompt, walks, answer_tokens(sampling, row), stop, chat=self.prompter.in_chat(row))
 
@@ -57,32 +58,36 @@ class Sampler:
         self_check: bool = False,
     ) -> list[Answered | Unscored]:
         """With clipping on, each sample has a clipped twin. With no `bounds` to hand, the twin is the same."""
-        clipping, k = self._settings.clipping, self._settings.sampling.k
+        clipping = self._settings.clipping
         current = clipping.source == "current"
-        twins = tuple(Walk(sample, clipped=True) for sample in range(k))
+
+        def twins(request: Request) -> tuple[Walk, ...]:
+            return tuple(replace(walk, clipped=True) for walk in request.walks[1:])
 
         def planned(row: QARow) -> Request | Unscored:
             if problem := unanswerable(row):
                 return problem
             request = replace(self.request(row), activations=activations or current)
-            if request.walks[0].forced == ():
-                return Unscored("the answer is empty to the model's tokenizer")
-            return replace(request, walks=request.walks + twins, bounds=bounds) if bounds else request
+            if empty := [walk for walk in request.walks if walk.forced == ()]:
+                which = "the answer" if empty[0].sample is None else "a sample"
+                return Unscored(f"{which} is empty to the model's tokenizer")
+            return replace(request, walks=request.walks + twins(request), bounds=bounds) if bounds else request
 
         def again(request: Request | Unscored, result: Result | Unscored) -> Request | Unscored:
             if isinstance(request, Unscored) or isinstance(result, Unscored) or result.activations is None:
                 return Unscored("there are no samples to clip")
             own = percentile_bounds(result.activations, clipping.percentile)
-            return replace(request, walks=twins, bounds=own, activations=False)
+            return replace(request, walks=twins(request), bounds=own, activations=False)
 
         requests = list(map(planned, rows))
         results = self.run(requests)
         seconds = self.run(list(map(again, requests, results))) if current else results
         answered: list[Answered | Unscored] = []
-        for result, second in zip(results, seconds, strict=True):
+        for row, result, second in zip(rows, results, seconds, strict=True):
             if isinstance(result, Unscored) or isinstance(second, Unscored):
                 answered.append(result if isinstance(result, Unscored) else second)  # type: ignore[arg-type]
                 continue
+            k = len(row.samples or ()) or self._settings.sampling.k
             clipped = second.completions[-k:] if clipping.source != "off" else ()
             generation = Generation(result.completions[0], result.completions[1 : k + 1], clipped)
             answered.append(Answered(generation, result.activations))

@@ -73,7 +73,7 @@ class Walkers:
     def advance(self, which: Ints, rows: Ints, logits: torch.Tensor, *, fixed_calls: bool = False) -> None:
         """Gives each its next token, from its row of `logits` [rows, vocabulary]."""
         steps, forced = self.steps[which], self._forced[which]
-        drawing = np.flatnonzero(self._sample[which] != NONE)
+        drawing = np.flatnonzero((self._sample[which] != NONE) & ~forced)
         keys = draw_keys(self._keys[self.request[which[drawing]]], self._sample[which[drawing]], steps[drawing])
         choosers = Choosers(rows, np.where(forced, self.tokens[which, steps], NONE), drawing, keys.copy())
         chosen = choose(logits, choosers, self.rules.sampling, fixed_calls=fixed_calls)

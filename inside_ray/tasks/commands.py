@@ -19,7 +19,7 @@ from inside_ray.runs.folder import Manifest, new_manifest
 from inside_ray.stores import file_digest
 from inside_ray.summarisers.part import SummariserPart
 from inside_ray.taggers.registry import choose_tagger
-from inside_ray.tasks.answers.build import build_answers
+from inside_ray.tasks.answers.build import build_answers, with_given_samples
 from inside_ray.tasks.answers.job import AnswersJob
 from inside_ray.tasks.answers.rescore import build_rescoring
 from inside_ray.tasks.base import Job
@@ -83,9 +83,15 @@ PREPARE = {"eval": prepare_eval, "score": prepare_score, "summarize": prepare_su
 def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
     plugins, given_answers = load_plugins(config.plugins), reading is Reading.ANSWERS
     scan = scan_rows(config.data, reading, config.limit)
+    if scan.labelled_sentences and "sentences" not in config.model_fields_set:
+        config = config.replace(sentences=True)
+    if scan.most_samples:
+        given_answers, config = True, with_given_samples(config, scan.most_samples)
     if scan.labelled and "given" not in config.rules:
         config = config.replace(rules=("given", *config.rules))
     config, parts = build_answers(config, given_answers=given_answers)
+    if not parts.backend.writes and not scan.most_samples:
+        raise InsideRayError("with no model, use `score` on a file whose rows have an answer and a list `samples`")
     fingerprint = parts.backend.fingerprint | parts.scorer.fingerprint | _thresholds_file(config.thresholds)
     if bounds := parts.bounds:
         digest = hashlib.sha256(bounds.low.tobytes() + bounds.high.tobytes()).hexdigest()
@@ -95,6 +101,8 @@ def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
         jobs.append(summaries := _summaries_job(config, parts.backend, scan.summaries))
         fingerprint |= summaries.tagger.fingerprint
     manifest = _manifest(command, config, fingerprint | _data(scan), plugins)
+    if scan.most_samples and scan.without_samples and parts.backend.writes:
+        manifest.notes.append(f"{scan.without_samples} rows bring no samples, so theirs were written by the model.")
     if config.thresholds and Acceptance.read(config.thresholds).given_answers != given_answers:
         manifest.notes.append(
             "The thresholds come from the other of `eval` and `score`, so their promise does not cover these answers."

@@ -8,7 +8,7 @@ from typing import Any
 from inside_ray.backends import BackendPart, choose_backend
 from inside_ray.backends.base import settings_fingerprint
 from inside_ray.components import Fingerprint, Signal
-from inside_ray.config.schema import Config
+from inside_ray.config.schema import NO_MODEL, Config
 from inside_ray.detectors.choice import choose_detectors, suited_defaults
 from inside_ray.detectors.registry import Evidence
 from inside_ray.detectors.scorer import ScorerPart, methods_of, scoring_fingerprint
@@ -53,6 +53,15 @@ def build_answers(
     bounds = read_bounds(Path(clipping.path), backend.bounds_fingerprint) if clipping.path else None
     batch_rows = config.batch_size or (ROLLING_BATCH if clipping.rolling else backend.batch_rows)
     return config, AnswerParts(backend, scorer, bounds, batch_rows)
+
+
+def with_given_samples(config: Config, most: int) -> Config:
+    """Changes what the user left unset: no model is loaded, and every sample counts."""
+    if "name" not in config.model.model_fields_set and not config.api.base_url:
+        config = config.replace(model=config.model.replace(name=NO_MODEL))
+    if "k" not in config.sampling.model_fields_set:
+        config = config.replace(sampling=config.sampling.replace(k=most))
+    return config
 
 
 def with_detectors(config: Config, backend: BackendPart, *, given_answers: bool) -> Config:

@@ -13,7 +13,7 @@ DETECTOR_SECONDS = "detector_seconds/"  # starts a key of a run's cost
 def sample_tokens(generation: Generation) -> int:
     """The nodes of the question's tree that only its samples stand on."""
     answer, *samples = (
-        {one.token_ids[:end] for end in range(1, one.length + 1)}
+        {one.token_ids[:end] for end in range(1, min(one.length, len(one.token_ids)) + 1)}
         for one in (generation.answer, *generation.samples, *generation.clipped)
     )
     return len(set().union(*samples) - answer)

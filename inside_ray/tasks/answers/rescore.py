@@ -95,8 +95,8 @@ def _check_request(config: Config, scorer: ScorerPart, source: RunFolder, stored
             )
     parts = (generations_of(read_parquet(path)) for path in source.parts(SIGNALS).values())
     first = next((generation for part in parts for generation in part if isinstance(generation, Generation)), None)
-    if first and config.sampling.k > len(first.samples):
-        raise InsideRayError(f"sampling.k={config.sampling.k}, but {source.path} stores {len(first.samples)} samples")
+    if first and config.sampling.k > (most := max(len(first.samples), stored.settings["sampling.k"])):
+        raise InsideRayError(f"sampling.k={config.sampling.k}, but {source.path} stores {most} samples")
     if "p_true" in config.detectors and "p_true" not in stored.settings["detectors"]:
         raise InsideRayError(
             f"{source.path} lacks the signal p_true, which the language model gives. Ask for it in a new run"

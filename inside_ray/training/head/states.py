@@ -16,7 +16,7 @@ from inside_ray.text.overlap import SourceIndex
 
 class KeptStates:
     def __init__(self, folder: Path, backbone: str, reader: Callable[[], ClaimReader]) -> None:
-        """`backbone` names the model, its revision and its layers. `reader` is called only if something is new."""
+        """The folder is a run's, whose fingerprint holds the revision. `reader` is called only if something is new."""
         self._folder, self._backbone, self._reader = folder, backbone, reader
 
     def of(self, index: SourceIndex, question: str | None, sentences: Sequence[str]) -> list[Floats]:
