@@ -57,7 +57,7 @@ class Detector:
         )
         if config.clipping.source == "bank":
             raise InsideRayError("here clipping.source is current, or precomputed with the clipping.path of a run")
-        self._asked = config.detectors
+        self._asked = {"detectors": config.detectors, "sentence_detectors": config.sentence_detectors}
         self._most_given = config.sampling.k if "k" in config.sampling.model_fields_set else MOST_SAMPLES
         loaded = None if named else (model, tokenizer)
         self._config, self._parts = build_answers(config, given_answers=False, loaded=loaded)
@@ -115,9 +115,7 @@ class Detector:
     def _scorer(self, given: bool, given_samples: bool) -> Scorer:
         """The default detectors are not the same for given answers as for the model's own."""
         if (given, given_samples) not in self._scorers:
-            config = with_detectors(
-                self._config.replace(detectors=self._asked), self._parts.backend, given_answers=given
-            )
+            config = with_detectors(self._config.replace(**self._asked), self._parts.backend, given_answers=given)
             part = replace(scorer_part(config), k=self._most_given if given_samples else config.sampling.k)
             self._scorers[given, given_samples] = part.load(helpers=self._helpers)
         return self._scorers[given, given_samples]

@@ -23,6 +23,8 @@ class Signal(Enum):
     NLI = auto()  # this and the next are second models
     SIMILARITY = auto()
     SCORES = auto()  # of the other detectors
+    ATTENTION = auto()  # this and the next are kept of the answer alone, and only where a detector asks
+    ALTERNATIVES = auto()  # the likeliest other tokens at each step
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,11 @@ class QARow(Row):
     sentence_labels: tuple[bool | None, ...] | None = None  # for each of those, whether it is made up
 
 
+class Alternative(NamedTuple):
+    text: str
+    logprob: float
+
+
 @dataclass(frozen=True)
 class Completion:
     """One answer. The arrays cover every generated token; the first `length` are the answer's own."""
@@ -49,6 +54,9 @@ class Completion:
     energy: Floats
     embeddings: dict[str, Floats] = field(default_factory=dict)  # by `embedding_name`
     ends: tuple[int, ...] = ()  # where each token ends in the text
+    alternatives: tuple[tuple[Alternative, ...], ...] | None = None  # at each step; the token that was taken is first
+    # [middle layers, scored steps - 1]: the weight that a step gives the token before it, in each layer's keenest head
+    attention: Floats | None = None
 
     @property
     def scored(self) -> slice:

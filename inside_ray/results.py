@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import TypeVar
 
-from inside_ray.detectors.words import SentenceScore, WordScore
+from inside_ray.detectors.sentences.scorer import SentenceScore
+from inside_ray.detectors.words import WordScore
 from inside_ray.records import Sentence, Span, Tag, Verdict
 
 VERY_SURPRISING = 8.0  # a word is shaded fully at this negative log-likelihood
@@ -33,6 +34,9 @@ class Check:
             figures.insert(0, f"{'accepted' if self.accepted else 'not accepted'}, {self.probability:.0%} likely wrong")
         samples = "; ".join(f"{self.samples.count(text)}× {text}" for text in dict.fromkeys(self.samples))
         lines = [f"unscored: {self.unscored}"] if self.unscored else [" · ".join(figures), f"samples: {samples}"]
+        for one in self.sentences:
+            if one.evidence and one.probability is not None:
+                lines.append(f"{one.probability:.0%} likely made up: {one.text} · a sample says: {one.evidence.text}")
         return _block(f"<b>{escape(self.question)}</b> {_marked(self.answer or '', marks)}", lines)
 
 

@@ -78,7 +78,9 @@ def test_p_true_is_the_models_chance_of_true_against_false():
 
 
 def test_each_sentence_of_a_long_answer_has_its_scores():
-    (found,) = loaded(settings=SHORT | {"sentences": True}).check("Who?", "Ann came. Qqq zzz!")
+    (found,) = loaded(settings=SHORT | {"sentences": True, "tagger.name": "not_in_source"}).check(
+        "Who?", "Ann came. Qqq zzz!"
+    )
     assert [(one.text, one.start) for one in found.sentences] == [("Ann came.", 0), ("Qqq zzz!", 10)]
     assert found.sentences[1].surprise == pytest.approx(np.mean([word.surprise for word in found.words[2:]]))
     assert found.sentences[1].disagreement == 1

@@ -53,7 +53,11 @@ def scores(rows: list[dict[str, Any]]) -> dict[str, list[float]]:
             stats[name] = np.array(stats[name])
     stats["sample_token_similarity"] = [list(map(np.array, row)) for row in stats["sample_token_similarity"]]
     stats |= SemanticClassesCalculator()(stats | {"entailment_id": 0}, [""] * len(rows), None)
+    stats["attention_all"] = list(map(np.array, stats["attention_all"]))
+    layers, heads = stats["attention_all"][0].shape[:2]
     estimators = {
+        "rauq": their.RAUQ(n_layers=layers, n_heads=heads),
+        "ccp": their.ClaimConditionedProbability(),
         "eigenscore": their.EigenScore(),
         "perplexity": their.Perplexity(),
         "sequence_nll": their.MaximumSequenceProbability(),

@@ -99,6 +99,10 @@ class BackendPart(ABC):
         """Fitted to GPUs of this size, where it needs any; and what the user should be told of that."""
         return self, None
 
+    def keeping(self, wanted: frozenset[Signal]) -> Self:
+        """Some signals cost time or room, and are given only where they are wanted."""
+        return replace(self, settings=replace(self.settings, wanted=wanted))
+
     def with_model(self, model: Model) -> Self:
         return replace(self, settings=replace(self.settings, model=model))
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class LocalPart(BackendPart):
     gives = BackendPart.gives | {Signal.LOGPROBS, Signal.LOGITS, Signal.EMBEDDINGS, Signal.SELF_CHECK}
+    gives |= {Signal.ATTENTION, Signal.ALTERNATIVES}
     reads_given_answers = True
     clips = True
     batch_rows = 256  # a batch ends in passes of few tokens, so large ones are faster

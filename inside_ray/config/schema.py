@@ -15,6 +15,7 @@ DEFAULT_DETECTORS = (
     *("eigenscore", "perplexity", "energy", "ln_entropy", "lexical_similarity", "sequence_nll"),
     *("answer_length", "distinct_answers"),
 )
+DEFAULT_SENTENCE_DETECTORS = ("support", "disagreement", "surprise", "token_entropy", "sentence_length", "position")
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 Mode = Literal["plain", "tags", "explain"]
@@ -339,6 +340,8 @@ class Config(Section):
     """A file from `calibrate`: each answer then gets a probability, and is accepted or not."""
     sentences: bool = False
     """For long answers: samples are long too, and each sentence gets its own scores."""
+    sentence_detectors: Names = Field(default=DEFAULT_SENTENCE_DETECTORS, min_length=1)
+    """With `sentences`: the detectors for each sentence. `support` asks `tagger.name`."""
     fail_above: float | None = Field(default=None, ge=0, le=1)
     """Exit with 1 if more than this share of rows is flagged or unscored (`--fail-above`)."""
     executor: Literal["auto", "ray", "local"] = "auto"

@@ -1,6 +1,6 @@
 """Hallucination detectors, one family a file. A higher score always means more likely hallucinated."""
 
-from inside_ray.detectors import agreement, learned, likelihood, relevance, semantic, spectral, trivial
+from inside_ray.detectors import agreement, learned, likelihood, relevance, semantic, spectral, tokenwise, trivial
 
 __all__ = [
     "agreement",
@@ -9,5 +9,6 @@ __all__ = [
     "relevance",
     "semantic",
     "spectral",
+    "tokenwise",
     "trivial",
 ]  # importing a family registers it

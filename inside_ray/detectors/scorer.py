@@ -13,7 +13,7 @@ from inside_ray.config.schema import EigenScore, Model, Scoring
 from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.detectors.choice import LEARNED
 from inside_ray.detectors.registry import CLIPPED, Evidence, Method, find_detector
-from inside_ray.detectors.words import SentenceScore, sentence_scores
+from inside_ray.detectors.sentences.scorer import SentenceScore, SentenceScorer, SentencesPart
 from inside_ray.metrics.rules import find_rule
 from inside_ray.models.helpers import Helpers
 from inside_ray.models.hub import describe_model, folder_fingerprint
@@ -65,17 +65,20 @@ class ScorerPart:
     evidence: Callable[..., Evidence]  # `Evidence`, with the settings that users' detectors may read filled in
     thresholds: str | None = None
     clipped: bool = False  # whether generations come with clipped samples
-    sentences: bool = False
+    sentences: SentencesPart | None = None
     trust_remote_code: bool = False
 
     @property
     def needs(self) -> Needs:
         models = (getattr(self.scoring, key) for key in _SECOND_MODELS)  # all of them: a plug-in may ask for any
-        return Needs(tuple(filter(None, (*models, self.scoring.probe, self.thresholds))), self._signals)
+        own = self.sentences.needs if self.sentences else Needs()
+        files = tuple(filter(None, (*models, self.scoring.probe, self.thresholds, *own.files)))
+        return replace(own, files=files, signals=self._signals)
 
     @property
     def _signals(self) -> frozenset[Signal]:
-        return frozenset(signal for method in self.methods.values() for signal in method.needs)
+        own = frozenset(signal for method in self.methods.values() for signal in method.needs)
+        return own | self.sentences.needs.signals if self.sentences else own
 
     def _second_models(self) -> dict[str, str]:
         """Those that it loads, by their keys in the section `scoring`."""
@@ -94,6 +97,8 @@ class ScorerPart:
             found |= folder_fingerprint(f"scoring.{key}", name)
         if self.scoring.probe and self.methods.keys() & LEARNED:
             found |= Fingerprint(digests={"probe": file_digest(Path(self.scoring.probe, PROBE_FILE))})
+        if self.sentences:
+            found |= self.sentences.fingerprint
         return found | plugin_fingerprint(method.score.__module__ for method in self.methods.values())
 
     def check(self, generated_by: Fingerprint) -> None:
@@ -110,7 +115,8 @@ class ScorerPart:
             acceptance.fingerprint.check(self.thresholds, generated_by | self._only([acceptance.detector]).fingerprint)
 
     def _only(self, names: Iterable[str]) -> "ScorerPart":
-        return replace(self, methods={name: self.methods[name] for name in names if name in self.methods}, rules=())
+        methods = {name: self.methods[name] for name in names if name in self.methods}
+        return replace(self, methods=methods, rules=(), sentences=None)
 
     def helpers(self, locate: Locate = str) -> Helpers:
         return Helpers(self.scoring, self.trust_remote_code, locate)
@@ -118,11 +124,19 @@ class ScorerPart:
     def load(self, locate: Locate = str, helpers: Helpers | None = None) -> "Scorer":
         """Scorers that are given the same `helpers` load each second model once."""
         acceptance = Acceptance.read(locate(self.thresholds)) if self.thresholds else None
-        return Scorer(self, helpers or self.helpers(locate), acceptance)
+        sentences = SentenceScorer(self.sentences, locate) if self.sentences else None
+        return Scorer(self, helpers or self.helpers(locate), acceptance, sentences)
 
 
 class Scorer:
-    def __init__(self, part: ScorerPart, helpers: Helpers, acceptance: Acceptance | None = None) -> None:
+    def __init__(
+        self,
+        part: ScorerPart,
+        helpers: Helpers,
+        acceptance: Acceptance | None = None,
+        sentences: SentenceScorer | None = None,
+    ) -> None:
+        self.sentences = sentences
         self._part, self._helpers, self._acceptance = part, helpers, acceptance
         self._rules = {name: find_rule(name) for name in part.rules}
         self.seconds = dict.fromkeys(part.methods, 0.0)  # by method
@@ -147,7 +161,7 @@ class Scorer:
         judged = {name: rule.match(row, answer.text, self._helpers) for name, rule in self._rules.items()}
         matches = {name: match for name, match in judged.items() if match is not None}
         correct = {name: match > self._rules[name].threshold(part.scoring) for name, match in matches.items()}
-        sentences = sentence_scores(answer, generation.samples[: part.k]) if part.sentences else ()
+        sentences = self.sentences(row, evidence(generation.samples[: part.k])) if self.sentences else ()
         return Scores(
             {name: scores[name] for name in part.methods}, matches, correct, sentences, *self._verdict(scores)
         )

@@ -1,8 +1,8 @@
 """Attention for one packed row of tree nodes, over a key-value cache in which each node has a slot."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -43,32 +43,38 @@ class _Scoring:
     scale: float
     softcap: float | None
     sinks: torch.Tensor | None  # [key heads, shared]: a logit that takes a share of the weight, and adds no value
+    totals: bool = False  # whether `attend` gives each query's logsumexp [..., 1] in place of its values
 
     @property
     def fused(self) -> bool:
-        return self.softcap is None and self.sinks is None
+        return self.softcap is None and self.sinks is None and not self.totals
 
     def attend(self, queries: torch.Tensor, stored: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         """Takes [blocks, heads, queries, d], [blocks, keys, heads, 2 d] and [blocks, 1, queries, keys]."""
         keys, values = stored.transpose(1, 2).tensor_split([queries.shape[-1]], dim=-1)
         if self.fused:
             return scaled_dot_product_attention(queries, keys, values, mask, scale=self.scale)
-        scores = (queries @ keys.mT).mul_(self.scale)
-        if self.softcap is not None:
-            scores.div_(self.softcap).tanh_().mul_(self.softcap)
-        scores = scores.add_(mask).float()
+        scores = self.scores(queries @ keys.mT).add_(mask).float()
         total = scores.logsumexp(-1, keepdim=True)
         if self.sinks is not None:
             sinks = self.sinks.repeat(1, queries.shape[2] // self.sinks.shape[1])
             total = total.logaddexp(sinks[..., None].float())
-        return scores.sub_(total).exp_().to(values.dtype) @ values
+        return total if self.totals else scores.sub_(total).exp_().to(values.dtype) @ values
+
+    def scores(self, products: torch.Tensor) -> torch.Tensor:
+        scores = products.mul_(self.scale)
+        return scores if self.softcap is None else scores.div_(self.softcap).tanh_().mul_(self.softcap)
 
 
 class TreePass:
     """What the attention layers need to know of one forward pass. Layers that are alike share its tensors."""
 
-    def __init__(self, cache: KeyValueCache, slots: Ints, positions: Ints, layout: Layout) -> None:
-        self.cache, self.layout = cache, layout
+    def __init__(
+        self, cache: KeyValueCache, slots: Ints, positions: Ints, layout: Layout, watched: Container[int] = ()
+    ) -> None:
+        self.cache, self.layout, self.watched = cache, layout, watched
+        self.layers_done = 0
+        self.own_weights: list[torch.Tensor] = []  # [rows, heads] for each watched layer: what a row gives itself
         self._slots, self._positions = slots, positions
         self._placed: dict[tuple[Any, ...], tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = {}
 
@@ -119,11 +125,20 @@ def _tree_attention(
     scoring = _Scoring(scale, options.get("softcap"), None if sinks is None else sinks.view(heads, shared))
     slots, table, mask = tree.like(query, shared, _window(module, options))
     stored = tree.cache.store(id(module), slots, key, value)
-    if tree.layout.even:
-        found = _by_blocks(scoring, folded, stored, table, mask)
-    else:
-        found = _by_groups(scoring, folded, stored, table, mask, tree.layout.edges * shared, tree.layout.counts)
-    return found.unflatten(1, (-1, shared)).transpose(0, 1).flatten(1, 2)[None].contiguous(), None
+
+    def attended(scoring: _Scoring) -> torch.Tensor:
+        """[tokens, heads, d]."""
+        if tree.layout.even:
+            found = _by_blocks(scoring, folded, stored, table, mask)
+        else:
+            found = _by_groups(scoring, folded, stored, table, mask, tree.layout.edges * shared, tree.layout.counts)
+        return found.unflatten(1, (-1, shared)).transpose(0, 1).flatten(1, 2)
+
+    if tree.layers_done in tree.watched:  # a second call, so that asking for the weights changes no answer
+        own = scoring.scores((query[0] * key[0].repeat_interleave(shared, 0)).sum(-1, dtype=torch.float32)).T
+        tree.own_weights.append((own - attended(replace(scoring, totals=True))[..., 0]).exp())
+    tree.layers_done += 1
+    return attended(scoring)[None].contiguous(), None
 
 
 def _by_blocks(

@@ -1,6 +1,7 @@
 """The reference engine, and the fallback: transformers' `generate`, one question at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from transformers import GenerationConfig
 
 from inside_ray.models.loading import input_device
 from inside_ray.sampling.arrays import NONE, to_device
+from inside_ray.sampling.attention import attending_by
+from inside_ray.sampling.details import middle_layers
 from inside_ray.sampling.request import Request, Result
 from inside_ray.sampling.states import States
 from inside_ray.sampling.taps import Clamp, Taps
@@ -29,6 +32,7 @@ class PlainEngine:
         walkers, at_head, device = Walkers(self._rules, [request]), self._taps.block is None, input_device(self._model)
         everyone, width = np.arange(len(request.walks)), request.longest + 1
         states, clamp = States(walkers, len(everyone) * width), Clamp(walkers.bounds)
+        attends = bool(walkers.attends.any())
 
         def step(_: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
             self.tokens_forwarded += kwargs["input_ids"].numel()
@@ -36,6 +40,8 @@ class PlainEngine:
             slots = going * width + walkers.depth[going]
             walkers.visit(going, slots)
             states.store(slots, [rows[going] for rows in self._taps.states()])
+            if weights := [one for one in getattr(output, "attentions", None) or () if one is not None]:
+                states.store_attention(slots, [weights[at][going, :, -1, -1] for at in middle_layers(len(weights))])
             if len(choosing := np.flatnonzero(walkers.length == NONE)):
                 walkers.advance(choosing, choosing, output.logits[:, -1])
 
@@ -54,13 +60,15 @@ class PlainEngine:
         )
         own_settings, self._model.generation_config = self._model.generation_config, GenerationConfig()
         try:  # the model's own settings would fill in end tokens, beams and penalties
-            with watching, self._model.register_forward_hook(step, with_kwargs=True):
+            eager = attending_by(self._model, "eager") if attends else nullcontext()  # no other kind gives its weights
+            with eager, watching, self._model.register_forward_hook(step, with_kwargs=True):
                 self._model.generate(
                     prompts,
                     attention_mask=torch.ones_like(prompts),
                     max_new_tokens=width,
                     logits_processor=[follow],
                     stopping_criteria=[all_done],
+                    **({"output_attentions": True, "return_dict_in_generate": True} if attends else {}),
                 )
         finally:
             self._model.generation_config = own_settings

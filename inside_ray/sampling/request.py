@@ -14,6 +14,8 @@ class Walk:
     sample: int | None = None
     clipped: bool = False
     forced: tuple[int, ...] | None = None
+    alternatives: bool = False  # whether its completion comes with them
+    attention: bool = False  # likewise
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 from transformers import AutoModelForCausalLM
 
+from inside_ray.components import Signal
 from inside_ray.data.prompts import Prompter, answer_tokens
 from inside_ray.models.loading import load, window_of
 from inside_ray.models.multimodal import text_model
@@ -44,6 +45,8 @@ class Sampler:
         """The greedy or the given answer, then the given or K drawn samples."""
         sampling = self._settings.sampling
         first = Walk(forced=self.prompter.answer(row, row.answer)) if row.answer else Walk()
+        wanted = self._settings.wanted
+        first = replace(first, alternatives=Signal.ALTERNATIVES in wanted, attention=Signal.ATTENTION in wanted)
         given = [self.prompter.answer(row, text) for text in row.samples or ()]
         walks = (first, *(Walk(at, forced=tokens) for at, tokens in enumerate(given or [None] * sampling.k)))
         prompt, stop = self.prompter.question(row), self._settings.prompt.stop

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from inside_ray.components import Signal
 from inside_ray.config.schema import Api, Clipping, Embedding, Model, Prompt, Sampling
 
 
@@ -14,3 +15,4 @@ class SamplerSettings:
     embedding: Embedding = Embedding()
     clipping: Clipping = Clipping()
     seed: int = 0
+    wanted: frozenset[Signal] = frozenset()  # what the detectors read; some signals are kept only then

@@ -7,6 +7,7 @@ import torch
 
 from inside_ray.records import Floats
 from inside_ray.sampling.arrays import Ints, ranges, to_device
+from inside_ray.sampling.details import keenest
 from inside_ray.sampling.request import Result
 from inside_ray.sampling.walkers import Walkers
 
@@ -22,6 +23,8 @@ class States:
         self._tables: dict[int, torch.Tensor] = {}  # [slots, d], each on its own layer's device
         self._embeddings: list[tuple[Ints, list[torch.Tensor]]] = []  # walkers, and [walkers, d] for each layer
         self._activations: list[tuple[Ints, torch.Tensor]] = []  # walkers, and [all their steps, d]
+        self._own_weights: torch.Tensor | None = None  # [slots, middle layers, heads]
+        self._attention: dict[int, Floats] = {}  # by walker
 
     def store(self, slots: Ints, states: Sequence[torch.Tensor]) -> None:
         """Takes [rows, d] for each layer, and then the features."""
@@ -29,6 +32,13 @@ class States:
             if at not in self._tables:
                 self._tables[at] = states[at].new_empty(self._slots, states[at].shape[1])
             self._tables[at].index_copy_(0, to_device(slots, states[at].device), states[at])
+
+    def store_attention(self, slots: Ints, layers: Sequence[torch.Tensor]) -> None:
+        """Takes [rows, heads] for each middle layer: the weight that a row's token gives itself."""
+        weights = torch.stack([layer.float().to(layers[0].device) for layer in layers], dim=1)
+        if self._own_weights is None:
+            self._own_weights = weights.new_empty(self._slots, *weights.shape[1:])
+        self._own_weights.index_copy_(0, to_device(slots, weights.device), weights)
 
     def collect(self, ended: Ints) -> None:
         """Takes what these walkers need out of their slots, which can then be used again."""
@@ -40,6 +50,12 @@ class States:
             steps = walkers.steps[gathering]
             features = self._along(gathering, np.zeros_like(steps), steps, self._tables[self._kept[-1]])
             self._activations.append((gathering, features.to("cpu", non_blocking=True)))
+        if self._own_weights is not None and len(attending := ended[walkers.attends[ended]]):
+            # The step that chooses a token is the forward pass of the token before it.
+            counts = np.maximum(walkers.length[attending] - 1, 0)
+            weights = self._along(attending, np.ones_like(counts), counts, self._own_weights).cpu().numpy()
+            parts = np.split(weights, counts.cumsum()[:-1])
+            self._attention.update(zip(attending.tolist(), map(keenest, parts), strict=True))
 
     def results(self) -> list[Result]:
         for device in {table.device for table in self._tables.values() if table.is_cuda}:
@@ -53,7 +69,7 @@ class States:
             parts = np.split(_floats(features), self._walkers.steps[which].cumsum()[:-1])
             for at, part in zip(which.tolist(), parts, strict=True):
                 activations[at] = part
-        return self._walkers.results(embeddings, activations)
+        return self._walkers.results(embeddings, activations, self._attention)
 
     def _along(self, which: Ints, first: Ints, counts: Ints, table: torch.Tensor) -> torch.Tensor:
         """[all the counts, d]: the states along a stretch of each walker's path."""

@@ -68,7 +68,8 @@ class Thoughts:
         return max(1, min(self._most_tokens, self._window - taken))
 
     def _to_think(self, request: Request, thinkers: _Thinkers) -> Request:
-        walks, marks = tuple(request.walks[at] for at in thinkers.walks), thinkers.marks
+        walks = tuple(replace(request.walks[at], alternatives=False, attention=False) for at in thinkers.walks)
+        marks = thinkers.marks
         room = self._room(request, marks)
         return Request(request.prompt, walks, room, (marks.closing,), request.bounds, embed=False, special=True)
 

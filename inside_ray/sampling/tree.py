@@ -11,6 +11,7 @@ from inside_ray.models.loading import input_device
 from inside_ray.models.memory import STEP_TOKENS
 from inside_ray.sampling.arrays import NONE, padded, to_device
 from inside_ray.sampling.attention import NAME, KeyValueCache, TreePass, attending_by
+from inside_ray.sampling.details import middle_layers
 from inside_ray.sampling.head import Head
 from inside_ray.sampling.layout import in_blocks, in_groups, row_bucket
 from inside_ray.sampling.prefixes import PrefixCache
@@ -84,14 +85,18 @@ class TreeEngine:
             clip_block=lambda hidden: clamp(hidden.flatten(0, -2), block_clips).view_as(hidden),
             to_head=lambda hidden: self._head.rows(hidden, *np.divmod(heads, kinds), clamp, corrects=corrects),
         )
+        layers = middle_layers(self._model.config.get_text_config().num_hidden_layers)
+        tree_pass = TreePass(self._cache, slots, positions, layout, layers if walkers.attends.any() else ())
         with watching, self._head.correcting():
             logits = self._model(
                 input_ids=to_device(padded(planned.tokens.astype(np.int64), rows), device)[None],
                 position_ids=to_device(positions, device)[None],
                 use_cache=False,
-                tree_pass=TreePass(self._cache, slots, positions, layout),
+                tree_pass=tree_pass,
             ).logits[0]
         self.tokens_forwarded += count
         states.store(slots, self._taps.states())
+        if tree_pass.own_weights:
+            states.store_attention(slots, tree_pass.own_weights)
         if len(choosing):
             walkers.advance(choosing, head_of, logits, fixed_calls=self.bucketed)

@@ -1,6 +1,6 @@
 """The answers of a run as they are written, one row of each array for each. Both engines share these rules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import torch
 
 from inside_ray.records import Completion, Floats, embedding_name
 from inside_ray.sampling.arrays import NONE, Flags, Ints
+from inside_ray.sampling.details import Alternatives
 from inside_ray.sampling.draws import draw_keys, prompt_key
 from inside_ray.sampling.endings import find_stop
 from inside_ray.sampling.logits import Choosers, choose
@@ -40,6 +41,9 @@ class Walkers:
         self._sample = np.array([NONE if walk.sample is None else walk.sample for _, walk in walks])
         # Whether its features are among the request's activations.
         self.gathers = np.array([r.activations and w.sample is not None and not w.clipped for r, w in walks])
+        self.attends = np.array([walk.attention for _, walk in walks])
+        self._keeps_alternatives = np.array([walk.alternatives for _, walk in walks])
+        self._alternatives = Alternatives(rules.vocabulary)
         numbers: dict[Bounds | None, int] = {None: 0}
         self.clip = np.array([numbers.setdefault(r.bounds if w.clipped else None, len(numbers)) for r, w in walks])
         self.bounds = list(numbers)  # `clip` indexes these
@@ -81,6 +85,8 @@ class Walkers:
         tokens = found[:, 0].astype(int)
         self.tokens[which, steps], self._figures[which, steps] = tokens, found[:, 1:]
         self.steps[which] += 1
+        if (keeping := self._keeps_alternatives[which]).any():
+            self._alternatives.add(which[keeping], rows[keeping], tokens[keeping], logits)
 
         at_limit = which[steps + 1 == self.limit[which]]
         self.length[at_limit] = self.limit[at_limit]
@@ -112,9 +118,11 @@ class Walkers:
             texts[own] = self.rules.vocabulary.decode([tokens[:count] for tokens, count in rows], special=special)
         return texts.tolist()
 
-    def results(self, embeddings: Sequence[Floats], activations: Sequence[Floats]) -> list[Result]:
-        """Once all are done. Takes each walker's [layers, d] and [steps, d], where it has them."""
-        completions, results, first = self._completions(embeddings), [], 0
+    def results(
+        self, embeddings: Sequence[Floats], activations: Sequence[Floats], attention: Mapping[int, Floats]
+    ) -> list[Result]:
+        """Once all are done. Takes each walker's [layers, d], [steps, d] and [layers, steps], where it has them."""
+        completions, results, first = self._completions(embeddings, attention), [], 0
         for request in self.requests:
             own = range(first, first + len(request.walks))
             gathered = [activations[at] for at in own if self.gathers[at]]
@@ -122,7 +130,7 @@ class Walkers:
             first = own.stop
         return results
 
-    def _completions(self, embeddings: Sequence[Floats]) -> list[Completion]:
+    def _completions(self, embeddings: Sequence[Floats], attention: Mapping[int, Floats]) -> list[Completion]:
         tokens, counts = self.tokens[:, : self.steps.max()], self.steps - self._at_end_token
         whole = self._decode(np.arange(len(tokens)), counts)
         cuts = zip(whole, self._cut.tolist(), strict=True)
@@ -135,5 +143,6 @@ class Walkers:
             logprobs, entropy, energy = self._figures[at, :steps].T.copy()
             named = dict(zip(self.rules.embedding_names, embeddings[at], strict=True)) if self.embed[at] else {}
             ids, own_ends = tuple(tokens[at, :steps].tolist()), tuple(ends[at, :steps].tolist())
-            completions.append(Completion(texts[at], ids, length, logprobs, entropy, energy, named, own_ends))
+            details = self._alternatives.of(at), attention.get(at)
+            completions.append(Completion(texts[at], ids, length, logprobs, entropy, energy, named, own_ends, *details))
         return completions

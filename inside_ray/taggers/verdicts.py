@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inside_ray.records import Sentence, SourceSpan, Span, SummaryRow, Tag, Verdict
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement, decide
 from inside_ray.text.claims import is_heading, makes_no_claim, without_asides
-from inside_ray.text.overlap import SourceIndex, content_stems, index_of
+from inside_ray.text.overlap import content_stems, index_of
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import find_words, overlapping
 
@@ -47,17 +47,17 @@ def _sentence(row: SummaryRow, start: int, end: int, judged: SentenceJudgement, 
         for span in spans
         for stem in content_stems(row.summary[span.start : span.end])
     }
-    evidence = _evidence(index_of(row.passages), without_asides(text), emphasis, row.question)
+    evidence = evidence_in(row.passages, without_asides(text), emphasis, row.question)
     verdict = Verdict.SUPPORTED
     if spans:
         verdict = Verdict.CONTRADICTED if judged.contradicted and evidence else Verdict.UNSUPPORTED
     return Sentence(start, end, text, verdict, judged.probability, evidence)
 
 
-def _evidence(
-    index: SourceIndex, sentence: str, emphasis: Mapping[str, float], question: str | None
+def evidence_in(
+    passages: tuple[str, ...], sentence: str, emphasis: Mapping[str, float], question: str | None
 ) -> SourceSpan | None:
-    stems = content_stems(sentence)
+    index, stems = index_of(passages), content_stems(sentence)
     if question and len(stems) <= FEW_STEMS:
         stems |= content_stems(question)
     at = index.nearest(stems, emphasis)

@@ -76,7 +76,7 @@ class SourceIndex:
         return {tuple(run[at : at + size]) for run in runs for size in (1, 2, 3) for at in range(len(run))}
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def index_of(passages: tuple[str, ...]) -> SourceIndex:
     """Rows that share a source mostly follow each other."""
     return SourceIndex(passages)

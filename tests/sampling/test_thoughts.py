@@ -121,7 +121,18 @@ def test_template_arguments_can_be_typed_whole_or_singly():
 @pytest.mark.parametrize(("typed", "stop"), [([], ()), ([r'prompt.stop="\n"'], ("\n",))])
 def test_a_runs_config_holds_its_date_its_arguments_and_a_stop_that_the_user_set(home, llama_folder, typed, stop):
     out = f"run{len(typed)}"
-    command = ["eval", "--model", llama_folder, "--limit", 2, "--out", out, "tracking.uri=none://", "sentences=true"]
+    command = [
+        "eval",
+        "--model",
+        llama_folder,
+        "--limit",
+        2,
+        "--out",
+        out,
+        "tracking.uri=none://",
+        "sentences=true",
+        "tagger.name=all_o",
+    ]
     command += ["sampling.k=2", "sampling.max_new_tokens=3", "prompt.template_arguments.effort=low", *typed]
     assert home.run(*command) == 0
     prompt = stored_config(home.path / out).prompt

@@ -18,7 +18,7 @@ MOST_BLOCKS = 4  # that a sentence sees
 COVERED_WEIGHT = 0.2  # of a word that another of them holds already
 CLAIM_TOKENS, QUESTION_TOKENS = 150, 100
 SHORT_ANSWER_WORDS = 6  # an answer up to this long says nothing without its question
-PASS_TOKENS = 2000  # bounds the memory of one pass
+PASS_TOKENS = 4000  # bounds the memory of one pass
 
 
 class Blocks:
@@ -79,8 +79,10 @@ def read_sentences(
             owners.append((owner, len(lead)))
     parts: list[list[torch.Tensor]] = [[] for _ in texts]
     all_blocks = [*blocks.tokens, asked]
-    states = (own for some in _passes(all_blocks, claims) for own in reader.states(all_blocks, some))
-    for (owner, lead_tokens), own in zip(owners, states, strict=True):
+    order = sorted(range(len(claims)), key=lambda at: tuple(claims[at].blocks))  # so that few blocks are in two passes
+    passes = _passes(all_blocks, [claims[at] for at in order])
+    for at, own in zip(order, (own for some in passes for own in reader.states(all_blocks, some)), strict=True):
+        owner, lead_tokens = owners[at]
         parts[owner].append(own[lead_tokens:].cpu())
     return list(map(_by_word, texts, spelt.offset_mapping, parts))
 

@@ -20,6 +20,7 @@ from inside_ray.models.packing import pack_layers
 from inside_ray.taggers.readers.deberta import PackedDeberta, by_head
 
 MOST_POSITIONS = 1024  # of a claim with its blocks
+ROWS_AT_ONCE = 512  # in the wide part of a layer, which bounds its memory
 
 
 class Claim(NamedTuple):
@@ -51,6 +52,13 @@ class ClaimReader:
             pack_layers(layer.float())
         for part in (encoder, self._body.embeddings.LayerNorm):
             part.float()
+        if on_cpu:
+            # They lie in the mapped file, and would keep all that was read of it in memory. A new map is unread.
+            unread = AutoModelForSequenceClassification.from_pretrained(
+                stored.name, dtype=stored.dtype, revision=stored.revision
+            )
+            self._body.embeddings.word_embeddings = unread.get_input_embeddings()
+            model.pooler = model.classifier = None
         self._deberta, self._device = PackedDeberta(model), model.device
         span = encoder.layer[0].attention.self.pos_ebd_size
         relative = encoder.get_rel_pos(torch.zeros(1, MOST_POSITIONS, 1, device=self._device))[0]
@@ -80,8 +88,10 @@ class ClaimReader:
         states = embeddings.LayerNorm(embeddings.word_embeddings(torch.tensor(tokens, device=self._device)).float())
         kept = []
         for number, layer in enumerate(self._body.encoder.layer, 1):
-            states = layer.attention.output(self._attend(layer.attention.self, states, views), states)
-            states = layer.output(layer.intermediate(states), states)
+            attended = self._attend(layer.attention.self, states, views)
+            rows = zip(attended.split(ROWS_AT_ONCE), states.split(ROWS_AT_ONCE), strict=True)
+            mixed = (layer.attention.output(*some) for some in rows)
+            states = torch.cat([layer.output(layer.intermediate(some), some) for some in mixed])
             if number in self._layers:
                 kept.append(states[source_tokens:])
         each = torch.stack(kept, 1).split([len(claim.tokens) + 2 for claim in claims])

@@ -9,13 +9,17 @@ from inside_ray.backends import BackendPart, choose_backend
 from inside_ray.backends.base import settings_fingerprint
 from inside_ray.components import Fingerprint, Signal
 from inside_ray.config.schema import NO_MODEL, Config
-from inside_ray.detectors.choice import choose_detectors, suited_defaults
+from inside_ray.detectors.choice import choose_detectors, choose_sentence_detectors, suited_defaults
 from inside_ray.detectors.registry import Evidence
 from inside_ray.detectors.scorer import ScorerPart, methods_of, scoring_fingerprint
+from inside_ray.detectors.sentences.registry import find_sentence_detector
+from inside_ray.detectors.sentences.scorer import SentencesPart
+from inside_ray.detectors.sentences.support import SUPPORT
 from inside_ray.errors import InsideRayError
 from inside_ray.runs.stored import StoredRun
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.request import Bounds
+from inside_ray.taggers.registry import choose_tagger
 from inside_ray.tasks.settings import sampler_settings, with_backend
 
 LONG_ANSWER_TOKENS = 128
@@ -52,7 +56,7 @@ def build_answers(
         raise InsideRayError("clipping.source=precomputed and clipping.path go together: give both, or neither")
     bounds = read_bounds(Path(clipping.path), backend.bounds_fingerprint) if clipping.path else None
     batch_rows = config.batch_size or (ROLLING_BATCH if clipping.rolling else backend.batch_rows)
-    return config, AnswerParts(backend, scorer, bounds, batch_rows)
+    return config, AnswerParts(backend.keeping(scorer.needs.signals), scorer, bounds, batch_rows)
 
 
 def with_given_samples(config: Config, most: int) -> Config:
@@ -71,6 +75,9 @@ def with_detectors(config: Config, backend: BackendPart, *, given_answers: bool)
     detectors = choose_detectors(
         asked, backend, given_answers=given_answers, thresholds=config.thresholds, probe=config.scoring.probe
     )
+    if config.sentences:
+        chosen = choose_sentence_detectors(config.sentence_detectors, backend, given_answers=given_answers)
+        config = config.replace(sentence_detectors=chosen)
     return config.replace(detectors=detectors, rules=(*config.rules, "rouge_l", "exact"))
 
 
@@ -85,9 +92,15 @@ def scorer_part(config: Config) -> ScorerPart:
         evidence=partial(Evidence, config=config),
         thresholds=config.thresholds,
         clipped=clipped,
-        sentences=config.sentences,
+        sentences=_sentences_part(config) if config.sentences else None,
         trust_remote_code=config.model.trust_remote_code,
     )
+
+
+def _sentences_part(config: Config) -> SentencesPart:
+    backend = choose_backend(sampler_settings(config))
+    methods = {name: find_sentence_detector(name) for name in config.sentence_detectors}
+    return SentencesPart(methods, choose_tagger(config.tagger, backend) if SUPPORT in methods else None)
 
 
 def scores_fingerprint(run: StoredRun) -> Fingerprint:

@@ -8,6 +8,8 @@ from inside_ray.detectors.registry import Method
 from inside_ray.records import Generation
 
 DETECTOR_SECONDS = "detector_seconds/"  # starts a key of a run's cost
+SENTENCE_SECONDS = "sentence_seconds/"  # likewise, for sentence detectors
+_GRAPH = {Signal.NLI, Signal.SAMPLES}  # detectors that need both share their NLI verdicts
 
 
 def sample_tokens(generation: Generation) -> int:
@@ -27,9 +29,7 @@ def detector_costs(methods: Mapping[str, Method], cost: Mapping[str, float], row
         everything = Signal.SCORES in method.needs
         spared = sum(count for signal, count in tokens.items() if signal not in method.needs and not everything)
         share = 1 - spared / cost["tokens_forwarded"] if cost["tokens_forwarded"] else 1
-        shared = [
-            n for n, other in methods.items() if everything or n == name or Signal.NLI in method.needs & other.needs
-        ]
+        shared = [n for n, other in methods.items() if everything or n == name or method.needs & other.needs >= _GRAPH]
         return (cost["sampling_seconds"] * share + sum(cost.get(DETECTOR_SECONDS + n, 0) for n in shared)) / max(
             rows, 1
         )

@@ -54,7 +54,7 @@ class AnswersWriter:
         for batch in counted(self.run, batches):
             name = part_name(batch, self.datasets)
             if keep_signals:
-                self.run.folder.write_part(SIGNALS, name, batch.select(signals.SCHEMA.names))
+                self.run.folder.write_part(SIGNALS, name, signals.signals_of(batch))
             self.run.folder.write_part(ANSWERS, name, tables.finished(batch, self.schema, self.extra))
             done += len(batch)
             self.run.progress.update("answering", done, total)

@@ -30,7 +30,7 @@ from inside_ray.tasks.settings import sampler_settings
 
 AFTER_SAMPLING = (
     *("from_run", "detectors", "rules", "eigenscore.", "scoring.", "embedding.", "sampling.k", "limit"),
-    *("plugins", "thresholds"),
+    *("plugins", "thresholds", "sentence_detectors"),
 )
 
 
@@ -100,6 +100,15 @@ def _check_request(config: Config, scorer: ScorerPart, source: RunFolder, stored
     if "p_true" in config.detectors and "p_true" not in stored.settings["detectors"]:
         raise InsideRayError(
             f"{source.path} lacks the signal p_true, which the language model gives. Ask for it in a new run"
+        )
+    kept = {
+        Signal.ATTENTION: first and first.answer.attention,
+        Signal.ALTERNATIVES: first and first.answer.alternatives,
+    }
+    if first and (lacking := [one for one, value in kept.items() if value is None and one in scorer.needs.signals]):
+        raise InsideRayError(
+            f"{source.path} lacks the signal {lacking[0].name.lower()}, which is kept only for a detector that "
+            "reads it. Ask for that detector in a new run"
         )
     wanted = embedding_name(config.embedding.pooling, config.embedding.layer or 0)
     needed = Signal.EMBEDDINGS in scorer.needs.signals

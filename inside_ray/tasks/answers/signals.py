@@ -1,9 +1,11 @@
 """The table `signals/`: all that the language model gave for each question."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
-from inside_ray.records import Completion, Generation, QARow, Unscored
+from inside_ray.records import Alternative, Completion, Generation, QARow, Unscored
 from inside_ray.runs.tables import NUMBER, ROWS, TEXT, Values, row_values
 
 _STEPS = ("logprobs", "entropy", "energy")
@@ -22,6 +24,9 @@ SCHEMA = pa.schema(
         ("sampled", pa.list_(_COMPLETION)),
         ("clipped", pa.list_(_COMPLETION)),
         ("p_true", NUMBER),
+        # Of the answer, and null unless a detector asked. A run of release 0.1.0 lacks these columns.
+        ("alternatives", pa.list_(pa.list_(pa.struct([("text", TEXT), ("logprob", pa.float32())])))),
+        ("attention", pa.list_(pa.list_(pa.float32()))),
     ]
 )
 
@@ -35,11 +40,14 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
         return vars(completion) | {"embeddings": embeddings}
 
     sampled, clipped = (list(map(stored, group)) for group in (generation.samples, generation.clipped))
+    alternatives, attention = generation.answer.alternatives, generation.answer.attention
     return row_values(row) | {
         "greedy": stored(generation.answer),
         "sampled": sampled,
         "clipped": clipped,
         "p_true": generation.p_true,
+        "alternatives": alternatives,
+        "attention": None if attention is None else attention.tolist(),
     }
 
 
@@ -61,9 +69,21 @@ def generations_of(table: pa.Table) -> list[Generation | Unscored]:
     def many(values: list[Values]) -> tuple[Completion, ...]:
         return tuple(map(completion, values))
 
+    def answer(row: Values) -> Completion:
+        steps, weights = row.get("alternatives"), row.get("attention")
+        return replace(
+            completion(row["greedy"]),
+            alternatives=steps and tuple(tuple(Alternative(**one) for one in step) for step in steps),
+            attention=None if weights is None else np.array(weights, np.float32),
+        )
+
     return [
         Unscored(row["unscored"])
         if row["unscored"]
-        else Generation(completion(row["greedy"]), many(row["sampled"]), many(row["clipped"]), row["p_true"])
-        for row in table.select(["unscored", "greedy", "sampled", "clipped", "p_true"]).to_pylist()
+        else Generation(answer(row), many(row["sampled"]), many(row["clipped"]), row["p_true"])
+        for row in signals_of(table).drop_columns("row").to_pylist()
     ]
+
+
+def signals_of(batch: pa.Table) -> pa.Table:
+    return batch.select([name for name in SCHEMA.names if name in batch.column_names])

@@ -15,7 +15,7 @@ from inside_ray.records import Generation, QARow, Unscored
 from inside_ray.runs.tables import Values, rows_of, table_of
 from inside_ray.sampling.request import Answered, Bounds
 from inside_ray.tasks.answers import signals
-from inside_ray.tasks.answers.costs import DETECTOR_SECONDS, sample_tokens
+from inside_ray.tasks.answers.costs import DETECTOR_SECONDS, SENTENCE_SECONDS, sample_tokens
 from inside_ray.tasks.answers.table import answers_schema, question_values, score_values
 from inside_ray.tasks.base import Bank, Pool, Process
 from inside_ray.tasks.batches import beside, on_open_rows, with_extras
@@ -77,9 +77,9 @@ class ScoringStage:
         return partial(self._process, self.scorer.load(locate))
 
     def _process(self, scorer: Scorer, batch: pa.Table) -> pa.Table:
-        before, generations = dict(scorer.seconds), signals.generations_of(batch)
+        before, generations = _seconds(scorer), signals.generations_of(batch)
         values = list(map(partial(self._values, scorer), rows_of(batch, QARow), generations))
-        costs = {DETECTOR_SECONDS + name: seconds - before[name] for name, seconds in scorer.seconds.items()}
+        costs = {name: seconds - before[name] for name, seconds in _seconds(scorer).items()}
         costs["sample_tokens"] = sum(sample_tokens(one) for one in generations if isinstance(one, Generation))
         failed = any(FAILED in reason for row in values for reason in row["reasons"])
         note = "A plug-in detector raised an error on some rows. The column `reasons` has each." if failed else None
@@ -89,7 +89,15 @@ class ScoringStage:
     def _values(self, scorer: Scorer, row: QARow, generation: Generation | Unscored) -> Values:
         if isinstance(generation, Unscored):
             return question_values(row) | {"unscored": generation.reason}
-        return question_values(row) | score_values(generation, scorer(row, generation), self.scorer.k)
+        return question_values(row) | score_values(row, generation, scorer(row, generation), self.scorer.k)
+
+
+def _seconds(scorer: Scorer) -> dict[str, float]:
+    """So far, by their keys in a run's cost."""
+    found = {DETECTOR_SECONDS + name: seconds for name, seconds in scorer.seconds.items()}
+    if scorer.sentences:
+        found |= {SENTENCE_SECONDS + name: seconds for name, seconds in scorer.sentences.seconds.items()}
+    return found
 
 
 def scoring_pool(samplers: Pool) -> Pool:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import pyarrow as pa
 
@@ -9,8 +10,15 @@ from inside_ray.detectors.scorer import ScorerPart, Scores
 from inside_ray.records import Completion, Generation, QARow, Unscored
 from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
 
+_PLACE = [("start", pa.int64()), ("end", pa.int64())]
 _SENTENCE = pa.struct(
-    [("text", TEXT), ("start", pa.int64()), ("end", pa.int64()), ("surprise", NUMBER), ("disagreement", NUMBER)]
+    [
+        *[("text", TEXT), *_PLACE, ("surprise", NUMBER), ("disagreement", NUMBER), ("probability", NUMBER)],
+        ("blamed", pa.list_(pa.struct([*_PLACE, ("text", TEXT)]))),
+        ("evidence", pa.struct([("sample", pa.int64()), *_PLACE, ("text", TEXT)])),
+        *[("by_sample", pa.list_(NUMBER)), ("scores", pa.map_(TEXT, NUMBER)), ("reasons", TEXTS)],
+        *[("accepted", FLAG), ("made_up", FLAG)],  # the last is the user's label
+    ]
 )
 
 
@@ -35,14 +43,15 @@ def question_values(row: QARow) -> Values:
     return identity_values(row) | own | {"passage": passage, "reasons": []}
 
 
-def score_values(generation: Generation, scores: Scores, k: int) -> Values:
+def score_values(row: QARow, generation: Generation, scores: Scores, k: int) -> Values:
     def texts(completions: Sequence[Completion]) -> list[str]:
         return [completion.text for completion in completions[:k]]
 
+    labels = row.sentence_labels or [None] * len(scores.sentences)
     return {
-        "answer": generation.answer.text,
+        "answer": generation.answer.text if row.answer is None or not scores.sentences else row.answer,
         "samples": texts(generation.samples),
-        "sentences": list(map(vars, scores.sentences)),
+        "sentences": [asdict(one) | {"made_up": label} for one, label in zip(scores.sentences, labels, strict=False)],
         "probability": scores.probability,
         "accepted": scores.accepted,
         "clipped_samples": texts(generation.clipped),
