@@ -159,6 +159,8 @@ def _tagged(cutoffs: Cutoffs, row: SummaryRow, judgement: Judgement | Unscored) 
         found.flagged,
         sentences=found.sentences,
         passages=row.passages,
+        missing_risk=judgement.missing,
+        missing=found.missing,
     )
 
 

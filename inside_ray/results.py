@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from inside_ray.detectors.sentences.scorer import SentenceScore
 from inside_ray.detectors.words import WordScore
-from inside_ray.records import Sentence, Span, Tag, Verdict
+from inside_ray.records import Sentence, SourceSpan, Span, Tag, Verdict
 
 VERY_SURPRISING = 8.0  # a word is shaded fully at this negative log-likelihood
 
@@ -52,6 +52,8 @@ class Tagged:
     unscored: str | None = None
     sentences: tuple[Sentence, ...] = ()
     passages: tuple[str, ...] = field(default=(), repr=False)  # the source, which their evidence points into
+    missing_risk: float | None = None  # that a summary leaves out something that matters
+    missing: tuple[SourceSpan, ...] = ()  # with M, the parts of the source that it leaves out
 
     def evidence(self, sentence: Sentence) -> str | None:
         """The text of one of its sentences' evidence."""
@@ -63,6 +65,7 @@ class Tagged:
         line = f"unscored: {self.unscored}" if self.unscored else f"risk {self.risk:.2f}"
         wrong = [one for one in self.sentences if one.verdict in (Verdict.CONTRADICTED, Verdict.UNSUPPORTED)]
         reasons = [f"{one.verdict}: {one.text} · source: {self.evidence(one) or 'nothing on it'}" for one in wrong]
+        reasons += [f"left out: {self.passages[one.passage][one.start : one.end]}" for one in self.missing]
         return _block(_marked(self.text, marks), [line + " · something is missing" * (Tag.M in self.tags), *reasons])
 
 

@@ -14,6 +14,7 @@ from inside_ray.metrics.bootstrap import Metric, Resampling, Statistic, estimate
 from inside_ray.metrics.ranking import Ranking
 from inside_ray.metrics.rouge import ROUGE_KINDS
 from inside_ray.records import ERROR_TAGS, INVALID_REPLY, Floats, Tag
+from inside_ray.text.words import WORD
 
 TAGS = tuple(map(str, Tag))
 MOST_TASKS, _BY_TASK = 10, ("response_f1", "character_f1", "auroc", "faithful_flagged")
@@ -77,6 +78,11 @@ def _word_statistics(rows: Sequence[Summary]) -> dict[str, Statistic]:
         "f1_without_m": _f1(words, slice(1, 5)),
         "f1_binary": _f1(both, slice(1, 6)),
         **{f"f1_{tag}": _f1(words, slice(at, at + 1)) for at, tag in enumerate(ERROR_TAGS, 1)},
+        "right_kind": ratio(words[:, 1:5, 1:5].trace(axis1=1, axis2=2), words[:, 1:5, 1:5].sum((1, 2))),
+        **{
+            f"right_kind_{tag}": ratio(words[:, at, at], words[:, at, 1:5].sum(1))
+            for at, tag in enumerate(ERROR_TAGS, 1)
+        },
         **statistics,
         "average_precision": ranking.average_precision,
         "accuracy": ratio(both.trace(axis1=1, axis2=2), both.sum((1, 2))),
@@ -95,6 +101,12 @@ def _summary_statistics(table: pa.Table, rows: Sequence[Summary]) -> dict[str, S
         scores, labels = numbers(table, score), numbers(table, label)
         if len(known := np.flatnonzero(np.isfinite(scores + labels))):
             statistics[name] = Ranking(scores[known], labels[known] == 1, known).auroc
+    if "missing_auroc" in statistics:  # what any finder of omissions must beat: the shorter, the riskier
+        words, sources = (
+            np.array([len(WORD.findall(row[key])) + 1 for row in rows]) for key in ("summary", "dialogue")
+        )
+        for name, scores in (("length", -words), ("compression", sources / words)):
+            statistics[f"missing_auroc_of_{name}"] = Ranking(scores[known], labels[known] == 1, known).auroc
     if "auroc" in statistics:
         faulty, flagged = numbers(table, "gold_faulty"), numbers(table, "flagged")
         caught, false = (mean(np.where(faulty == label, flagged, np.nan)) for label in (1, 0))

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from inside_ray.records import ERROR_TAGS, Floats, Span, SummaryRow, Tag, Unscored
+from inside_ray.records import ERROR_TAGS, Floats, SourceSpan, Span, SummaryRow, Tag, Unscored
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import find_words, overlapping, spans_of_tags
 
@@ -27,6 +27,7 @@ class Judgement:
     # From a tagger that judges whole sentences, and chooses its own spans inside those that it flags:
     sentences: tuple[SentenceJudgement, ...] | None = None  # one for each of `trimmed_sentences`
     marked: NDArray[np.bool_] | None = None  # [words]
+    left_out: tuple[SourceSpan, ...] = ()  # if something is missing, the likeliest parts of the source
 
     @classmethod
     def untyped(cls, wrong: Floats) -> "Judgement":

@@ -11,7 +11,7 @@ from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import describe_model
 from inside_ray.stores import file_digest
 from inside_ray.taggers.calibration import CALIBRATION_FILE
-from inside_ray.taggers.grounded.file import HEAD_FILE, SHIPPED_HEAD, read_about
+from inside_ray.taggers.grounded.file import HEAD_FILE, SHIPPED_HEAD, SHIPPED_OMISSIONS, read_about
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.replying import ReplyingTagger
@@ -35,7 +35,8 @@ class GroundedPart(TaggerPart):
     @property
     def fingerprint(self) -> Fingerprint:
         backbone = _revision(read_about(self._head_file()).backbone)
-        return Fingerprint(digests={"tagger": backbone, "tagger's head": file_digest(self._head_file())})
+        files = {"tagger's head": self._head_file(), "tagger's omissions": SHIPPED_OMISSIONS}
+        return Fingerprint(digests={"tagger": backbone} | {name: file_digest(path) for name, path in files.items()})
 
     def build(self, locate: Locate) -> WordJudge:
         from inside_ray.taggers.grounded.tagger import GroundedTagger

@@ -22,6 +22,7 @@ class Conclusion:
     spans: tuple[Span, ...]
     flagged: bool
     sentences: tuple[Sentence, ...]
+    missing: tuple[SourceSpan, ...]  # only with M, from a tagger that can tell
 
 
 def conclude(row: SummaryRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclusion:
@@ -35,7 +36,7 @@ def conclude(row: SummaryRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclus
         for (start, end), own in zip(places, judged, strict=True)
     )
     flagged = judgement.risk >= cutoffs.summary if judgement.marked is None else bool(spans)
-    return Conclusion(tags, spans, flagged, sentences)
+    return Conclusion(tags, spans, flagged, sentences, judgement.left_out if tags[-1] is Tag.M else ())
 
 
 def _sentence(row: SummaryRow, start: int, end: int, judged: SentenceJudgement, spans: Sequence[Span]) -> Sentence:

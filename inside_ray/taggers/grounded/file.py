@@ -10,6 +10,7 @@ from inside_ray.errors import InsideRayError, check_version, first_line
 
 HEAD_FILE, HEAD_VERSION = "head.safetensors", "1"
 SHIPPED_HEAD = Path(__file__).with_name(HEAD_FILE)
+SHIPPED_OMISSIONS = Path(__file__).with_name("omissions.json")  # every head goes with these
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,17 @@ from inside_ray.records import ERROR_TAGS, SummaryRow, Tag, Unscored
 from inside_ray.taggers.grounded.file import Marking, read_about
 from inside_ray.taggers.grounded.head import Head, Predicted, Probed, predict, probe
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
+from inside_ray.taggers.grounded.omissions import shipped_omissions
 from inside_ray.taggers.grounded.overlap import overlap_features
 from inside_ray.taggers.grounded.reading import read_sentences
+from inside_ray.taggers.grounded.salience import source_words
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
 from inside_ray.taggers.readers.claims import ClaimReader
 from inside_ray.text.claims import claim_text, claims_of, without_asides
-from inside_ray.text.overlap import index_of
+from inside_ray.text.overlap import SourceIndex, index_of
 from inside_ray.text.people import proper_names
 from inside_ray.text.sentences import trimmed_sentences
+from inside_ray.text.statements import is_record
 from inside_ray.text.words import find_words, overlapping
 
 MOST_FOREIGN = 0.3  # the share of a text's letters that are not Latin, past which it is unscored
@@ -27,7 +30,7 @@ SENTENCES_AT_ONCE = 256  # bounds the memory of their states
 
 
 class GroundedTagger:
-    cutoffs = Cutoffs()  # unused: it chooses its own spans
+    cutoffs = Cutoffs()  # for M alone: it chooses its own spans
 
     def __init__(self, head_file: Path, backbone: Model, cutoff: float | None = None) -> None:
         """`cutoff` replaces the head's own."""
@@ -49,8 +52,11 @@ class GroundedTagger:
             marking = self._about.dialogues if index_of(passages).is_dialogue else self._about.others
             if self._cutoff is not None:
                 marking = replace(marking, cutoff=self._cutoff)
-            for at in members:
-                results[at] = judgement_of(rows[at], predicted, marking)
+            judged = [judgement_of(rows[at], predicted, marking) for at in members]
+            if not question and not any(map(is_record, passages)):
+                judged = _with_omissions(index_of(passages), [rows[at].summary for at in members], judged)
+            for at, judgement in zip(members, judged, strict=True):
+                results[at] = judgement
         return results
 
     def _predict(self, passages: tuple[str, ...], question: str | None, sentences: list[str]) -> dict[str, Predicted]:
@@ -85,6 +91,12 @@ def judgement_of(row: SummaryRow, predicted: Mapping[str, Predicted], marking: M
     kinds = np.array([[tag is kind for kind in ERROR_TAGS] for tag in tags], float)
     risk = max(sentence.probability for sentence in sentences)
     return Judgement(wrong, kinds, risk, sentences=tuple(sentences), marked=marked)
+
+
+def _with_omissions(index: SourceIndex, summaries: Sequence[str], judged: Sequence[Judgement]) -> list[Judgement]:
+    source = source_words(index)
+    found = (shipped_omissions().judge(source, summary, is_dialogue=index.is_dialogue) for summary in summaries)
+    return [replace(one, missing=chance, left_out=parts) for one, (chance, parts) in zip(judged, found, strict=True)]
 
 
 def _is_latin(text: str) -> bool:

@@ -56,6 +56,10 @@ def findings_of(row: Item, names: Wording, most_characters: int = MOST_CHARACTER
     ]
 
 
+def omissions_of(row: Item) -> list[str]:
+    return [row["passages"][one["passage"]][one["start"] : one["end"]] for one in row.get("missing") or ()]
+
+
 def _marked(row: Item, start: int, end: int) -> list[tuple[str, str | None]]:
     end = min(end, start + MOST_CHARACTERS)
     inside = (span for span in row["spans"] if span["start"] < end and span["end"] > start)

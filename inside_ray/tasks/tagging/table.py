@@ -25,7 +25,7 @@ TAGGED = pa.schema(
         *[("risk", NUMBER), ("unscored", TEXT), ("flagged", FLAG), ("probabilities", pa.list_(NUMBER))],
         *[("missing_risk", NUMBER), ("reference_summary", TEXT), ("gold_tags", TEXTS), ("gold_kinds", TEXTS)],
         *[("gold_faulty", FLAG), ("gold_missing", FLAG), ("gold_spans", pa.list_(_SPAN))],
-        *[("sentences", pa.list_(_SENTENCE)), ("passages", TEXTS)],
+        *[("sentences", pa.list_(_SENTENCE)), ("passages", TEXTS), ("missing", pa.list_(_EVIDENCE))],
     ]
 )
 
@@ -54,4 +54,5 @@ def tagged_values(row: SummaryRow, judgement: Judgement | Unscored, cutoffs: Cut
         "flagged": found.flagged,
         "probabilities": judgement.wrong.tolist(),
         "missing_risk": judgement.missing,
+        "missing": list(map(vars, found.missing)),
     }

@@ -18,7 +18,7 @@ from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.base import Groups, Measured, Task
-from inside_ray.tasks.tagging.findings import findings_of, numbered_source, wording_of
+from inside_ray.tasks.tagging.findings import findings_of, numbered_source, omissions_of, wording_of
 
 MOST_SUMMARISERS, MOST_FINDINGS = 20, 30
 
@@ -49,6 +49,7 @@ class Tagging(Task):
                 "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
                 "findings": list(map(vars, findings_of(row, names)))[:MOST_FINDINGS],
                 "details": {
+                    "left out": shortened("\n".join(omissions_of(row))),
                     "question": shortened(row.get("question")),
                     names.source: shortened(numbered_source(row)),
                     "reference": shortened(row["reference_summary"]),
