@@ -32,6 +32,11 @@ class Reply(NamedTuple):
     tokens: tuple[tuple[str, float], ...] = ()  # with their log-probabilities, where those were asked for and given
 
 
+class Draw(NamedTuple):
+    sample: int
+    temperature: float  # `sampling.temperature`
+
+
 class Backend(ABC):
     note: str | None = None  # what the user should be told
     sampler: "Sampler | None" = None  # where single tokens can be chosen and scored
@@ -56,9 +61,10 @@ class Backend(ABC):
         """For summaries, and for the prompted tagger."""
         raise InsideRayError(f"the back end {type(self).__name__} only answers questions")
 
-    def write(self, requests: Sequence[str], most_tokens: int) -> list[Reply | Unscored]:
-        """The greedy reply to each request for a summary."""
-        return self.chat([Conversation([{"role": "user", "content": request}], most_tokens) for request in requests])
+    def write(self, requests: Sequence[str], most_tokens: int, draw: Draw | None = None) -> list[Reply | Unscored]:
+        """The reply to each request for a summary: the greedy one, or a sample."""
+        options = {"temperature": draw.temperature, "seed": draw.sample} if draw else {}
+        return self.chat([Conversation([{"role": "user", "content": one}], most_tokens, options) for one in requests])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from inside_ray.backends.base import Backend, BackendPart, Reply
+from inside_ray.backends.base import Backend, BackendPart, Draw, Reply
 from inside_ray.backends.registry import backend
 from inside_ray.components import MODEL_REVISION, Fingerprint, Locate, Needs, Signal
 from inside_ray.config.paths import model_path
@@ -127,13 +127,14 @@ class LocalBackend(Backend):
         with _evaluating(self._users_model):
             return self.sampler.answer(rows, bounds, activations=activations, self_check=self_check)
 
-    def write(self, requests: Sequence[str], most_tokens: int) -> list[Reply | Unscored]:
+    def write(self, requests: Sequence[str], most_tokens: int, draw: Draw | None = None) -> list[Reply | Unscored]:
         prompts, chat = map(self.sampler.prompter.summary, requests), self.sampler.prompter.chats
+        walk = Walk(draw.sample if draw else None)
         results = self.sampler.run(
-            [Request(prompt, (Walk(),), most_tokens, self._stop, embed=False, chat=chat) for prompt in prompts]
+            [Request(prompt, (walk,), most_tokens, self._stop, embed=False, chat=chat) for prompt in prompts]
         )
-        greedy = (result if isinstance(result, Unscored) else result.completions[0] for result in results)
-        return [one if isinstance(one, Unscored) else Reply(one.text, one.length == most_tokens) for one in greedy]
+        first = (result if isinstance(result, Unscored) else result.completions[0] for result in results)
+        return [one if isinstance(one, Unscored) else Reply(one.text, one.length == most_tokens) for one in first]
 
 
 @contextmanager

@@ -142,6 +142,8 @@ class Summarize(Section):
     """Ask for a summary alone, with a tag on each word, or with tags and an explanation (`--mode`)."""
     beams: int = Field(default=4, ge=1, le=64)
     """Beams of an encoder-decoder model. A causal model decodes greedily."""
+    candidates: int = Field(default=1, ge=1, le=64)
+    """Write this many, and keep the one with the lowest risk that leaves out no more than the first."""
 
 
 class Sampling(Section):
@@ -274,10 +276,12 @@ class Train(Section):
     """For `tagger` and `joint`: synthetic errors for each dialogue in each epoch."""
     recipe: Literal["six_tag", "proxy", "head"] = "six_tag"
     """For `tagger`: `proxy` is the binary tagger of Zhou et al.; `head` fits a head like the default tagger's."""
+    start: Literal["shipped", "scratch"] = "shipped"
+    """For the recipe `head`: adapt the default tagger's head, or fit a new one."""
     passages: Texts = ()
-    """For the recipe `head`: question sets with passages, such as `squad`, to plant errors in."""
+    """For a head from scratch: question sets with passages, such as `squad`, to plant errors in."""
     planted: int = Field(default=80, ge=0, le=100_000)
-    """For the recipe `head`: how many of those passages, and as many made-up JSON records, get planted errors."""
+    """For a head from scratch: how many of those passages, and as many made-up JSON records, get planted errors."""
     corruptor: str = "facebook/bart-base"
     """For `tagger`: the model that fills in noised summaries for the proxy."""
     layers: int = Field(default=6, ge=1)

@@ -46,6 +46,11 @@ def labelled_spans(record: Record, text: str, labels: Iterable[Mapping[str, Any]
 
 def own_summary(record: Record, named: Named, summary_required: bool, span_labels: bool) -> Iterator[SummaryRow]:
     """With `span_labels`, the column `labels` holds spans, as RAGTruth and LettuceDetect write them."""
+    if record.has("words", "tags", "spans", "risk", "unscored"):
+        if record.values["unscored"]:
+            record.readout.warn("untagged", f"{record.where} has no tags, and is left out")
+            return
+        record = _as_labels(record)
     record, named = _with_chat(record, named)
     if span_labels and record.has("prompt") and not find_column(record, "dialogue", named):
         named = {**named, "dialogue": "prompt"}  # LettuceDetect's holds the passages
@@ -71,6 +76,14 @@ def own_summary(record: Record, named: Named, summary_required: bool, span_label
         split=named_split(record.text("split")),
         **gold,
     )
+
+
+def _as_labels(record: Record) -> Record:
+    """A row of a run's `summaries/`, where `missing` holds parts of the source."""
+    warning = f"{record.readout.source} is a run's table: its tags are a tagger's, so these rows are model-labelled"
+    record.readout.warn("model-labelled", warning, once=True)
+    judged = record.text("missing_risk") != ""
+    return record.with_values({"missing": Tag.M in (record.items("tags") or ()) if judged else None})
 
 
 def _references(record: Record, key: str | None) -> tuple[str, ...]:

@@ -24,9 +24,9 @@ from inside_ray.runs import tables
 from inside_ray.runs.folder import CHECKPOINTS, SUMMARIES, new_manifest
 from inside_ray.runs.run import Run
 from inside_ray.runs.stored import StoredRun
-from inside_ray.stores import remove_folder
-from inside_ray.taggers.grounded.file import HEAD_FILE, About
-from inside_ray.taggers.grounded.head import MEMBERS
+from inside_ray.stores import file_digest, remove_folder
+from inside_ray.taggers.grounded.file import HEAD_FILE, SHIPPED_HEAD, About, Marking, read_about
+from inside_ray.taggers.grounded.head import MEMBERS, Head
 from inside_ray.taggers.grounded.tagger import judgement_of
 from inside_ray.taggers.judgement import Cutoffs
 from inside_ray.taggers.readers.claims import ClaimReader
@@ -52,6 +52,7 @@ class _Fitting:
     planted: Sequence[SummaryRow]
     seed: int
     left_out: int
+    start: About | None  # of the shipped head, where that is adapted
 
 
 def train_head(config: Config, destination: Destination) -> Outcome:
@@ -61,6 +62,9 @@ def train_head(config: Config, destination: Destination) -> Outcome:
     info = describe_model(backbone)
     if info.config.get("model_type") != "deberta-v2":
         raise InsideRayError(f"the recipe head needs a DeBERTa-v3 NLI model; {backbone.name} is not")
+    start = read_about(SHIPPED_HEAD) if train.start == "shipped" else None
+    if start and (backbone.name != start.backbone or train.passages):
+        raise InsideRayError("another --model, and train.passages, are for a new head: say train.start=scratch")
     read = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
     test = {dialogue_key(row.dialogue) for row in read if split_of(row) == "test"}
     rows = [row for row in read if dialogue_key(row.dialogue) not in test and _is_usable(row)]
@@ -71,7 +75,9 @@ def train_head(config: Config, destination: Destination) -> Outcome:
     scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
     destination.say(lines_of(scan.readouts))
     inputs = {"data": scan.digest, MODEL_REVISION: info.revision}
-    planted = list(record_rows(train.planted, config.seed))
+    planted = [] if start else list(record_rows(train.planted, config.seed))
+    if start:
+        inputs["tagger's head"] = file_digest(SHIPPED_HEAD)
     if train.passages:
         passages = config.data.replace(sources=train.passages, exclude=(), split=None)
         questions = [row for row in read_rows(passages) if isinstance(row, QARow)]
@@ -79,7 +85,7 @@ def train_head(config: Config, destination: Destination) -> Outcome:
         inputs["set of passages"] = scan_rows(passages).digest
     # The top eighth of an NLI model serves its one verdict, and the layers just below know most of single words.
     layers = tuple(sorted({max(info.layers * eighths // 8, 1) for eighths in (6, 7)}))
-    fitting = _Fitting(train, backbone, layers, rows, planted, config.seed, len(read) - len(rows))
+    fitting = _Fitting(train, backbone, layers, rows, planted, config.seed, len(read) - len(rows), start)
     outcome = execute(
         new_manifest("train tagger", config, inputs), destination, config.tracking, partial(_fit, fitting)
     )
@@ -101,9 +107,14 @@ def _fit(fitting: _Fitting, run: Run) -> dict[str, Any]:
         labelled = [*filter(None, map(with_spans, rows)), *fitting.planted]
         corpus = read_corpus(labelled, states, fitting.seed, partial(run.progress.update, "reading the sources"))
     run.progress.update("fitting", 0, 1)
-    head, predicted = fit_head(corpus.examples, train.epochs, train.learning_rate, train.batch_size, fitting.seed)
-    dialogues, others = (choose_marking(corpus, predicted, group) for group in ("dialogue", "prose"))
-    fitted_on = tuple(dict.fromkeys(row.dataset for row in labelled))
+    start = Head.read(SHIPPED_HEAD) if fitting.start else None
+    head, predicted = fit_head(
+        corpus.examples, train.epochs, train.learning_rate, train.batch_size, fitting.seed, start
+    )
+    usual = fitting.start or About(fitting.backbone.name, fitting.layers, Marking(), Marking(), ())
+    dialogues = choose_marking(corpus, predicted, "dialogue", usual.dialogues)
+    others = choose_marking(corpus, predicted, "prose", usual.others)
+    fitted_on = tuple(dict.fromkeys([*usual.fitted_on, *(row.dataset for row in labelled)]))
     run.folder.write(
         HEAD_FILE, partial(head.save, About(fitting.backbone.name, fitting.layers, dialogues, others, fitted_on))
     )

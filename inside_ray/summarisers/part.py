@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from inside_ray.backends import Backend, BackendPart
+from inside_ray.backends import Backend, BackendPart, Reply
+from inside_ray.backends.base import Draw
 from inside_ray.components import Locate
 from inside_ray.config.schema import Mode, Summarize
 from inside_ray.errors import InsideRayError
@@ -18,8 +19,8 @@ class Summariser(Protocol):
     note: str | None  # what the user should be told
     tokens_forwarded: int
 
-    def write(self, dialogues: Sequence[str]) -> list[Written | Unscored]:
-        """One result for each dialogue. None of them is empty."""
+    def write(self, dialogues: Sequence[str]) -> list[list[Written] | Unscored]:
+        """For each dialogue its candidates, the usual summary first. No dialogue is empty."""
 
 
 @dataclass(frozen=True)
@@ -44,20 +45,30 @@ class SummariserPart:
         own, mode = self.backend.settings, self.settings.mode
         template, most_tokens = own.prompt.summary_template, own.sampling.max_new_tokens
         if self.backend.architecture == "causal":
-            return PromptedSummariser(self.backend.load(locate), mode, template, most_tokens or MOST_TOKENS[mode])
+            draws = [Draw(at, own.sampling.temperature) for at in range(self.settings.candidates - 1)]
+            return PromptedSummariser(
+                self.backend.load(locate), mode, template, most_tokens or MOST_TOKENS[mode], draws
+            )
         from inside_ray.summarisers.seq2seq import Seq2SeqSummariser
 
         model = own.model.replace(name=locate(own.model.name))
-        return Seq2SeqSummariser(model, template, most_tokens or MOST_TOKENS["plain"], self.settings.beams)
+        return Seq2SeqSummariser(model, template, most_tokens or MOST_TOKENS["plain"], self.settings)
 
 
 class PromptedSummariser:
-    def __init__(self, backend: Backend, mode: Mode, template: str | None, most_tokens: int) -> None:
+    def __init__(
+        self, backend: Backend, mode: Mode, template: str | None, most_tokens: int, draws: Sequence[Draw] = ()
+    ) -> None:
+        self._draws = draws
         self._backend, self._mode, self._template, self._most_tokens = backend, mode, template, most_tokens
         self.note, self.tokens_forwarded = backend.note, 0
 
-    def write(self, dialogues: Sequence[str]) -> list[Written | Unscored]:
+    def write(self, dialogues: Sequence[str]) -> list[list[Written] | Unscored]:
         requests = [summary_request(self._mode, dialogue, self._template) for dialogue in dialogues]
-        replies = self._backend.write(requests, self._most_tokens)
+        replies = [self._backend.write(requests, self._most_tokens, draw) for draw in (None, *self._draws)]
         self.tokens_forwarded = self._backend.tokens["tokens_forwarded"]
-        return [one if isinstance(one, Unscored) else read_output(self._mode, one.text, one.cut_off) for one in replies]
+        return list(map(self._read, zip(*replies, strict=True)))
+
+    def _read(self, replies: Sequence[Reply | Unscored]) -> list[Written] | Unscored:
+        failure = next((one for one in replies if isinstance(one, Unscored)), None)
+        return failure or [read_output(self._mode, one.text, one.cut_off) for one in replies if isinstance(one, Reply)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForSeq2SeqLM
 
-from inside_ray.config.schema import Model
+from inside_ray.config.schema import Model, Summarize
 from inside_ray.models.hub import describe_model
 from inside_ray.models.loading import load, window_of
 from inside_ray.records import Tag, Unscored, Written
@@ -26,38 +26,45 @@ BATCH = 8
 class Seq2SeqSummariser:
     note: str | None = None
 
-    def __init__(self, model: Model, template: str | None, most_tokens: int, beams: int) -> None:
+    def __init__(self, model: Model, template: str | None, most_tokens: int, settings: Summarize) -> None:
         folder = Path(model.name)
         tags = describe_model(model).kind == "joint" and (folder / CALIBRATION_FILE).is_file()
         self._calibration = StoredCalibration.read(folder).without_reference if tags else None
         self._model, self._tokenizer = load(JointBart if tags else AutoModelForSeq2SeqLM, model)
         self._window = window_of(self._model.config)
-        self._limit, self._beams = most_tokens, beams
+        self._limit, self._candidates = most_tokens, settings.candidates
+        self._beams = max(settings.beams, settings.candidates)
         # T5 follows instructions; BART and its kin are trained on the bare text.
         self._template = template or (None if "t5" in self._model.config.model_type else "{dialogue}")
         self.tokens_forwarded = 0
 
     @torch.inference_mode()
-    def write(self, dialogues: Sequence[str]) -> list[Written | Unscored]:
+    def write(self, dialogues: Sequence[str]) -> list[list[Written] | Unscored]:
         texts = [summary_request("plain", dialogue, self._template) for dialogue in dialogues]
         sources = self._tokenizer(texts, split_special_tokens=True, verbose=False).input_ids
         too_long = Unscored(f"the dialogue does not fit the model's window of {self._window} tokens")
-        results: list[Written | Unscored] = [too_long] * len(sources)
+        results: list[list[Written] | Unscored] = [too_long] * len(sources)
         fitting = (at for at, ids in enumerate(sources) if not self._window or len(ids) <= self._window)
         order = sorted(fitting, key=lambda at: len(sources[at]))
         for first in range(0, len(order), BATCH):
             batch = order[first : first + BATCH]
-            for at, tokens in zip(batch, self._generate([sources[at] for at in batch]), strict=True):
-                results[at] = self._written(sources[at], tokens)
+            outputs = iter(self._generate([sources[at] for at in batch]))
+            for at in batch:
+                results[at] = [self._written(sources[at], next(outputs)) for _ in range(self._candidates)]
         return results
 
     def _generate(self, sources: list[list[int]]) -> list[list[int]]:
-        """Each summary's tokens, up to and with its end token if it reached one."""
+        """For each source its best beams' tokens, up to and with its end token if it reached one."""
         inputs = self._tokenizer.pad({"input_ids": sources}, return_tensors="pt").to(self._model.device)
         outputs = self._model.generate(
-            **inputs, num_beams=self._beams, max_new_tokens=self._limit, do_sample=False, forced_eos_token_id=None
+            **inputs,
+            num_beams=self._beams,
+            num_return_sequences=self._candidates,
+            max_new_tokens=self._limit,
+            do_sample=False,
+            forced_eos_token_id=None,
         )[:, 1:]
-        self.tokens_forwarded += inputs.input_ids.numel() + outputs.numel() * self._beams
+        self.tokens_forwarded += inputs.input_ids.numel() + len(sources) * outputs.shape[1] * self._beams
         end = self._tokenizer.eos_token_id
         return [tokens[: tokens.index(end) + 1] if end in tokens else tokens for tokens in outputs.tolist()]
 

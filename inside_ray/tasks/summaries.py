@@ -13,21 +13,23 @@ from inside_ray.errors import InsideRayError
 from inside_ray.metrics.rouge import ROUGE_KINDS, summary_rouge
 from inside_ray.records import Row, SummaryRow, Unscored, Written
 from inside_ray.runs.run import Run
-from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, TEXTS, Values, row_values, table_of
+from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, TEXTS, Values, row_values, rows_of, table_of
+from inside_ray.summarisers.choice import best_candidate
 from inside_ray.summarisers.part import Summariser, SummariserPart
-from inside_ray.taggers.judgement import WordJudge
+from inside_ray.taggers.judgement import WordJudge, judge_rows
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.tasks.base import Executor, Pool, Process, Stage
 from inside_ray.tasks.batches import beside, on_open_rows, with_extras
 from inside_ray.tasks.placement import place
 from inside_ray.tasks.tagging.job import SummariesWriter, TaggingStage
-from inside_ray.tasks.tagging.table import TAGGED
+from inside_ray.tasks.tagging.table import TAGGED, tagged_values
 
 TAGGER_SHARE = 0.25  # of a worker's reserved CPUs and GPU, where it also holds the summariser
 WRITTEN = pa.schema(
     [("output", TEXT), ("cut_off", FLAG), ("well_formed", FLAG), ("own_tags", TEXTS), ("explanation", TEXT)]
 )
 ROUGE = pa.schema([(kind, NUMBER) for kind in ROUGE_KINDS])
+CANDIDATES, CANDIDATE = "candidates", pa.field("candidate", pa.int64())  # all that were written, and the one kept
 _EMPTY = Unscored("the dialogue is empty")
 
 
@@ -48,19 +50,33 @@ class WritingStage:
         started, tokens = time.perf_counter(), summariser.tokens_forwarded
         values = [_written_values(*pair) for pair in on_open_rows(batch, SummaryRow, partial(_write, summariser))]
         seconds, tokens = time.perf_counter() - started, summariser.tokens_forwarded - tokens
-        table = table_of(values, pa.schema([*ROWS, *WRITTEN]))
+        table = table_of(values, pa.schema([*ROWS, (CANDIDATES, pa.list_(pa.struct([("summary", TEXT), *WRITTEN])))]))
         return with_extras(table, sampling_seconds=seconds, tokens_forwarded=tokens, note=summariser.note)
 
 
 class RatingStage(TaggingStage):
-    """Tags and ROUGE, which takes too little time to be worth workers of its own."""
+    """Tags each candidate, keeps the best, and gives it ROUGE, which takes too little time for workers of its own."""
 
     worker = "RatingActor"
 
     def _process(self, judge: WordJudge, batch: pa.Table) -> pa.Table:
-        batch = super()._process(judge, batch)
-        values = map(_rouge_values, batch.select(["summary", "reference_summary", "unscored"]).to_pylist())
-        return beside(batch, table_of(values, ROUGE))
+        started, rows = time.perf_counter(), rows_of(batch, SummaryRow)
+        stored = batch.select(["unscored", CANDIDATES]).to_pylist()
+        each = [[] if one["unscored"] else [Written(**own) for own in one[CANDIDATES]] for one in stored]
+        texts = [replace(row, summary=one.summary) for row, own in zip(rows, each, strict=True) for one in own]
+        judged, values = iter(judge_rows(judge, texts)), []
+        for row, candidates, one in zip(rows, each, stored, strict=True):
+            if one["unscored"]:
+                values.append(tagged_values(row, Unscored(one["unscored"]), judge.cutoffs))
+                continue
+            judgements = [next(judged) for _ in candidates]
+            at = best_candidate(candidates, judgements)
+            kept = candidates[at]
+            own = tagged_values(replace(row, summary=kept.summary), judgements[at], judge.cutoffs)
+            rouge = summary_rouge(kept.summary, row.reference) if row.reference else {}
+            values.append(own | vars(kept) | rouge | {CANDIDATE.name: at})
+        table = table_of(values, pa.schema([*TAGGED, *WRITTEN, *ROUGE, CANDIDATE]))
+        return beside(table, with_extras(batch, tagging_seconds=time.perf_counter() - started))
 
 
 @dataclass(frozen=True)
@@ -88,25 +104,23 @@ class SummariesJob:
             (RatingStage(tagger), tagging),
         ]
         schema = pa.schema([*TAGGED, *WRITTEN, *ROUGE])
+        if self.summariser.settings.candidates > 1:
+            schema = schema.append(CANDIDATE)
+            run.note("The tagger chose among the candidates, so its flags flatter them. Judge them with another.")
         table = SummariesWriter(self.dialogues, self.batch_rows, schema, "summarising and tagging", _to_summarise)
         table.write(run, executor, stages)
 
 
-def _write(summariser: Summariser, rows: list[SummaryRow]) -> list[Written | Unscored]:
+def _write(summariser: Summariser, rows: list[SummaryRow]) -> list[list[Written] | Unscored]:
     dialogues = [row.dialogue for row in rows if row.dialogue.strip()]
     written = iter(summariser.write(dialogues) if dialogues else ())
     return [next(written) if row.dialogue.strip() else _EMPTY for row in rows]
 
 
-def _written_values(row: SummaryRow, written: Written | Unscored) -> Values:
+def _written_values(row: SummaryRow, written: list[Written] | Unscored) -> Values:
     if isinstance(written, Unscored):
         return row_values(row, written)
-    return row_values(replace(row, summary=written.summary)) | vars(written)
-
-
-def _rouge_values(row: Values) -> Values:
-    was_written = row["summary"] or not row["unscored"]
-    return summary_rouge(row["summary"], row["reference_summary"]) if row["reference_summary"] and was_written else {}
+    return row_values(row) | {CANDIDATES: list(map(vars, written))}
 
 
 def _to_summarise(row: SummaryRow) -> SummaryRow:

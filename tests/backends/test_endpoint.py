@@ -137,7 +137,7 @@ def test_an_endpoint_summarises_with_tags_and_a_failure_costs_one_row(mock):
     mock.replies = [500, "Ann/O is/O off/N. [EOS]/O"]
     values = {"api__retries": 0, "api__concurrency": 1, "summarize__mode": "tags"}
     config = settings(api__base_url=f"http://127.0.0.1:{mock.server_port}/v1", model__name="m", **values)
-    failed, written = summariser_of(config).write(["Bob: hi", "Ann: {I'm} off"])
+    failed, (written,) = summariser_of(config).write(["Bob: hi", "Ann: {I'm} off"])
     assert "HTTP 500" in failed.reason and (written.summary, written.own_tags) == ("Ann is off.", tuple("OONO"))
     assert mock.asked[1][1]["messages"][0]["content"].endswith("[EOS]/O\n\nAnn: {I'm} off")
 

@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
 
 from inside_ray import Tagger
 from inside_ray.records import QARow, Span, SummaryRow, Tag
+from inside_ray.taggers.grounded.head import probe
 from inside_ray.text.words import WORD
 from inside_ray.training.head.corpus import Example
 from inside_ray.training.head.passages import passage_rows
-from inside_ray.training.head.probes import VIEWS, fit_probes
+from inside_ray.training.head.probes import VIEWS, adapt_probes, fit_probes
 from inside_ray.training.head.records import record_rows
 from inside_ray.training.head.sentences import LabelledSentence, with_spans
 
@@ -28,6 +30,7 @@ def test_a_head_learns_from_no_test_row_and_its_folder_is_a_tagger(home, nli_fol
     (home.path / "shops.jsonl").write_text("\n".join(map(json.dumps, rows)))
     settings = (
         "train.recipe=head",
+        "train.start=scratch",
         "train.planted=1",
         "train.epochs=30",
         "scoring.resamples=20",
@@ -50,6 +53,25 @@ def test_a_probe_is_scikit_learns_ridge_on_the_other_folds():
     words = (words - words.mean(0)) / words.std(0)
     expected = Ridge(VIEWS[0][2]).fit(words[seen], wrong.ravel()[seen]).predict(words[~seen])
     assert np.corrcoef(np.concatenate(outputs[::4])[:, 0], expected)[0, 1] == pytest.approx(1, abs=1e-3)
+
+
+def test_adapting_learns_what_the_start_lacks_and_keeps_what_it_knows():
+    random = np.random.default_rng(0)
+
+    def examples(count, feature):
+        states = random.normal(3, 2, size=(count, 40, 1, 6)).astype(np.float32)
+        wrong = states[:, :, 0, feature].max(-1) > 6
+        sentences = [LabelledSentence("", tuple(Tag.N if one else Tag.O for one in own), None, False) for own in wrong]
+        return [Example(one, states[at], None, at % 4, "prose") for at, one in enumerate(sentences)]
+
+    def auroc(probes, own):
+        scores = np.concatenate([probe(probes, one.states)[:, 0] for one in own])
+        return roc_auc_score([tag is Tag.N for one in own for tag in one.labelled.tags], scores)
+
+    start, _ = fit_probes(examples(400, [0]))
+    adapted, _ = adapt_probes(start, examples(800, [0, 1]))
+    new, old = examples(50, [0, 1]), examples(50, [0])
+    assert auroc(adapted, new) > auroc(start, new) + 0.05 and auroc(adapted, old) > 0.95
 
 
 def test_a_faulty_summary_with_no_spans_is_wrong_where_it_differs_from_its_correction():

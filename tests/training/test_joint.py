@@ -34,7 +34,8 @@ LEARN = {
 
 
 def written(folder, **values):
-    return summariser_of(settings(model__name=str(folder), **values)).write([row.dialogue for row in ROWS])
+    found = summariser_of(settings(model__name=str(folder), **values)).write([row.dialogue for row in ROWS])
+    return [own[0] if isinstance(own, list) else own for own in found]
 
 
 def test_it_learns_to_write_the_gold_summaries_and_to_tag_the_wrong_ones(training, tmp_path):

@@ -27,7 +27,7 @@ def test_an_example_is_learned_in_4_bits_and_the_saved_adapter_writes_it(trainin
     assert run.loop.history[-1]["held_out_loss"] < run.loop.history[0]["held_out_loss_before"] / 10
     run.save(tmp_path)
     config = settings(model__name=str(tmp_path), model__quantization="nf4", summarize__mode="tags", **short)
-    (one,) = summariser_of(config).write([ROW.dialogue])
+    ((one,),) = summariser_of(config).write([ROW.dialogue])
     assert one.output.startswith("Bob/W has/O a/O cat/O. [EOS]") and one.summary == "Bob has a cat."
     with torch.no_grad():
         ids = torch.tensor([[0, 11, 12, 13]])

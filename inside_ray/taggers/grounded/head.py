@@ -75,6 +75,7 @@ class Head(torch.nn.Module):
     def __init__(self, probes: torch.Tensor, networks: Sequence[Network]) -> None:
         """`probes` is [layers * d + 1, OUTPUTS], with the biases last."""
         super().__init__()
+        self.probes: torch.Tensor
         self.register_buffer("probes", probes)
         self.networks = torch.nn.ModuleList(networks)
 

@@ -17,15 +17,15 @@ LEAST_FAITHFUL = 30  # a data set with fewer says too little of that
 CONTRADICTED_SHARES, UNSUPPORTED_SHARES = (0.5, 0.6, 0.7, 0.8), (0.2, 0.3, 0.4, 0.5)
 
 
-def choose_marking(corpus: Corpus, predicted: Sequence[Predicted], group: Group) -> Marking:
-    """From cross-validated predictions for the rows that people labelled."""
+def choose_marking(corpus: Corpus, predicted: Sequence[Predicted], group: Group, usual: Marking) -> Marking:
+    """From cross-validated predictions for the labelled rows; with too few faithful ones, the `usual`."""
     risks: dict[str, list[float]] = {}
     for row, members in zip(corpus.rows, corpus.members, strict=True):
         if members and not row.spans and corpus.examples[members[0]].group == group:
             risks.setdefault(row.dataset, []).append(max(predicted[at].wrong for at in members))
     cutoffs = [float(np.quantile(own, 1 - FALSE_ALARMS)) for own in risks.values() if len(own) >= LEAST_FAITHFUL]
     if not cutoffs:
-        return Marking()
+        return usual
     own = [(one.labelled, found) for one, found in zip(corpus.examples, predicted, strict=True) if one.group == group]
 
     def word_f1(marking: Marking) -> float:

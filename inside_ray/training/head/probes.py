@@ -18,6 +18,7 @@ VIEWS: tuple[tuple[Group | None, float, float], ...] = (
     ("planted", 0.1, 1e4),
 )
 DETAIL_PENALTY = 3e3  # of the probes for kinds and contradictions, which see only wrong words
+ADAPTING_PENALTY, LEAST_SLOPE = 4e4, 0.05
 SAMPLE_SENTENCES, CHUNK_SENTENCES = 1000, 500
 Targets = Callable[[Example], tuple[Floats, Floats]]  # the states [words, layers, d], and [words, targets]
 Sums = tuple[torch.Tensor, torch.Tensor]  # of x xᵀ, and of x yᵀ
@@ -56,6 +57,26 @@ def fit_probes(examples: Sequence[Example]) -> tuple[torch.Tensor, list[Floats]]
         found = sample @ own[:-1, SCORES]
         own[-1, SCORES] = -found.mean(0)
         own[:, SCORES] /= found.std(0, correction=0) + 1e-6
+    return fitted.mean(0), [probe(fitted[one.fold], one.states) for one in examples]
+
+
+def adapt_probes(start: torch.Tensor, examples: Sequence[Example]) -> tuple[torch.Tensor, list[Floats]]:
+    """As `fit_probes`, from probes that exist. Each score gains a ridge fit to the errors that it still makes."""
+    states = _rows([one.states for one in examples])
+    mean, spread = states.mean(0), states.std(0, correction=0) + 1e-3
+    rows = torch.nn.functional.pad((states - mean) / spread, (0, 1), value=1)
+    scores = states @ start[:-1, SCORES] + start[-1, SCORES]
+    labels = torch.from_numpy(np.concatenate([_wrong(one)[1] for one in examples])).float().repeat(1, len(VIEWS))
+    folds = torch.tensor([one.fold for one in examples for _ in one.labelled.tags])
+    fitted = start.repeat(MEMBERS, 1, 1)
+    for fold, own in enumerate(fitted):
+        x, found, wanted = (values[folds != fold] for values in (rows, scores, labels))
+        found, wanted = found - found.mean(0), wanted - wanted.mean(0)
+        # Scores are standardised, and labels are not: this many labels go to one unit of a score.
+        slope = ((found * wanted).mean(0) / (found.var(0, correction=0) + 1e-6)).clamp(min=LEAST_SLOPE)
+        change = _solve(x.T @ x, x.T @ (wanted - slope * found), ADAPTING_PENALTY) / slope
+        own[:-1, SCORES] += change[:-1] / spread[:, None]
+        own[-1, SCORES] += change[-1] - (mean / spread) @ change[:-1]
     return fitted.mean(0), [probe(fitted[one.fold], one.states) for one in examples]
 
 
