@@ -20,7 +20,8 @@ from inside_ray.models.packing import pack_layers
 from inside_ray.taggers.readers.deberta import PackedDeberta, by_head
 
 MOST_POSITIONS = 1024  # of a claim with its blocks
-ROWS_AT_ONCE = 512  # in the wide part of a layer, which bounds its memory
+# Rows go through the linear layers in few shapes, and small ones: oneDNN keeps a kernel and buffers for each shape.
+ROWS_AT_ONCE, ROWS_MULTIPLE = 512, 16
 
 
 class Claim(NamedTuple):
@@ -84,6 +85,8 @@ class ClaimReader:
             premise = [place for at in claim.blocks for place in places[at][1:-1]] + [places[claim.blocks[-1]][-1]]
             keys = [own[0], *premise, *own[1:]]
             views.append(self._view(own, keys, [0, *range(1 + len(premise), len(keys))]))
+        padding = -len(tokens) % ROWS_MULTIPLE
+        tokens += [self._close] * padding
         embeddings = self._body.embeddings
         states = embeddings.LayerNorm(embeddings.word_embeddings(torch.tensor(tokens, device=self._device)).float())
         kept = []
@@ -93,7 +96,7 @@ class ClaimReader:
             mixed = (layer.attention.output(*some) for some in rows)
             states = torch.cat([layer.output(layer.intermediate(some), some) for some in mixed])
             if number in self._layers:
-                kept.append(states[source_tokens:])
+                kept.append(states[source_tokens : len(states) - padding].clone())
         each = torch.stack(kept, 1).split([len(claim.tokens) + 2 for claim in claims])
         return [own[1:-1] for own in each]
 
@@ -106,12 +109,13 @@ class ClaimReader:
     def _attend(self, own: Any, states: torch.Tensor, views: Sequence[_View]) -> torch.Tensor:
         """DeBERTa's attention: content to content, content to position, and position to content."""
         query, key, value = (
-            by_head(own, project(states)).contiguous() for project in (own.query_proj, own.key_proj, own.value_proj)
+            torch.cat([by_head(own, project(some)) for some in states.split(ROWS_AT_ONCE)], dim=1).contiguous()
+            for project in (own.query_proj, own.key_proj, own.value_proj)
         )
         position_query, position_key = self._deberta.positions(own, slice(None))
         heads, scale = len(query), (3 * query.shape[-1]) ** -0.5
         to_content = (key * scale) @ position_query.mT  # [heads, tokens, positions], once for all who see a token
-        attended = torch.empty_like(query)
+        attended = torch.zeros_like(query)
         for view in views:
             queries = query[:, view.queries]
             bias = (queries * scale @ position_key[:, view.used].mT).gather(2, view.buckets.expand(heads, -1, -1))
