@@ -112,8 +112,10 @@ def _fit(fitting: _Fitting, run: Run) -> dict[str, Any]:
         corpus.examples, train.epochs, train.learning_rate, train.batch_size, fitting.seed, start
     )
     usual = fitting.start or About(fitting.backbone.name, fitting.layers, Marking(), Marking(), ())
-    dialogues = choose_marking(corpus, predicted, "dialogue", usual.dialogues)
-    others = choose_marking(corpus, predicted, "prose", usual.others)
+    # A set with corrections in place of spans holds edits that were made to mislead. Real texts are not like those.
+    natural = {row.dataset for row in rows if row.spans} or {row.dataset for row in rows}
+    dialogues = choose_marking(corpus, predicted, "dialogue", usual.dialogues, natural)
+    others = choose_marking(corpus, predicted, "prose", usual.others, natural)
     fitted_on = tuple(dict.fromkeys([*usual.fitted_on, *(row.dataset for row in labelled)]))
     run.folder.write(
         HEAD_FILE, partial(head.save, About(fitting.backbone.name, fitting.layers, dialogues, others, fitted_on))
