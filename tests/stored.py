@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from inside_ray.plugins import load_plugins
 from inside_ray.runs import tables
 from inside_ray.runs.folder import RunFolder, new_manifest
 from inside_ray.runs.stored import StoredRun
@@ -24,14 +25,15 @@ def finish(path, command, config, name, table):
     return StoredRun.open(path)
 
 
-def tagged_run(path, rows, tagger):
+def tagged_run(path, rows, tagger, plugins=()):
+    load_plugins(plugins)
     config = settings(tagger__name=tagger, scoring__resamples=200)
     rows, built = [replace(row, position=at) for at, row in enumerate(rows)], tagger_of(tagger)
     values = (tagged_values(*pair, built.cutoffs) for pair in zip(rows, judge_rows(built, rows), strict=True))
     return finish(path, "tag", config, "summaries", tables.table_of(values, TAGGED))
 
 
-def answered_run(path, scores, wrong, question="Who?", **values):
+def answered_run(path, scores, wrong, question="Who?", answers=None, **values):
     """`scores` by detector. A row whose `wrong` is None has no label."""
     config = settings(detectors=list(scores), rules="exact", scoring__resamples=20, **values)
     rows = [
@@ -40,7 +42,7 @@ def answered_run(path, scores, wrong, question="Who?", **values):
             "dataset": "quiz",
             "position": at,
             "question": f"{question} {at}",
-            "answer": "Ann",
+            "answer": answers[at] if answers else "Ann",
             "reasons": [],
         }
         | {"references": ["Bob"], "samples": ["Ann", "Eve"] * 5}

@@ -43,6 +43,10 @@ def run(arguments: Namespace) -> int:
         from inside_ray.cli import stored
 
         getattr(stored, arguments.command)(arguments, config)
+    elif arguments.command == "table":
+        from inside_ray.cli.table import table
+
+        table(arguments, config)
     elif arguments.command == "plan":
         from inside_ray.cli.plan import plan
 

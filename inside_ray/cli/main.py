@@ -26,6 +26,12 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--out", metavar="FILE", help="the page (default: report.html, for one run in its folder)")
         parser.add_argument("--by", metavar="COLUMN", help="measure each value of this column apart")
         return parser
+    if name == "table":
+        parser.add_argument("--format", choices=("csv", "markdown", "latex"), default="markdown", type=str.lower)
+        parser.add_argument("--metric", metavar="NAME", default="auroc", help="any of summary.json (default: auroc)")
+        parser.add_argument("--rule", metavar="NAME", help="the rule that judges answers (default: each run's first)")
+        parser.add_argument("--transpose", action="store_true", help="a row for each run, as suits a large sweep")
+        return parser
     if name == "calibrate":
         parser.add_argument("--budget", metavar="RATE", help="the most errors among accepted answers (default: 0.1)")
         parser.add_argument("--detector", metavar="NAME", help="default: the run's first")
@@ -69,6 +75,7 @@ _COMMANDS = {
     "plan": ("say what memory and how many GPUs a model needs, without loading it", "CONFIG"),
     "calibrate": ("find the threshold that keeps errors under a budget", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
+    "table": ("print runs, a sweep or an MLflow experiment as a table: CSV, Markdown or LaTeX", "RUN"),
     "review": ("export summaries for people to check, and read their tags back", "DIR"),
     "data": ("print the rows of a data set as they are read, as JSON Lines", "FILE|NAME"),
 }

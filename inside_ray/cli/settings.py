@@ -45,7 +45,7 @@ def settings_of(arguments: Namespace) -> Settings:
     settings = _begun_with(getattr(arguments, "out", None)) | settings if command in _RUNS else settings
     if not settings.get("data.sources") and command != "plan":
         if command not in ("eval", "sweep"):
-            needed = "a run folder" if command in ("report", "review", "calibrate") else "data"
+            needed = "a run folder" if command in ("report", "table", "review", "calibrate") else "data"
             raise InsideRayError(f"{command} needs {needed}. See inside-ray {command} --help")
         settings["data.sources"] = [DEMO_QUESTIONS, DEMO_DIALOGUES] if arguments.everything else [DEMO_QUESTIONS]
     return settings

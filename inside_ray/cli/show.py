@@ -1,5 +1,6 @@
 """What the terminal shows at the end of a run."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from rich import box
@@ -11,10 +12,11 @@ from inside_ray.cli.messages import plain
 from inside_ray.config.text import redact
 from inside_ray.detectors.registry import CLIPPED
 from inside_ray.report.grid import Grid, Marks
-from inside_ray.report.sections import by_dataset, figure, main_grid
+from inside_ray.report.sections import main_grids, right_and_wrong, statements
+from inside_ray.report.wording import figure
 from inside_ray.runs.folder import RunFolder
 from inside_ray.runs.stored import StoredRun
-from inside_ray.tasks.registry import tasks_of
+from inside_ray.tasks.registry import tasks_of, with_findings
 
 _COLOURS = {"W": "red", "OB": "magenta", "C": "blue", "N": "yellow"}
 
@@ -33,20 +35,31 @@ def show_grid(grid: Grid) -> None:
         table.columns[0].no_wrap = True
         for row in grid.rows:
             table.add_row(*map(plain, row))
+        if grid.foot:
+            table.add_row()
+        for row in grid.foot:
+            table.add_row(*map(plain, row))
         console().print(table)
     for note in grid.notes:
         console().print(plain(note))
 
 
+def show_statements(said: Iterable[str]) -> None:
+    for statement in said:
+        console().print(f"\n{plain(statement)}", style="bold", soft_wrap=True)
+
+
 def show_outcome(run: StoredRun, tracking: str) -> None:
+    run = with_findings(run)
     summary, tasks = run.summary, tasks_of(run)
-    for dataset in by_dataset(summary):
-        show_grid(main_grid(*dataset))
+    for grid in main_grids(summary):
+        show_grid(grid)
     for highlight in (one for task in tasks for one in task.highlights(run)):
         if isinstance(highlight, Grid):
             show_grid(highlight)
         else:
             _show_marks(highlight)
+    show_statements(statements(summary))
     rows, cost = summary["rows"], summary["cost"]
     verdicts = summary.get("verdicts")
     lines = [
@@ -70,9 +83,13 @@ def show_sweep(summary: dict[str, Any], tracking: str, folder: RunFolder) -> Non
             or (entry["metric"], entry["rule"], entry["method"].removesuffix(CLIPPED))
             == ("auroc", point["rule"], point["detector"])
         ]
-        rows += [[*own, e["dataset"], f"{e['metric']} of {e['method']}", figure(e)] for e in leading]
-        rows += [] if leading else [[*own, "", "", "failed" if point["error"] else ""]]
-    show_grid(Grid("The sweep", ["run", *points[0]["values"], "data", "measure", "value [95% interval]"], rows, []))
+        for entry in leading:
+            counts = right_and_wrong(entry.get("right"), entry.get("wrong"))
+            rows.append([*own, entry["dataset"], f"{entry['metric']} of {entry['method']}", figure(entry), counts])
+        rows += [] if leading else [[*own, "", "", "failed" if point["error"] else "", ""]]
+    header = ["run", *points[0]["values"], "data", "measure", "value [95% interval]", "right / wrong"]
+    notes = ["The points are not ranked. `inside-ray report` on two of them says whether they clearly differ."]
+    show_grid(Grid("The sweep", header, rows, notes))
     failures = [f"{point['folder']} failed: {plain(point['error'])}" for point in points if point["error"]]
     _show_end([*failures, f"Tokens forwarded: {summary['cost']['tokens_forwarded']:,}"], tracking, folder)
 

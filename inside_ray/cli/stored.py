@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from inside_ray.cli.show import console, show_grid
+from inside_ray.cli.show import console, show_grid, show_statements
 from inside_ray.config.schema import Config
 from inside_ray.data.record import column_key
 from inside_ray.errors import InsideRayError
+from inside_ray.report.about import settings_grid
 from inside_ray.report.compare import compare
-from inside_ray.report.page import render_page
-from inside_ray.report.sections import by_dataset, comparison_grid, main_grid
+from inside_ray.report.page import all_statements, render_page
+from inside_ray.report.sections import comparison_grid, main_grids
 from inside_ray.runs.folder import REPORT
 from inside_ray.runs.stored import StoredRun
 from inside_ray.stores import Location, located, make_folder
 from inside_ray.tasks.answers.calibrate import calibrate_run
-from inside_ray.tasks.registry import TASKS, measure
+from inside_ray.tasks.registry import TASKS, measure, with_findings
 from inside_ray.tasks.tagging.review import AGREED, agreement, export_sheet, gold_lines, read_sheet
 
 _OUR_PAGE = b"<title>inside-ray: "
@@ -37,6 +38,7 @@ def report(arguments: Namespace, config: Config) -> None:
         runs = [replace(run, name=str(run.folder.path)) for run in runs]
     if arguments.by:
         runs = [replace(run, summary=run.summary | measure(run, column_key(arguments.by))) for run in runs]
+    runs = list(map(with_findings, runs))
     path = located(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 and not arguments.by else REPORT))
     path = path if path.suffix.lower() in (".html", ".htm") else path / REPORT
     comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run, TASKS)]
@@ -44,11 +46,14 @@ def report(arguments: Namespace, config: Config) -> None:
         if path.exists() and _OUR_PAGE not in path.read_bytes():
             raise InsideRayError(f"{path} is there already, and is no report of ours. Choose another --out")
         path.write_text(render_page(runs, TASKS, comparisons), encoding="utf-8")
+    if len(runs) > 1:
+        show_grid(settings_grid(runs))
     for grid in map(comparison_grid, comparisons):
         show_grid(grid)
     for run in runs if arguments.by or not comparisons else ():
-        for name, entries in by_dataset(run.summary):
-            show_grid(main_grid(f"{run.name}: {name}", entries))
+        for grid in main_grids(run.summary):
+            show_grid(replace(grid, title=f"{run.name}: {grid.title}"))
+    show_statements(all_statements(runs, comparisons))
     for run in runs[1:]:
         if not any(comparison.other == run.name for comparison in comparisons):
             console().print(f"\nNote: {run.name} shares no scored row with {runs[0].name}, so nothing is paired.")

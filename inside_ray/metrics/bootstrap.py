@@ -41,6 +41,8 @@ class Metric:
     high: float | None = None
     rows: int | None = None  # how many it was measured on
     reason: str | None = None  # why it has no value
+    wrong: int | None = None  # of those rows, where it reads labels
+    right: int | None = None
 
 
 def estimate(
@@ -95,3 +97,21 @@ def difference(one: Statistic, other: Statistic) -> Statistic:
 def mean(values: Floats) -> Statistic:
     """Of the rows that have a value."""
     return ratio(np.nan_to_num(values), np.isfinite(values).astype(float))
+
+
+def wilson(count: int, total: int) -> Estimate:
+    """A share of independent rows."""
+    if not total:
+        return Estimate()
+    from scipy.stats import binomtest  # it takes a second to import
+
+    interval = binomtest(count, total).proportion_ci(method="wilson")
+    return Estimate(count / total, float(interval.low), float(interval.high))
+
+
+def at_least_wilsons(share: Estimate, rows: int) -> Estimate:
+    """Resampling gives a share of 0 or 1 no width at all, and one near them too little."""
+    if share.value is None or share.low is None or share.high is None:
+        return share
+    plain = wilson(round(share.value * rows), rows)
+    return Estimate(share.value, min(share.low, plain.low or 0.0), max(share.high, plain.high or 0.0))

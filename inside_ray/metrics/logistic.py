@@ -34,3 +34,9 @@ def logistic_weights(features: Floats, positive: NDArray[np.bool_], penalty: flo
 def platt(scores: Floats, positive: NDArray[np.bool_]) -> Logistic:
     """Platt scaling, for scores of any scale or direction."""
     return Logistic(*logistic_weights(scores[:, None], positive, penalty=1).tolist())
+
+
+def rising_platt(scores: Floats, positive: NDArray[np.bool_]) -> Logistic:
+    """Platt scaling that never falls as the score rises. Where the labels run against the scores, it is their rate."""
+    fitted = platt(scores, positive)
+    return fitted if fitted.slope >= 0 else platt(np.zeros(len(scores)), positive)

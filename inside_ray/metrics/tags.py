@@ -1,6 +1,6 @@
 """How well a tagger did on one data set. An unknown label is masked, never read as O."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,21 @@ from numpy.typing import NDArray
 from inside_ray.data.ragtruth import TASK
 from inside_ray.data.splits import dialogue_key
 from inside_ray.metrics.answers import numbers
-from inside_ray.metrics.bootstrap import Metric, Resampling, Statistic, estimate, mean, ratio
+from inside_ray.metrics.bootstrap import (
+    Estimate,
+    Metric,
+    Resampling,
+    Statistic,
+    at_least_wilsons,
+    estimate,
+    mean,
+    ratio,
+)
+from inside_ray.metrics.contest import MODEL
+from inside_ray.metrics.labels import Basis
 from inside_ray.metrics.ranking import Ranking
 from inside_ray.metrics.rouge import ROUGE_KINDS
+from inside_ray.metrics.tag_labels import TagLabels
 from inside_ray.records import ERROR_TAGS, INVALID_REPLY, Floats, Tag
 from inside_ray.text.words import WORD
 
@@ -85,6 +97,7 @@ def _word_statistics(rows: Sequence[Summary]) -> dict[str, Statistic]:
         },
         **statistics,
         "average_precision": ranking.average_precision,
+        "wrong_words": ratio(words[:, 1:].sum((1, 2)), words.sum((1, 2))),  # what that is by chance
         "accuracy": ratio(both.trace(axis1=1, axis2=2), both.sum((1, 2))),
         "span_precision": ratio(spans[0], spans[2]),
         "span_recall": ratio(spans[0], spans[1]),
@@ -200,7 +213,7 @@ def words_in(table: pa.Table) -> int:
 
 def tag_metrics(dataset: str, table: pa.Table, method: str, resampling: Resampling) -> Iterator[Metric]:
     groups, cells = dialogue_groups(table), words_in(table)
-    writers = _writer_statistics(table)
+    writers, labels = _writer_statistics(table), TagLabels(table, groups)
     for name, found in estimate(tag_statistics(table), groups, resampling.resamples, resampling.seed, cells).items():
         reason = "the scored rows have nothing to measure it on" if found.value is None else None
         count = (
@@ -208,14 +221,18 @@ def tag_metrics(dataset: str, table: pa.Table, method: str, resampling: Resampli
             if name in (*ROUGE_KINDS, "well_formed")
             else table["unscored"].null_count
         )
-        yield Metric(
-            dataset,
-            "model" if name in writers else method,
-            None,
-            name,
-            found.value,
-            found.low,
-            found.high,
-            count,
-            reason,
-        )
+        basis = labels.basis(name)
+        if not basis.is_enough:
+            found = Estimate(found.value)
+        elif auroc := labels.auroc(name):
+            found = auroc.estimate()
+        shares = {"faulty_flagged": basis.wrong, "faithful_flagged": basis.right, "flagged_summaries": count}
+        if among := shares.get(name.partition(", ")[0]):
+            found = at_least_wilsons(found, among)
+        figures = found.value, found.low, found.high, count, reason, basis.wrong, basis.right
+        yield Metric(dataset, MODEL if name in writers else method, None, name, *figures)
+
+
+def tag_bases(table: pa.Table) -> Callable[[str], Basis]:
+    """Of each of the `tag_statistics`."""
+    return TagLabels(table, dialogue_groups(table)).basis

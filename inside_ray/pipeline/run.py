@@ -57,6 +57,7 @@ def execute(
             summary = {
                 "format_version": FORMAT_VERSION,
                 "command": manifest.command,
+                "date": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
                 **results,
                 "cost": manifest.cost,
                 "notes": manifest.notes,

@@ -5,8 +5,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
+from scipy.special import ndtri, stdtrit
 
+from inside_ray.metrics.auroc import TAIL
 from inside_ray.metrics.bootstrap import Estimate, difference, estimate
+from inside_ray.metrics.labels import Basis
 from inside_ray.report.view import Pairing, View
 from inside_ray.runs.stored import StoredRun
 
@@ -17,11 +20,8 @@ class Difference:
     base: float
     other: float
     change: Estimate
-
-    @property
-    def clear(self) -> bool:
-        """Whether the interval leaves out zero."""
-        return self.change.low is not None and self.change.high is not None and self.change.low * self.change.high > 0
+    clear: bool  # whether luck is ruled out, among all the measures that were compared
+    bases: tuple[Basis, Basis]
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,31 @@ def compare(base: StoredRun, other: StoredRun, views: Sequence[View]) -> Iterato
         for dataset in dict.fromkeys(datasets[at] for at, _ in pairs):
             indices = zip(*(pair for pair in pairs if datasets[pair[0]] == dataset), strict=True)
             left, right = (table.take(list(own)) for table, own in zip((one, two), indices, strict=True))
-            ours, others = pairing.statistics(left), pairing.statistics(right)
-            shared = [measure for measure in ours if measure in others]
-            groups, cells = pairing.groups(left), pairing.cells(left)
-            changes = estimate({m: difference(others[m], ours[m]) for m in shared}, groups, *resampling, cells)
-            before, after = (estimate(side, groups, 0, 0) for side in (ours, others))
-            found = [
-                Difference(m, before[m].value or 0.0, after[m].value or 0.0, changes[m])
-                for m in shared
-                if changes[m].value is not None
-            ]
-            yield Comparison(base.name, other.name, dataset, len(left), found)
+            yield Comparison(base.name, other.name, dataset, len(left), _differences(pairing, left, right, resampling))
+
+
+def _differences(pairing: Pairing, left: pa.Table, right: pa.Table, resampling: tuple[int, int]) -> list[Difference]:
+    ours, others = pairing.statistics(left), pairing.statistics(right)
+    groups, cells = pairing.groups(left), pairing.cells(left)
+    paired = {measure: difference(others[measure], ours[measure]) for measure in ours if measure in others}
+    changes = {m: one for m, one in estimate(paired, groups, *resampling, cells).items() if one.value is not None}
+    before, after = (estimate(side, groups, 0, 0) for side in (ours, others))
+    sides, found = (pairing.bases(left), pairing.bases(right)), []
+    for measure, change in changes.items():
+        bases = sides[0](measure), sides[1](measure)
+        if not all(basis.is_enough for basis in bases):
+            change = Estimate(change.value)
+        values = before[measure].value or 0.0, after[measure].value or 0.0
+        found.append(Difference(measure, *values, change, _is_clear(change, len(changes), len(set(groups))), bases))
+    return found
+
+
+def _is_clear(change: Estimate, measures: int, groups: int) -> bool:
+    """Whether the interval still leaves out zero once it is widened for the number of measures, by Bonferroni."""
+    if change.value is None or change.low is None or change.high is None or change.low * change.high <= 0:
+        return False
+    margin = abs(change.value - (change.low if change.value > 0 else change.high))
+    return bool(abs(change.value) > margin * stdtrit(groups - 1, 1 - TAIL / measures) / ndtri(1 - TAIL))
 
 
 def _places(table: pa.Table, pairing: Pairing) -> dict[Hashable, int]:

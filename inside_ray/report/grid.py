@@ -12,6 +12,7 @@ class Grid:
     header: list[str]
     rows: list[list[str]]
     notes: Sequence[str] = ()
+    foot: Sequence[list[str]] = ()  # rows about the columns, below a line
 
 
 @dataclass(frozen=True)

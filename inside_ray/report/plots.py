@@ -59,11 +59,11 @@ def lines(title: str, curves: Curves, x: str, y: str, *, over_steps: bool = Fals
 
 @rc_context(_STYLE)
 def quality_against_cost(title: str, points: Mapping[str, tuple[float, float]]) -> Plot:
-    """Named in a legend, best first: many detectors cost the same, and their labels would collide."""
+    """Named in a legend, highest first: many detectors cost the same, and their labels would collide."""
     axes = _axes(max(3.4, 0.19 * len(points) + 0.3))
     for (name, (seconds, auroc)), colour, marker in zip(points.items(), cycle(_COLOURS), cycle("os^vDP*X<>ph+")):
         axes.plot(seconds, auroc, marker, color=colour, label=_short(name))
-    axes.set(xlabel="seconds a question", ylabel="AUROC", xlim=(0, 1.1 * max(s for s, _ in points.values()) or 1))
+    axes.set(xlabel="seconds per question", ylabel="AUROC", xlim=(0, 1.1 * max(s for s, _ in points.values()) or 1))
     axes.figure.legend(loc="outside right upper", fontsize=8)
     return _plot(title, axes)
 

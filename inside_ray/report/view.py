@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from inside_ray.metrics.bootstrap import Statistic
+from inside_ray.metrics.labels import LEAST_OF_EACH, Basis
 from inside_ray.report.grid import Grid, Marks
 from inside_ray.report.listing import Listing
 from inside_ray.runs.stored import StoredRun
@@ -25,6 +26,8 @@ class Pairing:
     statistics: Callable[[pa.Table], dict[str, Statistic]]
     groups: Callable[[pa.Table], list[Hashable]]  # rows that are resampled together
     cells: Callable[[pa.Table], int] = lambda _: 0  # how wide the statistics make a resample
+    # For each statistic, the rows that it rests on.
+    bases: Callable[[pa.Table], Callable[[str], Basis]] = lambda rows: lambda _: Basis(len(rows) >= LEAST_OF_EACH)
 
 
 class View(ABC):
@@ -36,6 +39,14 @@ class View(ABC):
     @abstractmethod
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
         """The rows. `shared_by` listings share the page's room."""
+
+    def facts(self, run: StoredRun) -> dict[str, str]:
+        """The model and the main settings, with which a report opens."""
+        return {}
+
+    def terms(self, run: StoredRun) -> dict[str, str]:
+        """The meanings of its own words, with which a report ends."""
+        return {}
 
     def plots(self, run: StoredRun) -> Iterable["Plot"]:
         return ()

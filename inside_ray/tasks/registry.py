@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.metrics.finding import Contest, rank
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.task import Answers
 from inside_ray.tasks.base import Task
@@ -36,6 +37,7 @@ def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
         "rows": {"read": len(reasons), "scored": len(reasons) - causes.total(), "unscored": causes.total()},
         "unscored": dict(causes),
         "metrics": [asdict(metric) for one in found for metric in one.metrics],
+        "findings": [asdict(rank(contest)) for contest in contests_of(run, by)],
     }
     for one in found:
         results |= one.more
@@ -46,6 +48,18 @@ def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
             "unscored": flags.count(None),
         }
     return results
+
+
+def contests_of(run: StoredRun, by: str | None = None) -> list[Contest]:
+    return [contest for task in tasks_of(run) for contest in task.contests(run, partial(_groups, by=by), by)]
+
+
+def with_findings(run: StoredRun) -> StoredRun:
+    """Release 0.1.0 stored none, and intervals that can be too narrow. Such a run is measured again, in memory."""
+    if "findings" in run.summary or not tasks_of(run):
+        return run
+    measured = measure(run)
+    return replace(run, summary=run.summary | {key: measured[key] for key in ("metrics", "findings")})
 
 
 def _groups(rows: pa.Table, by: str | None) -> Iterator[tuple[str, pa.Table]]:

@@ -65,10 +65,9 @@ def test_detectors_are_compared_on_the_same_rows_and_the_count_is_given():
     assert found["c"].reason == "the detector scored no row"
 
 
-def test_questions_on_one_passage_are_resampled_together():
-    rows = {"correct": [True, False] * 10, "a": [0, 1, 1, 0] * 5}
-    assert aurocs(**rows)["a"].low < 0.4
-    assert aurocs(**rows, passages=[str(n // 4) for n in range(20)])["a"].low == 0.5
+def test_questions_on_one_passage_count_as_one():
+    rows = {"correct": np.repeat([True, False] * 10, 4), "a": np.repeat([0, 1, 1, 0] * 5, 4)}
+    assert aurocs(**rows)["a"].low > 0.35 > 0.3 > aurocs(**rows, passages=[str(n // 4) for n in range(80)])["a"].low
 
 
 @pytest.mark.parametrize(("label", "reason"), [(True, "is right"), (False, "is wrong"), (None, "reference")])

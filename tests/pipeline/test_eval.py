@@ -1,6 +1,7 @@
 """`eval` from end to end, on real MLflow."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from inside_ray.detectors.spectral import eigenscore
 from inside_ray.runs.tracking import metric_name, open_client
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.sampler import Sampler
+from tests.conftest import Home
 from tests.tiny import CASES, causal_model, rows_of, settings, stored_config, summariser_of, tokenizer
 
 ROOT = Path(__file__).parents[2]
@@ -140,12 +142,22 @@ def test_two_runs_land_in_one_experiment_with_the_metrics_of_their_summaries(hom
     ]
 
 
-def test_the_terminal_ranks_the_detectors_and_a_finished_run_is_not_done_twice(home, first, capfd):
+def test_runs_named_in_mlflow_give_the_table_that_their_folders_give(home, again, capfd, tmp_path):
+    capfd.readouterr()
+    assert home.run("table", "first", "again") == 0
+    expected, store = capfd.readouterr().out, f"tracking.uri=sqlite:///{home.path}/runs/mlflow.db"
+    assert Home(tmp_path).run("table", "first", "again", store) == 0 and capfd.readouterr().out == expected
+    assert Home(tmp_path).run("table", "inside-ray", store) == 0
+    assert "first: quiz" in (whole := capfd.readouterr().out) and "again: quiz" in whole
+
+
+def test_the_terminal_lists_the_detectors_and_a_finished_run_is_not_done_twice(home, first, capfd):
     before = home.summary("first")
     assert home.run(*first, "--out", "first") == 0
     shown = capfd.readouterr().out.partition("\nquiz\n")[2]
-    ranked = [float(line.split()[1]) for line in shown.splitlines()[2:14]]
-    assert ranked == sorted(ranked, reverse=True) and f"Results: {home.path / 'first'}" in shown
+    listed = [f"score_{line.split()[0]}" for line in shown.splitlines()[2:14]]
+    assert listed == list(home.table("first").filter(like="score_")) and "too few rows" in shown
+    assert f"Results: {home.path / 'first'}" in shown and re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", before["date"])
     assert home.summary("first") == before
 
 

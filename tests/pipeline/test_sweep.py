@@ -1,9 +1,11 @@
+import io
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from inside_ray.config.grid import build_sweep
@@ -65,6 +67,15 @@ def test_failed_points_are_named_and_the_rest_are_children_of_one_run_once_mlflo
     (parent,) = (run for run in runs if run.info.run_name == "grid")
     children = [run.info.run_name for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id]
     assert sorted(children) == [f"{at:03d}" for at in range(18)] and parent.data.metrics["points/failed"] == 6
+
+
+def test_a_sweep_is_one_table_with_its_settings_and_a_warning_for_each_failed_point(home, swept, capfd):
+    capfd.readouterr()
+    assert home.run("table", "grid", "--format", "csv", "--transpose") == 0
+    shown, warned = capfd.readouterr()
+    found = pd.read_csv(io.StringIO(shown)).query("method == 'eigenscore'")
+    expected = [[float(value) for value in point["values"].values()] for point in swept[1]["points"][:18]]
+    assert found[list(swept[1]["points"][0]["values"])].values.tolist() == expected and warned.count("left out") == 6
 
 
 def test_the_two_latest_runs_to_compare_are_points_and_never_their_sweep(home, swept):

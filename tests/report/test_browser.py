@@ -26,10 +26,33 @@ def test_a_report_opens_offline_is_searched_and_shows_markup_as_text(tmp_path):
             page.on(event, lambda what: trouble.append(what))
         page.on("request", lambda request: asked.append(request.url))
         page.goto(path.as_uri())
-        rows = page.locator("details:visible")
+        rows = page.locator(".rows tbody tr:visible")
         expect(rows).to_have_count(15)
         assert page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth)")
         page.get_by_label("Search the rows").fill("</SCRIPT> 11")
         expect(rows).to_have_count(1)
         expect(rows).to_contain_text(f"{markup} 11")
         assert not trouble and [url for url in asked if not url.startswith("data:")] == [path.as_uri()]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_rows_are_sorted_and_filtered_and_a_narrow_window_needs_no_scrolling_sideways(tmp_path):
+    scores = [-5, -20, 3, 10, 9, 100]
+    run = answered_run(tmp_path / "quiz", {"energy": scores}, [0, 1, 0, 1, 0, 1], "W" * 200)
+    (path := tmp_path / "report.html").write_text(render_page([run], TASKS), encoding="utf-8")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(offline=True)
+        page.goto(path.as_uri())
+        ids = page.locator(".rows td.id:visible")
+        expect(ids).to_have_text(list("534201"))
+        expect(page.locator(".rows td.reference:visible").first).to_have_text("Bob")
+        page.get_by_role("button", name="energy").click()
+        expect(ids).to_have_text(list("102435"))
+        page.get_by_label("Label").select_option("wrong")
+        expect(ids).to_have_text(list("135"))
+        page.get_by_label("Disagreement").select_option("missed error")
+        expect(ids).to_have_text(["1"])
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width

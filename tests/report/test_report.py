@@ -28,7 +28,8 @@ def test_runs_are_paired_by_their_rows_whatever_the_order_or_the_files_name(tmp_
     assert f1.change.low < f1.change.value < f1.change.high
     (same,) = compare(other, tagged_run(tmp_path / "c", DIALOGUES[:20], "not_in_source"), TASKS)
     assert same.rows == 20 and {(one.change.low, one.change.high, one.clear) for one in same.differences} == {
-        (0, 0, False)
+        (0, 0, False),
+        (None, None, False),  # where too few texts have the error that is measured
     }
 
 
@@ -87,7 +88,7 @@ def test_a_page_of_50000_rows_is_small_and_says_what_it_left_out(tmp_path):
 def test_a_run_with_little_to_measure_still_has_a_page(tmp_path, scores, wrong):
     nothing = tagged_run(tmp_path / "tags", [replace(DIALOGUES[0], dialogue="")], "all_o")
     page = render_page([answered_run(tmp_path / "quiz", {"energy": scores}, wrong), nothing], TASKS)
-    assert "the dialogue is empty" in page and ("cannot be ranked" in page) == (len(set(wrong)) == 1)
+    assert "the dialogue is empty" in page and "too few rows, so the detectors cannot be ranked" in page
 
 
 def test_a_run_with_no_labels_says_so_in_place_of_an_empty_table(tmp_path):

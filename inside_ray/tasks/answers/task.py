@@ -1,20 +1,32 @@
 """What is measured and shown of a run's answers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from inside_ray.detectors.scorer import methods_of
-from inside_ray.metrics.answers import answer_metrics, headline_statistics, numbers, passage_groups
+from inside_ray.metrics.answers import (
+    BASELINE_COLUMNS,
+    answer_contest,
+    answer_metrics,
+    headline_bases,
+    headline_statistics,
+    named,
+    passage_groups,
+)
 from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.metrics.finding import Contest, Finding, Nouns
 from inside_ray.metrics.ranking import Ranking
 from inside_ray.report import plots
+from inside_ray.report.about import model_of
+from inside_ray.report.glossary import answer_terms
 from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Grid
-from inside_ray.report.listing import Item, Listing, riskiest, shortened
+from inside_ray.report.listing import Item, Listing, disagreements, riskiest, shortened
 from inside_ray.report.plots import Plot
-from inside_ray.report.sections import by_dataset, detail_grids, ranked, rules_of
+from inside_ray.report.ranking import by_rule, findings_of
 from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import ANSWERS, read_parquet
 from inside_ray.runs.stored import StoredRun
@@ -22,25 +34,27 @@ from inside_ray.tasks.answers.costs import detector_costs
 from inside_ray.tasks.base import Groups, Measured, Task
 
 MOST_CURVES = 5
+_LABELS = {True: "right", False: "wrong", None: None}
 
 
 class Answers(Task):
     table = ANSWERS
     pairing = Pairing(
-        ("question", "passage"), lambda row: (row["question"], row["passage"]), headline_statistics, passage_groups
+        ("question", "passage"),
+        lambda row: (row["question"], row["passage"]),
+        headline_statistics,
+        passage_groups,
+        bases=headline_bases,
     )
 
     def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
-        columns = read_parquet(next(iter(run.folder.parts(ANSWERS).values()))).column_names
-        kinds, others = ("score_", "match_", "correct_"), ("unscored", "passage", "accepted", by)
-        rows = run.folder.read(ANSWERS, [name for name in columns if name.startswith(kinds) or name in others])
-        methods = [name.removeprefix("score_") for name in columns if name.startswith("score_")]
+        rows, methods = _scores(run, by)
         metrics = [
             metric
             for name, own in groups(rows)
             for metric in answer_metrics(name, own, methods, run.config.rules, resampling)
         ]
-        accepted = rows["accepted"].to_pylist() if "accepted" in columns else []
+        accepted = rows["accepted"].to_pylist() if "accepted" in rows.column_names else []
         flags = [None if one is None else not one for one in accepted]
         more = {}
         if by is None and (manifest := run.folder.manifest()):
@@ -48,58 +62,103 @@ class Answers(Task):
             more["detectors"] = detector_costs(used, manifest.cost, len(rows))
         return Measured(metrics, rows["unscored"].to_pylist(), flags, more)
 
+    def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
+        """Under each rule that judged a row. With no such rule, an empty one says so."""
+        rows, methods = _scores(run, by)
+        for name, own in groups(rows):
+            each = [answer_contest(name, own, methods, rule) for rule in run.config.rules]
+            yield from [contest for contest in each if len(contest.wrong)] or each[:1]
+
+    def facts(self, run: StoredRun) -> dict[str, str]:
+        config, sampling = run.config, run.config.sampling
+        given = "; it read answers that were given to it" * (run.summary["command"] == "score")
+        drawn = f"K = {sampling.k} samples at temperature {sampling.temperature:g}"
+        found = {
+            "Model": model_of(run) + given,
+            "Sampling": f"{drawn}, top-k {sampling.top_k}, top-p {sampling.top_p:g}",
+        }
+        if config.clipping.source != "off":
+            found["Clipping"] = f"at the percentile {config.clipping.percentile:g}, source {config.clipping.source}"
+        return found | ({"Thresholds": config.thresholds} if config.thresholds else {})
+
+    def terms(self, run: StoredRun) -> dict[str, str]:
+        findings = [finding for own in _findings(run) for finding in own]
+        methods = [one.method for finding in findings for one in finding.standings]
+        return answer_terms(
+            methods, [finding.rule for finding in findings if finding.rule and finding.wrong + finding.right]
+        )
+
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
-        detector, rule = run.config.detectors[0], run.config.rules[0]
+        table, detector = run.folder.read(ANSWERS), _leading(run)
+        rule = next((own[0].rule for own in _findings(run) if own[0].wrong + own[0].right), run.config.rules[0])
+        score, label, rules = f"score_{detector}", f"correct_{rule}", named(table.column_names, "correct_")
+        cut, notes = _even_cut(table[score], table[label]), []
+        if "accepted" in table.column_names:
+            notes.append(
+                "A false alarm is a right answer that was not accepted, and a missed error a wrong one that was."
+            )
+        elif cut is not None:
+            notes.append(
+                f"At a score of {cut:.3g} or more, about as many rows are flagged as are wrong. "
+                "A false alarm is a right answer among them, and a missed error is a wrong one below."
+            )
 
         def item(row: Item) -> Item:
-            samples = row["samples"] or []
+            samples, correct = row["samples"] or [], row[label]
+            if "accepted" in row:
+                flagged = None if row["accepted"] is None else not row["accepted"]
+            else:
+                flagged = None if cut is None or row[score] is None else row[score] >= cut
+            verdicts = {name: row[f"correct_{name}"] for name in rules if row[f"correct_{name}"] is not None}
+            are_split = len(set(verdicts.values())) > 1
+            judged = "; ".join(f"{name}: {_LABELS[own]}" for name, own in verdicts.items())
             return {
                 "heading": shortened(row["question"]),
                 "segments": [(shortened(row["answer"]), None)],
-                "verdict": {True: "right", False: "wrong", None: None}[row[f"correct_{rule}"]],
+                "reference": shortened("; ".join(row["references"][:10]), SHOWN_CHARACTERS),
+                "verdict": _LABELS[correct],
+                "disagreements": disagreements(flagged, None if correct is None else not correct)
+                + ["rules disagree"] * are_split,
                 "details": {
-                    "references": shortened("; ".join(row["references"][:10])),
                     "samples": shortened(
                         "; ".join(f"{samples.count(text)}× {text}" for text in dict.fromkeys(samples))
                     ),
+                    "by each rule": judged if are_split else "",
                     "context": shortened(row["context"]),
                 },
             }
 
-        return riskiest(f"Answers of {run.name}", run.folder.read(ANSWERS), f"score_{detector}", item, shared_by)
+        return replace(riskiest(f"Answers of {run.name}", table, score, item, shared_by), notes=notes)
 
     def plots(self, run: StoredRun) -> Iterator[Plot]:
-        table = run.folder.read(ANSWERS)
-        for dataset, entries in by_dataset(run.summary):
-            if not (rules := rules_of(entries)):
+        """There are none of too few rows: a curve would rank what the finding does not."""
+        rows, methods = _scores(run)
+        for finding, *_ in _findings(run):
+            dataset, own = finding.dataset, rows.filter(pc.field("dataset") == finding.dataset)
+            if finding.kind == "too_few" or not len(own):
                 continue
-            best = [entry["method"] for entry in ranked(entries, rules[0]) if entry["value"] is not None][:MOST_CURVES]
-            rows = table.filter(pc.field("dataset") == dataset)
-            if len(rows) and (rankings := {method: _ranking(rows, method, rules[0]) for method in best}):
-                roc = {method: ranking.roc_curve() for method, ranking in rankings.items()}
-                roc["chance"] = np.array([0.0, 1.0]), np.array([0.0, 1.0])
-                yield plots.lines(
-                    f"ROC of the best detectors, {dataset}", roc, "right answers flagged", "wrong answers flagged"
-                )
-                rejection = {method: ranking.rejection_curve() for method, ranking in rankings.items()}
-                yield plots.lines(f"Rejection curves, {dataset}", rejection, "share rejected", "accuracy of the rest")
-                if costs := run.summary.get("detectors"):
-                    points = {
-                        e["method"]: (costs[e["method"]]["seconds"], e["value"])
-                        for e in ranked(entries, rules[0])
-                        if e["value"] is not None
-                    }
-                    yield plots.quality_against_cost(f"Quality against cost, {dataset}", points)
-
-    def details(self, run: StoredRun) -> Iterator[Grid]:
-        for dataset, entries in by_dataset(run.summary):
-            if rules_of(entries):
-                yield from detail_grids(dataset, entries, run.summary.get("detectors", {}))
+            contest = answer_contest(dataset, own, methods, str(finding.rule))
+            highest = [one.method for one in finding.standings[:MOST_CURVES]]
+            rankings = {method: Ranking(contest.scores[method], contest.wrong) for method in highest}
+            roc = {method: ranking.roc_curve() for method, ranking in rankings.items()}
+            roc["chance"] = np.array([0.0, 1.0]), np.array([0.0, 1.0])
+            axes = "share of right answers flagged", "share of wrong answers flagged"
+            yield plots.lines(f"Errors caught against false alarms (ROC), {dataset}", roc, *axes)
+            rejection = {method: ranking.rejection_curve() for method, ranking in rankings.items()}
+            axes = "share rejected, riskiest first", "share right among the rest"
+            yield plots.lines(f"What rejecting answers gains, {dataset}", rejection, *axes)
+            if costs := run.summary.get("detectors"):
+                points = {
+                    one.method: (costs[one.method]["seconds"], one.auroc.value or 0.0)
+                    for one in finding.standings
+                    if one.method in costs
+                }
+                yield plots.quality_against_cost(f"Quality against cost, {dataset}", points)
 
     def highlights(self, run: StoredRun) -> Iterator[Grid]:
         if run.summary["command"] != "score":
             return
-        detector = run.config.detectors[0]
+        detector = _leading(run)
         score = f"score_{detector}"
         table = (
             run.folder.read(ANSWERS, ["id", score, "question", "answer"]).drop_null().sort_by([(score, "descending")])
@@ -118,10 +177,31 @@ class Answers(Task):
     def notes(self, run: StoredRun) -> Iterator[str]:
         blind = [name for name, about in run.summary["detectors"].items() if not about["reads_answer"]]
         if blind and run.summary["command"] == "score":
-            yield f"{', '.join(blind)} look only at the question."
+            yield f"These judge the question, and do not read the given answer: {', '.join(blind)}."
 
 
-def _ranking(rows: pa.Table, method: str, rule: str) -> Ranking:
-    scores, correct = numbers(rows, f"score_{method}"), numbers(rows, f"correct_{rule}")
-    known = np.isfinite(scores + correct)
-    return Ranking(scores[known], correct[known] == 0)
+def _scores(run: StoredRun, by: str | None = None) -> tuple[pa.Table, list[str]]:
+    """The columns that are measured, and the detectors among them."""
+    columns = read_parquet(next(iter(run.folder.parts(ANSWERS).values()))).column_names
+    methods = named(columns, "score_")
+    others = ["unscored", "question", "passage", "accepted", by]
+    others += [column for baseline, column in BASELINE_COLUMNS.items() if baseline not in methods]
+    wanted = [name for name in columns if name.startswith(("score_", "match_", "correct_")) or name in others]
+    return run.folder.read(ANSWERS, wanted), methods
+
+
+def _findings(run: StoredRun) -> list[list[Finding]]:
+    return [own for own in by_rule(findings_of(run.summary)) if own[0].nouns == Nouns()]
+
+
+def _leading(run: StoredRun) -> str:
+    """What rows are sorted by: the highest detector that is not trivial and beats chance, else the run's first."""
+    standings = (one for finding, *_ in _findings(run) for one in finding.standings)
+    return next((one.method for one in standings if one.beats_chance and not one.trivial), run.config.detectors[0])
+
+
+def _even_cut(scores: pa.ChunkedArray, correct: pa.ChunkedArray) -> float | None:
+    """The score from which on as many labelled rows are flagged as are wrong."""
+    known = pa.table({"score": scores, "correct": correct}).drop_null().sort_by([("score", "descending")])
+    wrong = known["correct"].to_pylist().count(False)
+    return known["score"][wrong - 1].as_py() if 0 < wrong < len(known) else None

@@ -8,11 +8,15 @@ import numpy as np
 
 from inside_ray.data.splits import dialogue_key
 from inside_ray.metrics.bootstrap import Resampling
-from inside_ray.metrics.tags import confusion_matrix, dialogue_groups, tag_metrics, tag_statistics, words_in
+from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.tag_labels import tag_contest
+from inside_ray.metrics.tags import confusion_matrix, dialogue_groups, tag_bases, tag_metrics, tag_statistics, words_in
 from inside_ray.records import ERROR_TAGS
 from inside_ray.report import plots
+from inside_ray.report.about import model_of
+from inside_ray.report.glossary import TAGGING_TERMS
 from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Marks
-from inside_ray.report.listing import MOST_CHARACTERS, Item, Listing, riskiest, segments, shortened
+from inside_ray.report.listing import MOST_CHARACTERS, Item, Listing, disagreements, riskiest, segments, shortened
 from inside_ray.report.plots import Plot
 from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import SUMMARIES
@@ -30,13 +34,31 @@ def _pair_key(row: Item) -> Hashable:
 
 class Tagging(Task):
     table = SUMMARIES
-    pairing = Pairing(("dialogue", "summary", "output"), _pair_key, tag_statistics, dialogue_groups, words_in)
+    pairing = Pairing(
+        ("dialogue", "summary", "output"), _pair_key, tag_statistics, dialogue_groups, words_in, tag_bases
+    )
 
     def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
         rows, tagger = run.folder.read(SUMMARIES), Path(run.config.tagger.name).name
         metrics = [metric for name, own in groups(rows) for metric in tag_metrics(name, own, tagger, resampling)]
         confusion = {name: confusion_matrix(own) for name, own in groups(rows)}
         return Measured(metrics, rows["unscored"].to_pylist(), rows["flagged"].to_pylist(), {"confusion": confusion})
+
+    def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
+        rows, tagger = run.folder.read(SUMMARIES), Path(run.config.tagger.name).name
+        for name, own in groups(rows):
+            if own["gold_faulty"].null_count < len(own):
+                yield tag_contest(name, own, tagger, dialogue_groups(own), wording_of(run, rows).texts)
+
+    def facts(self, run: StoredRun) -> dict[str, str]:
+        tagger, wrote = run.config.tagger, run.summary["command"] != "tag"
+        found = {"Model": model_of(run)} if wrote or tagger.name == "prompted" else {}
+        found |= {"Summaries": f"written in the mode {run.config.summarize.mode}"} if wrote else {}
+        threshold = "its own threshold" if tagger.threshold is None else f"the threshold {tagger.threshold:g}"
+        return found | {"Tagger": f"{tagger.name}, with {threshold}"}
+
+    def terms(self, run: StoredRun) -> dict[str, str]:
+        return TAGGING_TERMS
 
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
         table = run.folder.read(SUMMARIES)
@@ -47,12 +69,13 @@ class Tagging(Task):
             return {
                 "segments": list(segments(shortened(row["summary"]), spans)),
                 "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
+                "disagreements": disagreements(row["flagged"], row["gold_faulty"]),
+                "reference": shortened(row["reference_summary"]),
                 "findings": list(map(vars, findings_of(row, names)))[:MOST_FINDINGS],
                 "details": {
                     "left out": shortened("\n".join(omissions_of(row))),
                     "question": shortened(row.get("question")),
                     names.source: shortened(numbered_source(row)),
-                    "reference": shortened(row["reference_summary"]),
                 },
             }
 

@@ -1,0 +1,92 @@
+"""Finished runs by what users call them: a folder, a sweep's folder, or a name in MLflow."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from inside_ray.config.load import build_config, read_settings
+from inside_ray.config.text import redact
+from inside_ray.errors import InsideRayError, first_line
+from inside_ray.runs.folder import ANSWERS, CONFIG, SUMMARIES, SUMMARY, SWEEP_RESULTS, RunFolder
+from inside_ray.runs.stored import StoredRun
+from inside_ray.runs.tracking import open_client
+
+Warn = Callable[[str], None]
+
+
+def runs_in(path: str, warn: Warn) -> list[StoredRun]:
+    """The run in a folder, or the finished points of the sweep in it."""
+    folder = RunFolder(path)
+    manifest = folder.manifest()
+    if manifest is None or manifest.command != "sweep":
+        return [StoredRun.open(path)]
+    if (results := folder.read_json(SWEEP_RESULTS)) is None:
+        raise InsideRayError(f"{path} is not finished. Run its command again first")
+    for point in results["points"]:
+        if point["error"]:
+            warn(f"{path}/{point['folder']} failed, and is left out: {point['error']}")
+    runs = [StoredRun.open(folder.path / point["folder"]) for point in results["points"] if not point["error"]]
+    if not runs:
+        raise InsideRayError(f"every point of the sweep {path} failed")
+    return runs
+
+
+class TrackedRuns:
+    """An MLflow store's runs. Their files are fetched into `scratch`."""
+
+    def __init__(self, uri: str, experiment: str, scratch: Path) -> None:
+        self._uri, self._experiment, self._scratch = uri, experiment, scratch
+
+    def named(self, name: str) -> list[StoredRun]:
+        """The experiment's latest run with this name or id, or a sweep's points; else all of an experiment so named."""
+        missing = f"{name} is no run folder, and no run or experiment in {redact(self._uri)}"
+        if self._uri.startswith("sqlite:///") and not Path(self._uri.removeprefix("sqlite:///")).is_file():
+            raise InsideRayError(missing)  # opening it would make one
+        try:
+            client = open_client(self._uri)
+            stored = _runs_of(client, self._experiment)
+            run = next((run for run in stored[::-1] if name in (run.info.run_name, run.info.run_id)), None)
+            if run is None:
+                chosen = _runs_of(client, name)
+            else:
+                chosen = [run, *(one for one in stored if one.data.tags.get("mlflow.parentRunId") == run.info.run_id)]
+            if not (runs := [self._fetch(client, one) for one in chosen if one.data.tags.get("command") != "sweep"]):
+                raise InsideRayError(missing)
+        except InsideRayError:
+            raise
+        except Exception as error:  # each kind of store has its own
+            raise InsideRayError(f"cannot read {name} from {redact(self._uri)}: {redact(first_line(error))}") from error
+        return runs
+
+    def _fetch(self, client: Any, run: Any) -> StoredRun:
+        folder = RunFolder(path := self._scratch / run.info.run_id)
+        path.mkdir(exist_ok=True)
+        for artifact in client.list_artifacts(run.info.run_id):
+            if artifact.path in (CONFIG, SUMMARY, ANSWERS, SUMMARIES):
+                client.download_artifacts(run.info.run_id, artifact.path, str(path))
+        if (summary := folder.read_json(SUMMARY)) is None:
+            raise InsideRayError(f"the MLflow run {run.info.run_name} has no {SUMMARY} among its artifacts")
+        return StoredRun(run.info.run_name, folder, build_config(read_settings(path / CONFIG)), summary)
+
+
+def _runs_of(client: Any, experiment: str) -> list[Any]:
+    """Those that inside-ray logged, oldest first."""
+    found = client.get_experiment_by_name(experiment)
+    runs, token = [], None
+    while found:
+        runs += (page := client.search_runs([found.experiment_id], page_token=token))
+        if not (token := page.token):
+            break
+    return [run for run in runs[::-1] if "command" in run.data.tags]
+
+
+def named_apart(runs: Sequence[StoredRun]) -> list[StoredRun]:
+    """Runs that share a name are numbered, in their order."""
+    totals, seen = Counter(run.name for run in runs), Counter[str]()
+    renamed = []
+    for run in runs:
+        seen[run.name] += 1
+        renamed.append(replace(run, name=f"{run.name} ({seen[run.name]})") if totals[run.name] > 1 else run)
+    return renamed
