@@ -1,6 +1,7 @@
 """The Python API: detectors and taggers in your own process, with no Ray."""
 
 import threading
+import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from weakref import WeakKeyDictionary
 from inside_ray.config.load import Settings, build_config, flatten
 from inside_ray.config.schema import MOST_SAMPLES, NO_MODEL, Config
 from inside_ray.data.summaries import source_fields
+from inside_ray.detectors.acceptance import cautions_of, with_its_settings
 from inside_ray.detectors.scorer import Scorer
 from inside_ray.detectors.words import word_scores
 from inside_ray.errors import InsideRayError
@@ -61,6 +63,8 @@ class Detector:
         self._most_given = config.sampling.k if "k" in config.sampling.model_fields_set else MOST_SAMPLES
         loaded = None if named else (model, tokenizer)
         self._config, self._parts = build_answers(config, given_answers=False, loaded=loaded)
+        for caution in cautions_of(config.thresholds):
+            warnings.warn(caution, stacklevel=2)
         self._helpers = self._parts.scorer.helpers()
         self._scorers: dict[tuple[bool, bool], Scorer] = {}  # by whether the answers, and the samples, are given
         self._users_model = None if named else model
@@ -184,7 +188,8 @@ def _check(scorer: Scorer, row: QARow, answered: Answered | Unscored) -> Check:
 
 def _config(settings: Mapping[str, Any] | None, arguments: Settings) -> Config:
     """Its plug-ins are loaded."""
-    config = build_config(flatten(settings or {}) | {key: one for key, one in arguments.items() if one is not None})
+    given = flatten(settings or {}) | {key: one for key, one in arguments.items() if one is not None}
+    config = build_config(with_its_settings(given) if given.get("thresholds") else given)
     load_plugins(config.plugins)
     return config
 

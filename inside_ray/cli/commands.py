@@ -34,12 +34,20 @@ def run(arguments: Namespace) -> int:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     settings = settings_of(arguments)
+    if settings.get("thresholds"):
+        from inside_ray.detectors.acceptance import with_its_settings
+
+        settings = with_its_settings(settings)
     if arguments.command == "sweep" or (arguments.command == "eval" and any(k.startswith(SWEEP) for k in settings)):
         return _sweep(arguments, build_sweep(settings))
     config = with_absolute_paths(build_config(settings))
     if arguments.command == "data":
         _print_rows(config.data, config.limit)
-    elif arguments.command in ("report", "review", "calibrate"):
+    elif arguments.command == "calibrate":
+        from inside_ray.cli.calibrate import calibrate
+
+        calibrate(arguments, config)
+    elif arguments.command in ("report", "review"):
         from inside_ray.cli import stored
 
         getattr(stored, arguments.command)(arguments, config)

@@ -34,8 +34,11 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         return parser
     if name == "calibrate":
         parser.add_argument("--budget", metavar="RATE", help="the most errors among accepted answers (default: 0.1)")
+        parser.add_argument("--f1", action="store_const", const=True, help="or aim at the best F1, with no guarantee")
+        parser.add_argument("--recall", metavar="SHARE", help="or aim to flag this share of the wrong answers")
+        parser.add_argument("--flag", metavar="SHARE", help="or aim to flag this share of all answers")
         parser.add_argument("--detector", metavar="NAME", help="default: the run's first")
-        parser.add_argument("--out", metavar="FILE", required=True, help="a new JSON file for the thresholds")
+        parser.add_argument("--out", metavar="FILE", help="a new JSON file for the threshold (default: only show it)")
         return parser
     if name == "review":
         parser.add_argument("--sheet", metavar="FILE", help="a checked sheet to read back")
@@ -73,7 +76,7 @@ _COMMANDS = {
     "train": ("train a tagger, a joint BART, a QLoRA adapter, or a probe on stored runs", "CONFIG"),
     "sweep": ("run eval over a grid of settings, sampling once where points can share", "CONFIG"),
     "plan": ("say what memory and how many GPUs a model needs, without loading it", "CONFIG"),
-    "calibrate": ("find the threshold that keeps errors under a budget", "DIR"),
+    "calibrate": ("choose a threshold: for a budget of errors, the best F1, a recall or a share to flag", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
     "table": ("print runs, a sweep or an MLflow experiment as a table: CSV, Markdown or LaTeX", "RUN"),
     "review": ("export summaries for people to check, and read their tags back", "DIR"),

@@ -2,11 +2,14 @@
 
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
-from inside_ray.stores import Location, located
+from inside_ray.errors import InsideRayError
+from inside_ray.stores import Location, located, make_folder
 
 
 def _is_job_copy(folder: Path) -> bool:
@@ -31,3 +34,13 @@ def run_folder(out: str | None, command: str) -> Location:
         return located(out)
     name = f"runs/{command}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     return base_folder() / Path(out or name).expanduser()
+
+
+@contextmanager
+def writing(path: Location) -> Iterator[None]:
+    """Around the writing of a file that `--out` names."""
+    try:
+        make_folder(path.parent)
+        yield
+    except OSError as error:
+        raise InsideRayError(f"cannot write {path}: {error.strerror}. Choose another --out") from error

@@ -32,8 +32,7 @@ def settings_of(arguments: Namespace) -> Settings:
         "tagger.name": getattr(arguments, "tagger", None),
         "summarize.mode": getattr(arguments, "mode", None),
         "fail_above": getattr(arguments, "fail_above", None),
-        "calibrate.budget": getattr(arguments, "budget", None),
-        "calibrate.detector": getattr(arguments, "detector", None),
+        **{f"calibrate.{key}": getattr(arguments, key, None) for key in ("budget", "f1", "recall", "flag", "detector")},
         "from_run": getattr(arguments, "from_run", None),
     }
     typed = {key: value for key, value in flags.items() if value is not None} | parse_overrides(overrides)

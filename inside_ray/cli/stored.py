@@ -1,10 +1,9 @@
-"""`report`, `review` and `calibrate`: the commands that read finished runs, and need neither Ray nor a model."""
+"""`report` and `review`: commands that read finished runs, and need neither Ray nor a model."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
+from inside_ray.cli.places import writing
 from inside_ray.cli.show import console, show_grid, show_statements
 from inside_ray.config.schema import Config
 from inside_ray.data.record import column_key
@@ -15,21 +14,11 @@ from inside_ray.report.page import all_statements, render_page
 from inside_ray.report.sections import comparison_grid, main_grids
 from inside_ray.runs.folder import REPORT
 from inside_ray.runs.stored import StoredRun
-from inside_ray.stores import Location, located, make_folder
-from inside_ray.tasks.answers.calibrate import calibrate_run
+from inside_ray.stores import located
 from inside_ray.tasks.registry import TASKS, measure, with_findings
 from inside_ray.tasks.tagging.review import AGREED, agreement, export_sheet, gold_lines, read_sheet
 
 _OUR_PAGE = b"<title>inside-ray: "
-
-
-@contextmanager
-def _writing(path: Location) -> Iterator[None]:
-    try:
-        make_folder(path.parent)
-        yield
-    except OSError as error:
-        raise InsideRayError(f"cannot write {path}: {error.strerror}. Choose another --out") from error
 
 
 def report(arguments: Namespace, config: Config) -> None:
@@ -42,7 +31,7 @@ def report(arguments: Namespace, config: Config) -> None:
     path = located(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 and not arguments.by else REPORT))
     path = path if path.suffix.lower() in (".html", ".htm") else path / REPORT
     comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run, TASKS)]
-    with _writing(path):
+    with writing(path):
         if path.exists() and _OUR_PAGE not in path.read_bytes():
             raise InsideRayError(f"{path} is there already, and is no report of ours. Choose another --out")
         path.write_text(render_page(runs, TASKS, comparisons), encoding="utf-8")
@@ -65,30 +54,13 @@ def review(arguments: Namespace, config: Config) -> None:
         raise InsideRayError("review takes one run folder and --out. See inside-ray review --help")
     run, path = StoredRun.open(config.data.sources[0]), located(arguments.out)
     if not arguments.sheet:
-        with _writing(path):
+        with writing(path):
             count = export_sheet(run, path, config.review.share, config.seed)
         print(f"{count} summaries are in {path}. Under gold, write {AGREED} or the predicted text with mended tags.")
         return
     checked, blank = read_sheet(run, arguments.sheet, config.data)
-    with _writing(path), path.open("x", encoding="utf-8") as file:
+    with writing(path), path.open("x", encoding="utf-8") as file:
         file.writelines(gold_lines(checked))
     print(f"{len(checked)} checked summaries are in {path}; {blank} were left blank.")
     for name, value in agreement(checked).items():
         print(f"{name}: {'undefined' if value is None else f'{value:.3f}'}")
-
-
-def calibrate(arguments: Namespace, config: Config) -> None:
-    if len(config.data.sources) > 1:
-        raise InsideRayError("calibrate takes one run folder")
-    found, candidates = calibrate_run(StoredRun.open(config.data.sources[0]), config.calibrate, config.seed)
-    with _writing(path := located(arguments.out)), path.open("xb") as file:
-        file.write(found.to_json())
-    if promise := found.promise:
-        below = "" if promise.threshold is None else f" whose {found.detector} is below {promise.threshold:.6g}"
-        print(f"Accept answers{below}: {promise.accepted:.0%} of all. At most {promise.bound:.1%} of those are wrong.")
-    else:
-        lowest = min(one.bound for one in candidates)
-        print(f"No threshold on {found.detector} keeps errors under {found.budget:.1%}, so none will be accepted.")
-        print(f"The lowest budget that can be promised is {lowest:.1%}. More rows may lower it.")
-    print(f"That is {found.confidence:.0%} sure, from {found.rows} independent rows under the rule {found.rule}.")
-    print(f"Use it with thresholds={path}")

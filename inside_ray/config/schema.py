@@ -312,6 +312,12 @@ class Calibrate(Section):
     """The most errors among accepted answers, as a share (`--budget`)."""
     confidence: float = Field(default=0.95, gt=0, lt=1)
     """How surely the budget is kept."""
+    f1: bool = False
+    """In place of a budget, aim at the best F1 of finding wrong answers (`--f1`)."""
+    recall: float | None = Field(default=None, gt=0, le=1)
+    """In place of a budget, aim to flag this share of the wrong answers (`--recall`)."""
+    flag: float | None = Field(default=None, gt=0, lt=1)
+    """In place of a budget, aim to flag this share of all answers (`--flag`)."""
     detector: str | None = None
     """The detector to set a threshold on (`--detector`). Unset: the run's first."""
     rule: str | None = None
@@ -341,7 +347,7 @@ class Config(Section):
     plugins: Texts = ()
     """Modules or `.py` files with your own detectors and taggers."""
     thresholds: str | None = None
-    """A file from `calibrate`: each answer then gets a probability, and is accepted or not."""
+    """A file from `calibrate`: answers get a probability and a verdict. It supplies its model and settings."""
     sentences: bool = False
     """For long answers: samples are long too, and each sentence gets its own scores."""
     sentence_detectors: Names = Field(default=DEFAULT_SENTENCE_DETECTORS, min_length=1)

@@ -11,8 +11,21 @@ from inside_ray.config.load import Settings
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.metrics.budget import Promise
 from inside_ray.metrics.logistic import Logistic
+from inside_ray.metrics.thresholds import Aimed
+from inside_ray.stores import downloaded
 
-ACCEPTANCE_VERSION = 1
+# Release 0.1.0 would read a threshold with an aim as one that accepts nothing, so only those have the new version.
+BUDGET_VERSION, AIM_VERSION = 1, 2
+# What a file may set for the run that uses it. Never code to run, nor an address to send texts and keys to.
+_SUPPLIED: tuple[str, ...] = (
+    "model.name",
+    "model.revision",
+    "model.quantization",
+    "prompt.",
+    "sampling.",
+    "embedding.",
+)
+_SUPPLIED += ("eigenscore.", "scoring.")
 
 
 @dataclass(frozen=True)
@@ -20,21 +33,35 @@ class Acceptance:
     detector: str
     rule: str
     probability: Logistic  # from a score to the chance that the answer is wrong
-    budget: float
-    confidence: float
-    promise: Promise | None  # None where no threshold keeps the budget
+    budget: float | None  # this and the next two are None where the threshold has an aim in their place
+    confidence: float | None
+    promise: Promise | None  # also None where no threshold keeps the budget
     rows: int
     given_answers: bool  # whether it was made from answers that the user gave, not the model's own
     holds_for: Settings
     digests: dict[str, str] = field(default_factory=dict)
-    format_version: int = ACCEPTANCE_VERSION
+    format_version: int = BUDGET_VERSION
+    aimed: Aimed | None = None
+    beats_chance: bool | None = None  # None where the rows were too few to tell
+    probe: str | None = None  # the folder of a learned detector
 
     @property
     def fingerprint(self) -> Fingerprint:
         return Fingerprint(self.holds_for, self.digests)
 
     def accepts(self, score: float) -> bool:
-        return self.promise is not None and (self.promise.threshold is None or score < self.promise.threshold)
+        chosen = self.aimed or self.promise
+        return chosen is not None and (chosen.threshold is None or score < chosen.threshold)
+
+    def chance_wrong(self, score: float) -> float | None:
+        """Release 0.1.0 could store a probability that falls as the score rises. Such a file gives none."""
+        return None if self.probability.slope < 0 else float(self.probability(score))
+
+    @property
+    def accepts_nothing(self) -> bool:
+        """Of the rows that it was made from."""
+        chosen = self.aimed or self.promise
+        return chosen is None or not chosen.accepted
 
     def to_json(self) -> bytes:
         return TypeAdapter(Acceptance).dump_json(self, indent=2)
@@ -43,7 +70,34 @@ class Acceptance:
     def read(cls, path: str) -> "Acceptance":
         try:
             stored = json.loads(Path(path).read_bytes())
-            check_version(path, stored.get("format_version"), ACCEPTANCE_VERSION)
+            if stored.get("format_version") != BUDGET_VERSION:
+                check_version(path, stored.get("format_version"), AIM_VERSION)
             return TypeAdapter(cls).validate_python(stored)
         except (OSError, ValueError, AttributeError) as error:
             raise InsideRayError(f"cannot read the thresholds {path}: {first_line(error)}") from error
+
+
+def with_its_settings(settings: Settings) -> Settings:
+    """Whatever the user left unset is taken from their file of `thresholds`."""
+    path = str(settings["thresholds"])
+    acceptance = Acceptance.read(downloaded(path) if "://" in path else path)
+    own = {key: value for key, value in acceptance.holds_for.items() if key.startswith(_SUPPLIED)}
+    own |= {"scoring.probe": acceptance.probe} if acceptance.probe else {}
+    if settings.get("model.name", own.get("model.name")) != own.get("model.name"):
+        own.pop("model.revision", None)  # it is no revision of a copy, or of another model
+    return own | settings
+
+
+def cautions_of(path: str | None) -> list[str]:
+    """What whoever uses a file of thresholds must be told."""
+    if not path:
+        return []
+    own, name = Acceptance.read(path), Path(path).name
+    cautions = []
+    if own.accepts_nothing:
+        cautions.append(f"{name} accepts nothing, so it flags right answers too. Calibrate again, with another aim.")
+    if own.beats_chance is False:
+        cautions.append(f"{name} is for {own.detector}, which was no better than chance on the rows behind it.")
+    if own.probability.slope < 0:
+        cautions.append(f"{name} has a probability that falls as the score rises, so none is given. Calibrate again.")
+    return cautions

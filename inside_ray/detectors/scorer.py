@@ -169,7 +169,7 @@ class Scorer:
     def _verdict(self, scores: Mapping[str, float | Unscored]) -> tuple[float | None, bool | None]:
         if not self._acceptance or isinstance(score := scores[self._acceptance.detector], Unscored):
             return None, None
-        return float(self._acceptance.probability(score)), self._acceptance.accepts(score)
+        return self._acceptance.chance_wrong(score), self._acceptance.accepts(score)
 
 
 def _score(method: Method, evidence: Evidence) -> float | Unscored:

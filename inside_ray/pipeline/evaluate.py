@@ -6,6 +6,7 @@ from typing import Any
 
 from inside_ray.config.schema import Config
 from inside_ray.data.readout import lines_of
+from inside_ray.detectors.acceptance import cautions_of
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.run import Destination, Outcome, execute
 from inside_ray.runs.folder import RunFolder
@@ -23,7 +24,7 @@ def evaluate(prepare: Callable[[Config], Work], config: Config, destination: Des
     if config.executor == "local" and max(workers or 1, max_workers or 1) > 1:
         raise InsideRayError("executor=local has one worker. For more, leave executor unset")
     work = prepare(_as_begun(config, destination.folder))
-    destination.say(lines_of(work.readouts))
+    destination.say([*lines_of(work.readouts), *(f"Warning: {one}" for one in cautions_of(config.thresholds))])
     local = config.executor == "local" or (config.executor == "auto" and work.is_light)
 
     def do(run: Run) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from inside_ray.metrics.finding import Finding, Standing
 from inside_ray.report.grid import Grid
-from inside_ray.report.wording import auroc_of, counts, figure, in_short, listed
+from inside_ray.report.wording import auroc_of, counts, figure, in_short, judged, listed
 
 Entry = dict[str, Any]  # a metric of summary.json
 _FINDINGS = TypeAdapter(list[Finding])
@@ -59,7 +59,7 @@ def detail_grids(findings: Sequence[Finding], entries: Sequence[Entry], costs: M
     found, method = _measures(first, entries), first.nouns.methods.removesuffix("s")
     if first.kind == "too_few" or not all((one.method, "auprc") in found for one in first.standings):
         return
-    on = f"On {counts(first)}" + (f', by the rule "{first.rule}".' if first.rule else ".")
+    on = f"On {counts(first)}{judged(first)}."
     others = {"best": "the highest", **{one.method: one.method for one in first.standings if one.trivial}}
     rows = [
         [one.method, _place(first, one), *(figure(found[one.method, f"auroc_vs_{key}"], signed=True) for key in others)]

@@ -28,6 +28,11 @@ def counts(finding: Finding) -> str:
     return f"{finding.right:,} {nouns.right} and {finding.wrong:,} {nouns.wrong} {nouns.rows}"
 
 
+def judged(finding: Finding) -> str:
+    """Where the labels come from, to follow `counts`."""
+    return {None: "", "given": ", by the file's own labels"}.get(finding.rule, f', by the rule "{finding.rule}"')
+
+
 def in_short(finding: Finding) -> str:
     return f"{finding.leader} leads" if finding.leader else IN_SHORT[finding.kind]
 
@@ -36,9 +41,8 @@ def sentence(finding: Finding) -> str:
     if not finding.wrong + finding.right:
         methods = finding.nouns.methods
         return f"On {finding.dataset}, no scored row has a reference or a label, so the {methods} are not ranked."
-    judged = {None: "", "given": ", by the file's own labels"}.get(finding.rule, f', by the rule "{finding.rule}"')
     says = {"leads": _leads, "tied": _tied, "chance": _chance, "too_few": _too_few}[finding.kind]
-    return f"On {finding.dataset} ({counts(finding)}{judged}), {says(finding)}"
+    return f"On {finding.dataset} ({counts(finding)}{judged(finding)}), {says(finding)}"
 
 
 def _leads(finding: Finding) -> str:

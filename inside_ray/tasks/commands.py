@@ -12,7 +12,7 @@ from inside_ray.config.schema import Config
 from inside_ray.data.readout import Readout
 from inside_ray.data.scan import Rows, Scan, scan_rows
 from inside_ray.data.sources import Reading
-from inside_ray.detectors.acceptance import Acceptance
+from inside_ray.detectors.acceptance import Acceptance, cautions_of
 from inside_ray.errors import InsideRayError
 from inside_ray.plugins import load_plugins, plugin_fingerprint
 from inside_ray.runs.folder import Manifest, new_manifest
@@ -105,7 +105,7 @@ def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
         manifest.notes.append(f"{scan.without_samples} rows bring no samples, so theirs were written by the model.")
     if config.thresholds and Acceptance.read(config.thresholds).given_answers != given_answers:
         manifest.notes.append(
-            "The thresholds come from the other of `eval` and `score`, so their promise does not cover these answers."
+            "The thresholds come from the other of `eval` and `score`, so their figures do not hold for these answers."
         )
     return _work(manifest, jobs, plugins, scan)
 
@@ -122,7 +122,7 @@ def _summaries_job(config: Config, backend: BackendPart, dialogues: Rows) -> Sum
 
 def _manifest(command: str, config: Config, fingerprint: Fingerprint, plugins: Sequence[ModuleType]) -> Manifest:
     fingerprint |= plugin_fingerprint(module.__name__ for module in plugins)
-    return new_manifest(command, config, fingerprint.digests)
+    return replace(new_manifest(command, config, fingerprint.digests), notes=cautions_of(config.thresholds))
 
 
 def _data(scan: Scan) -> Fingerprint:

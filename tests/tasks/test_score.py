@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from inside_ray import Detector, InsideRayError
-from tests.tiny import causal_model, tokenizer
+from tests.tiny import causal_model, stored_config, tokenizer
 
 SHORT = {"sampling.max_new_tokens": 3, "sampling.k": 2, "prompt.examples": "[]"}
 PLUGIN = """
@@ -46,7 +46,7 @@ def test_given_answers_are_scored_as_in_python_and_measured_by_the_users_labels(
     assert summary["metrics"][0]["rule"] == "given" and rows.team[4] == "team 1"
     assert [about["reads_answer"] for about in summary["detectors"].values()] == [True, False, True]
     assert 0 < summary["cost"]["sample_tokens"] < summary["cost"]["tokens_forwarded"]
-    assert "question only" in (home.path / "old" / "report.html").read_text()
+    assert "the question only" in (home.path / "old" / "report.html").read_text()
 
 
 def test_the_terminal_names_the_riskiest_answers_and_no_rule_that_judged_no_row(home, command, capfd):
@@ -59,7 +59,7 @@ def test_the_terminal_names_the_riskiest_answers_and_no_rule_that_judged_no_row(
 
 def test_a_report_is_split_by_a_column_that_was_carried_through(home, command, capfd):
     assert home.run("report", "old", "--by", "Team") == 0
-    assert capfd.readouterr().out.count("old, team=team ") == 3
+    assert capfd.readouterr().out.count("On old, team=team ") == 3
     assert home.run("report", "old", "--by", "colour") == 2
 
 
@@ -92,3 +92,16 @@ def test_the_python_api_takes_thresholds_only_for_their_own_model(home, command,
     assert [one.accepted for one in found] == [one.scores["sequence_nll"] < limit for one in found]
     with pytest.raises(InsideRayError, match="holds for model.name"):
         Detector(causal_model(), tokenizer(), thresholds=path, settings=SHORT)
+
+
+def test_a_thresholds_file_brings_its_model_and_settings_and_one_that_accepts_nothing_warns(
+    home, command, llama_folder, capfd
+):
+    assert home.run("calibrate", "old", "--budget", 0.001, "--out", "none.json") == 0
+    capfd.readouterr()
+    assert home.run("score", "new.csv", "thresholds=none.json", "tracking.uri=none://", "--out", "plain") == 0
+    config, warning = stored_config(home.path / "plain"), "none.json accepts nothing"
+    assert (config.model.name, config.sampling.k) == (llama_folder, 2) and not home.table("plain").accepted.any()
+    assert f"Warning: {warning}" in capfd.readouterr().err and warning in (home.path / "plain/report.html").read_text()
+    with pytest.warns(UserWarning, match=warning):
+        assert len(Detector(llama_folder, thresholds=home.path / "none.json").check("Who?")[0].samples) == 2

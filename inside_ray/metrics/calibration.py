@@ -1,0 +1,46 @@
+"""From one method's labelled scores to a probability and a threshold, with all that a user should know of them."""
+
+from dataclasses import dataclass
+from random import Random
+
+from inside_ray.config.schema import Calibrate
+from inside_ray.errors import InsideRayError
+from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.metrics.budget import Promise, best_promise, promises
+from inside_ray.metrics.finding import Contest, Finding, rank
+from inside_ray.metrics.logistic import Logistic, rising_platt
+from inside_ray.metrics.thresholds import Aim, Aimed, Step, aim_at, coverage
+
+
+@dataclass(frozen=True)
+class Calibration:
+    finding: Finding  # of the method alone
+    probability: Logistic
+    steps: list[Step]
+    rows: int  # that the threshold was chosen on
+    aimed: Aimed | None = None  # with an aim, in place of the next two
+    candidates: tuple[Promise, ...] = ()
+    promise: Promise | None = None
+
+
+def calibration_of(contest: Contest, settings: Calibrate, resampling: Resampling) -> Calibration:
+    """The contest has one method, and rows of both classes."""
+    (scores,), wrong, groups = contest.scores.values(), contest.wrong, contest.groups
+    known = rank(contest), rising_platt(scores, wrong), coverage(scores, wrong, groups, resampling)
+    if aim := _aim_of(settings):
+        if contest.labels.groups < 2:
+            raise InsideRayError(f"cross-validation needs rows on at least two {contest.nouns.groups}")
+        return Calibration(*known, len(scores), aim_at(aim, scores, wrong, groups, resampling))
+    # The bound needs independent rows, and those of one group are not.
+    drawn = list({groups[at]: at for at in Random(resampling.seed).sample(range(len(scores)), len(scores))}.values())
+    candidates = promises(scores[drawn], wrong[drawn], settings.confidence)
+    return Calibration(*known, len(drawn), None, tuple(candidates), best_promise(candidates, settings.budget))
+
+
+def _aim_of(settings: Calibrate) -> Aim | None:
+    aims = [Aim("f1")] if settings.f1 else []
+    aims += [Aim("recall", settings.recall)] if settings.recall else []
+    aims += [Aim("flag", settings.flag)] if settings.flag else []
+    if len(aims) + ("budget" in settings.model_fields_set) > 1:
+        raise InsideRayError("a threshold has one aim. Give just one of --budget, --f1, --recall and --flag")
+    return aims[0] if aims else None

@@ -1,0 +1,109 @@
+"""Thresholds that aim at a figure and promise nothing, and what a threshold does to labelled rows.
+
+A row is flagged at or above a threshold, and accepted below it.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inside_ray.metrics.bootstrap import Estimate, Resampling, at_least_wilsons, estimate, ratio
+from inside_ray.metrics.labels import LEAST_OF_EACH, Labels
+from inside_ray.records import Floats
+
+FOLDS, STEPS = 5, 10
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Aim:
+    goal: Literal["f1", "recall", "flag"]
+    target: float | None = None  # the least recall, or the largest share to flag
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Of flagging some rows."""
+
+    flagged: Estimate
+    recall: Estimate  # the share of wrong rows that are flagged
+    precision: Estimate  # the share of flagged rows that are wrong
+    f1: Estimate
+    error: Estimate  # the share of accepted rows that are wrong
+
+
+@dataclass(frozen=True)
+class Aimed:
+    aim: Aim
+    threshold: float
+    accepted: float  # the share of the rows that it was chosen on
+    cross_validated: Effect
+
+
+@dataclass(frozen=True)
+class Step:
+    threshold: float | None  # None accepts all
+    accepted: int
+    errors: int  # among those
+    error: Estimate
+
+
+def aim_at(aim: Aim, scores: Floats, wrong: Flags, groups: Sequence[Hashable], resampling: Resampling) -> Aimed:
+    """Each row is measured by a threshold that was chosen without its group. The one that is kept has seen all."""
+    folds, flagged = _folds(Labels(wrong, groups), resampling.seed), np.zeros(len(scores), bool)
+    for fold in np.unique(folds):
+        held = folds == fold
+        flagged[held] = scores[held] >= threshold_for(aim, scores[~held], wrong[~held])
+    threshold = threshold_for(aim, scores, wrong)
+    return Aimed(aim, threshold, float((scores < threshold).mean()), effect_of(flagged, wrong, groups, resampling))
+
+
+def threshold_for(aim: Aim, scores: Floats, wrong: Flags) -> float:
+    """Halfway between two scores, so that rounding turns no row."""
+    values, places = np.unique(scores, return_inverse=True)
+    cuts = np.concatenate([values[:1], (values[:-1] + values[1:]) / 2, np.nextafter(values[-1:], np.inf)])
+    flagged, caught = (np.append(np.bincount(places, own)[::-1].cumsum()[::-1], 0) for own in (None, wrong))
+    if aim.target is None:
+        return float(cuts[np.argmax(caught / np.maximum(flagged + wrong.sum(), 1))])
+    if aim.goal == "recall":
+        return float(cuts[caught >= round(aim.target * wrong.sum(), 9)][-1])
+    return float(cuts[flagged <= round(aim.target * len(scores), 9)][0])
+
+
+def _folds(labels: Labels, seed: int) -> NDArray[np.integer]:
+    """Groups are dealt out in order of their share of wrong rows, so that every fold gets some of a rare class."""
+    shares = np.bincount(labels.group_of, labels.is_wrong) / np.bincount(labels.group_of)
+    order = np.lexsort((np.random.default_rng(seed).random(labels.groups), shares))
+    return (np.argsort(order) % FOLDS)[labels.group_of]
+
+
+def effect_of(flagged: Flags, wrong: Flags, groups: Sequence[Hashable], resampling: Resampling) -> Effect:
+    shares = {
+        "flagged": (flagged, np.ones(len(wrong), bool)),
+        "recall": (flagged & wrong, wrong),
+        "precision": (flagged & wrong, flagged),
+        "error": (~flagged & wrong, ~flagged),
+    }
+    statistics = {name: ratio(1.0 * part, 1.0 * whole) for name, (part, whole) in shares.items()}
+    statistics["f1"] = ratio(2.0 * (flagged & wrong), 1.0 * flagged + wrong)
+    resamples = resampling.resamples if Labels(wrong, groups).are_enough else 0
+    found = estimate(statistics, groups, resamples, resampling.seed)
+    for name, (_, whole) in shares.items():
+        rows = int(whole.sum())
+        found[name] = at_least_wilsons(found[name], rows) if rows >= LEAST_OF_EACH else Estimate(found[name].value)
+    return Effect(**found)
+
+
+def coverage(scores: Floats, wrong: Flags, groups: Sequence[Hashable], resampling: Resampling) -> list[Step]:
+    """At each tenth of the rows. These thresholds have not seen the labels, so their errors need no held-out rows."""
+    cuts = np.unique(np.sort(scores)[len(scores) * np.arange(1, STEPS) // STEPS])
+    steps = []
+    for cut in [*cuts.tolist(), None]:
+        accepted = scores < (np.inf if cut is None else cut)
+        if accepted.any():
+            error = effect_of(~accepted, wrong, groups, resampling).error
+            steps.append(Step(cut, int(accepted.sum()), int(wrong[accepted].sum()), error))
+    return steps
