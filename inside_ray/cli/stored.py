@@ -41,7 +41,7 @@ def report(arguments: Namespace, config: Config) -> None:
         show_grid(grid)
     for run in runs if arguments.by or not comparisons else ():
         for grid in main_grids(run.summary):
-            show_grid(replace(grid, title=f"{run.name}: {grid.title}"))
+            show_grid(replace(grid, title=f"{run.name}: " * (len(runs) > 1) + grid.title))
     show_statements(all_statements(runs, comparisons))
     for run in runs[1:]:
         if not any(comparison.other == run.name for comparison in comparisons):

@@ -14,11 +14,12 @@ from inside_ray.records import ERROR_TAGS, Floats
 from inside_ray.text.words import WORD, word_key
 
 BASELINES = ("text_length", "words_not_in_source")
-_OF_BOTH_CLASSES = ("auroc", "missing_auroc", "mean_task_auroc", "balanced_accuracy", "response_f1", "f1_M")
+_OF_OMISSIONS = ("f1_M", "missing_auroc", "missing_auroc_of_length", "missing_auroc_of_compression")
+_OF_BOTH_CLASSES = ("auroc", "mean_task_auroc", "balanced_accuracy", "response_f1", *_OF_OMISSIONS)
 # Right words abound even where every text is faulty, so these need only texts with an error.
 _OF_WRONG_WORDS = (
     *("f1_without_m", "f1_binary", "character_f1", "average_precision", "accuracy", "faulty_flagged"),
-    *("span_precision", "span_recall", "span_f1", "wrong_words"),
+    *("span_precision", "span_recall", "span_f1", "wrong_words", "right_kind"),
 )
 _RISKS = {"auroc": "risk", "missing_auroc": "missing_risk"}
 
@@ -49,9 +50,9 @@ class TagLabels:
     def _wrong(self, measure: str) -> Floats | None:
         """1, 0, or NaN for a row that the measure leaves out. None for a measure that reads no labels."""
         name, _, task = measure.partition(", ")
-        if name in ("f1_M", "missing_auroc"):
+        if name in _OF_OMISSIONS:
             wrong = numbers(self._table, "gold_missing")
-        elif (tag := name.rpartition("f1_")[2]) in ERROR_TAGS:
+        elif (tag := name.rpartition("_")[2]) in ERROR_TAGS:
             gold = self._table["gold_kinds" if name.startswith("summary_") else "gold_tags"].to_pylist()
             wrong = np.array([None if own is None else tag in own for own in gold], float)
         elif name in (*_OF_BOTH_CLASSES, *_OF_WRONG_WORDS, "faithful_flagged"):

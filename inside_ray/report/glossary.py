@@ -48,11 +48,14 @@ _DETECTORS = {
     "answer_length": "A trivial baseline: the longer the answer, the riskier.",
     "distinct_answers": "A trivial baseline: the number of different texts among the samples.",
 }
+_KINDS = {"W": "a wrong person", "OB": "a wrong object", "C": "a wrong time or place", "N": "another error"}
 TAGGING_TERMS = {
     "text_length": "A trivial baseline: the more words a text has, the riskier.",
     "words_not_in_source": "A trivial baseline: the share of a text's words that its source lacks.",
     "auroc": "The AUROC of a text's risk, against whether any word of it is wrong.",
     "missing_auroc": "The AUROC of the risk that a summary leaves something out.",
+    "missing_auroc_of_length": "A trivial baseline for that: the shorter the summary, the riskier.",
+    "missing_auroc_of_compression": "Another: the shorter the summary is beside its source, the riskier.",
     "mean_task_auroc": "The mean of each task's AUROC.",
     "response_f1": "F1 of flagging the faulty texts. F1 joins precision and recall, and is 1 at best.",
     "balanced_accuracy": "The mean of the shares of faulty and of faithful texts judged rightly: 0.5 by chance.",
@@ -60,16 +63,10 @@ TAGGING_TERMS = {
     "faithful_flagged": "The share of faithful texts that are flagged: the false alarms.",
     "f1_without_m": "F1 of marking the wrong words, whatever their kind.",
     "f1_binary": "The same F1, with an omission counted as one more word.",
-    **{
-        f"{level}f1_{tag}": f"F1 of finding {kind}, {where}."
-        for level, where in (("", "word by word"), ("summary_", "text by text"))
-        for tag, kind in {
-            "W": "a wrong person",
-            "OB": "a wrong object",
-            "C": "a wrong time or place",
-            "N": "any other error",
-        }.items()
-    },
+    **{f"f1_{tag}": f"F1 of marking the words that are {kind}." for tag, kind in _KINDS.items()},
+    **{f"summary_f1_{tag}": f"F1 of finding the texts with {kind}." for tag, kind in _KINDS.items()},
+    "right_kind": "Of the wrong words that are marked, the share that get the right kind of tag.",
+    **{f"right_kind_{tag}": f"That share, among the words that are {kind}." for tag, kind in _KINDS.items()},
     "f1_M": "F1 of finding the summaries that leave something out.",
     "character_f1": "F1 of marking the wrong characters.",
     "average_precision": "The AUPRC of the words' probabilities. By chance it is wrong_words.",

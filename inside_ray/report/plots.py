@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from inside_ray.metrics.bootstrap import Estimate
 from inside_ray.records import Floats
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
@@ -58,12 +59,18 @@ def lines(title: str, curves: Curves, x: str, y: str, *, over_steps: bool = Fals
 
 
 @rc_context(_STYLE)
-def quality_against_cost(title: str, points: Mapping[str, tuple[float, float]]) -> Plot:
+def quality_against_cost(title: str, points: Mapping[str, tuple[float, Estimate]]) -> Plot:
     """Named in a legend, highest first: many detectors cost the same, and their labels would collide."""
     axes = _axes(max(3.4, 0.19 * len(points) + 0.3))
     for (name, (seconds, auroc)), colour, marker in zip(points.items(), cycle(_COLOURS), cycle("os^vDP*X<>ph+")):
-        axes.plot(seconds, auroc, marker, color=colour, label=_short(name))
-    axes.set(xlabel="seconds per question", ylabel="AUROC", xlim=(0, 1.1 * max(s for s, _ in points.values()) or 1))
+        axes.plot([seconds] * 2, [auroc.low, auroc.high], color=colour, alpha=0.4, linewidth=1)
+        axes.plot(seconds, auroc.value, marker, color=colour, label=_short(name))
+    axes.axhline(0.5, color="grey", linestyle=":", label="chance")
+    axes.set(
+        xlabel="seconds per question",
+        ylabel="AUROC, with its 95% interval",
+        xlim=(0, 1.1 * max(s for s, _ in points.values()) or 1),
+    )
     axes.figure.legend(loc="outside right upper", fontsize=8)
     return _plot(title, axes)
 

@@ -61,12 +61,14 @@ def detail_grids(findings: Sequence[Finding], entries: Sequence[Entry], costs: M
         return
     on = f"On {counts(first)}{judged(first)}."
     others = {"best": "the highest", **{one.method: one.method for one in first.standings if one.trivial}}
-    rows = [
-        [one.method, _place(first, one), *(figure(found[one.method, f"auroc_vs_{key}"], signed=True) for key in others)]
-        for one in first.standings
-    ]
+
+    def gap(method: str, key: str) -> str:
+        is_itself = method == (first.standings[0].method if key == "best" else key)
+        return "" if is_itself else figure(found[method, f"auroc_vs_{key}"], signed=True)
+
+    rows = [[one.method, _place(first, one), *(gap(one.method, key) for key in others)] for one in first.standings]
     header = [method, "where it stands", *(f"AUROC minus {name}" for name in others.values())]
-    strict = "Where it stands allows for the number of comparisons, so it is stricter than one 95% interval."
+    strict = "The second column allows for the number of comparisons, so it is stricter than a 95% interval."
     yield Grid(f"{first.dataset}: differences in AUROC", header, rows, [f"{on} {strict}", *_rule_changes(findings)])
     rows = [
         [one.method, *(figure(found[one.method, key]) for key in ("auprc", "prr", "ece"))] for one in first.standings

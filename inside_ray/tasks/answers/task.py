@@ -149,7 +149,7 @@ class Answers(Task):
             yield plots.lines(f"What rejecting answers gains, {dataset}", rejection, *axes)
             if costs := run.summary.get("detectors"):
                 points = {
-                    one.method: (costs[one.method]["seconds"], one.auroc.value or 0.0)
+                    one.method: (costs[one.method]["seconds"], one.auroc)
                     for one in finding.standings
                     if one.method in costs
                 }
