@@ -2,7 +2,7 @@
 
     python benchmarks/finding_simulation.py
 
-Each line pools nothing: it gives the worst of the cases at its size and share. A case is a true AUROC, a shape of the
+Each line gives the worst of the cases at its size and share. A case is a true AUROC, a shape of the
 scores and a number of equal detectors. Draws with too few rows for an interval are counted apart.
 """
 
@@ -48,7 +48,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     random = np.random.default_rng(arguments.seed)
-    print("| rows | right | draws with an interval | lowest coverage | most winners named | chance said to be beaten |")
+    claims = "most often that a leader is named | useless ones said to beat chance"
+    print(f"| rows | right | draws with an interval | lowest coverage | {claims} |")
     print("|---|---|---|---|---|---|")
     for rows, right in product(ROWS, RIGHT_SHARES):
         shown, coverages, winners, lucky = [], [], [], []

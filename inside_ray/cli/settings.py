@@ -51,14 +51,19 @@ def settings_of(arguments: Namespace) -> Settings:
 
 
 def _begun_with(out: str | None) -> Settings:
-    """A run that was begun when `surprise` was the default tagger goes on with it."""
+    """A run that was begun with a former default goes on with it: the tagger, or the first detector of `score`."""
     if not out:
         return {}
     from inside_ray.cli.places import run_folder
     from inside_ray.runs.folder import RunFolder
 
     begun = RunFolder(run_folder(out, "")).begun()
-    return {"tagger.name": "surprise"} if begun and begun.settings.get("tagger.name") == "surprise" else {}
+    stored, kept = begun.settings if begun else {}, []
+    if stored.get("tagger.name") == "surprise":
+        kept.append("tagger.name")
+    if stored.get("detectors", [])[:2] == ["sequence_nll", "answer_overlap"]:
+        kept.append("detectors")
+    return {key: stored[key] for key in kept}
 
 
 def _stored_settings(run: str) -> Settings:

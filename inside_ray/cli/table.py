@@ -10,6 +10,7 @@ from inside_ray.cli.messages import Messages
 from inside_ray.cli.places import base_folder
 from inside_ray.config.schema import Config
 from inside_ray.report.table_formats import FORMATS
+from inside_ray.runs.folder import MANIFEST
 from inside_ray.runs.lookup import TrackedRuns, named_apart, runs_in
 from inside_ray.runs.stored import StoredRun
 from inside_ray.runs.tracking import tracking_uri
@@ -19,13 +20,17 @@ from inside_ray.tasks.columns import table_of
 def table(arguments: Namespace, config: Config) -> None:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     uri, messages = tracking_uri(config.tracking, base_folder() / "runs"), Messages()
+
+    def warn(warning: str) -> None:
+        messages.say([f"Warning: {warning}"])
+
     with tempfile.TemporaryDirectory() as scratch:
         tracked = TrackedRuns(uri, config.tracking.experiment, Path(scratch))
         runs: list[StoredRun] = []
         for name in config.data.sources:
-            if "://" in name or os.path.exists(name):
-                runs += runs_in(name, lambda warning: messages.say([f"Warning: {warning}"]))
+            if "://" in name or Path(name, MANIFEST).is_file():
+                runs += runs_in(name, warn)
             else:
                 runs += tracked.named(name)
-        found = table_of(named_apart(runs), arguments.metric.lower(), arguments.rule)
+        found = table_of(named_apart(runs), arguments.metric.lower(), arguments.rule, warn)
     sys.stdout.write(FORMATS[arguments.format](found, arguments.transpose))

@@ -20,7 +20,8 @@ def suited_defaults(names: Sequence[str], backend: BackendPart, *, given_answers
     """The default detectors, suited to the job. Any other choice stays as it is."""
     if tuple(names) != DEFAULT_DETECTORS:
         return list(names)
-    first = ["sequence_nll", "answer_overlap"] if given_answers else []
+    # A likelihood follows a given answer's length and style more than its truth: see docs/results.md.
+    first = ["answer_overlap", "sequence_nll"] if given_answers else []
     return [name for name in (*first, *names) if _serves(backend, find_detector(name).needs, given_answers)]
 
 

@@ -1,6 +1,7 @@
 """Which rows each of a tagger's measures rests on, and the tagger as a contest with trivial baselines."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +37,9 @@ class TagLabels:
         if wrong is None:
             return Basis(are_many(np.ones(len(self._table), bool), self._groups))
         both = basis_of(wrong, self._groups)
+        if name == "mean_task_auroc":
+            tasks = set(filter(None, self._table[TASK].to_pylist()))
+            return replace(both, is_enough=all(self.basis(f"auroc, {task}").is_enough for task in tasks))
         if name in _OF_BOTH_CLASSES:
             return both
         return Basis(are_many(wrong == (name != "faithful_flagged"), self._groups), both.wrong, both.right)

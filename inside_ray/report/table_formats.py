@@ -136,6 +136,7 @@ def _caption(table: Table) -> str:
     if table.metric != "ece" and any(own.low is None for own in figures):
         said.append("A figure without them rests on too few rows.")
     if table.metric == AUROC:
+        said.append("A finding allows for the number of methods, so it is stricter than one interval.")
         is_marked = any(column.best for column in table.columns)
         said.append(
             "Bold is clearly above chance and the others on its data." if is_marked else "None is clearly best."

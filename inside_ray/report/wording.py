@@ -69,7 +69,7 @@ def _tied(finding: Finding) -> str:
         said.append(f"Only {_named(above)} clearly {'beats' if len(above) == 1 else 'beat'} chance.")
     trivial = [one for one in front if one.trivial]
     if trivial and len(trivial) < len(front):
-        said.append(f"None is clearly better than the trivial {_named(trivial)}.")
+        said.append(f"The highest is not clearly above the trivial {_named(trivial)}.")
     elif trivial:
         said.append("They are trivial baselines, and everything else does clearly worse.")
     return " ".join([*said, *_more_rows(finding, "If the gaps are real, about {} rows would show a leader.")])

@@ -1,7 +1,8 @@
 """From stored runs to the columns of `inside-ray table`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.metrics.finding import rank
@@ -11,46 +12,50 @@ from inside_ray.report.table import AUROC, Column, Table, joined, measured_colum
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.registry import contests_of, with_findings
 
+Found = TypeVar("Found")
 _SHOWN_ALREADY = ("data.sources", "detectors", "rules", "tagger.name")  # by the table's own heads
 
 
-def table_of(runs: Sequence[StoredRun], metric: str = AUROC, rule: str | None = None) -> Table:
-    """With no `rule`, each data set has its first."""
+def table_of(runs: Sequence[StoredRun], metric: str, rule: str | None, warn: Callable[[str], None]) -> Table:
+    """With no `rule`, each data set has its first. A run that lacks the measure is left out, with a warning."""
     runs = list(map(with_findings, runs))
+    each = {run.name: _ranked(run, rule) if metric == AUROC else _measured(run, metric, rule) for run in runs}
+    if not any(each.values()):
+        if metric == AUROC:
+            raise InsideRayError("no run has labelled rows, so there is no AUROC. Choose another --metric")
+        raise unknown("metric", metric, {entry["metric"] for run in runs for entry in run.summary["metrics"]})
+    for name in (name for name, own in each.items() if not own):
+        warn(f"{name} has no {metric}, and is left out")
+    runs = [run for run in runs if each[run.name]]
     differing = {key: values for key, values in differing_settings(runs).items() if key not in _SHOWN_ALREADY}
     columns = [
         replace(column, settings={key: values[at] for key, values in differing.items()})
         for at, run in enumerate(runs)
-        for column in (_ranked(run, rule) if metric == AUROC else _measured(run, metric, rule))
+        for column in each[run.name]
     ]
     return Table(metric, _taggers_together(columns, runs) if metric == AUROC else columns)
 
 
 def _ranked(run: StoredRun, rule: str | None) -> list[Column]:
     each = [own for own in by_rule(findings_of(run.summary)) if own[0].wrong + own[0].right]
-    if not each:
-        raise InsideRayError(f"{run.name} has no labelled rows, so no AUROC. Leave it out, or choose another --metric")
-    columns = []
-    for findings in each:
-        rules = {finding.rule: finding for finding in findings}
-        if rule and rule not in rules and None not in rules:
-            raise unknown(f"rule for {findings[0].dataset} in {run.name}:", rule, map(str, rules))
-        columns.append(ranked_column(run.name, rules.get(rule, findings[0])))
-    return columns
+    return [ranked_column(run.name, _by(rule, {one.rule: one for one in own}, run)) for own in each]
 
 
 def _measured(run: StoredRun, metric: str, rule: str | None) -> list[Column]:
-    measured = [entry for entry in run.summary["metrics"] if entry["value"] is not None or entry["rows"]]
     together: dict[str, dict[str | None, list[Entry]]] = {}
-    for entry in measured:
-        if entry["metric"].lower() == metric.lower():
+    for entry in run.summary["metrics"]:
+        if entry["metric"].lower() == metric and (entry["value"] is not None or entry["rows"]):
             together.setdefault(entry["dataset"], {}).setdefault(entry["rule"], []).append(entry)
-    if not together:
-        raise unknown(f"metric for {run.name}:", metric, {entry["metric"] for entry in measured})
-    for dataset, rules in together.items():
-        if rule and rule not in rules and None not in rules:
-            raise unknown(f"rule for {dataset} in {run.name}:", rule, map(str, rules))
-    return [measured_column(run.name, rules.get(rule) or next(iter(rules.values()))) for rules in together.values()]
+    return [measured_column(run.name, _by(rule, rules, run)) for rules in together.values()]
+
+
+def _by(rule: str | None, found: Mapping[str | None, Found], run: StoredRun) -> Found:
+    """A tagger's figures belong to no rule, and serve for any."""
+    if rule is None or None in found:
+        return next(iter(found.values()))
+    if rule not in found:
+        raise unknown(f"rule for {run.name}:", rule, map(str, found))
+    return found[rule]
 
 
 def _taggers_together(columns: list[Column], runs: Sequence[StoredRun]) -> list[Column]:

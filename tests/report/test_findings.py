@@ -70,7 +70,7 @@ def test_a_detector_that_is_no_better_than_the_answers_length_is_said_to_be_so(t
     wrong = np.arange(200) % 2 == 0
     words = (noisy(wrong, length=1.5)["length"] * 3 + 12).round()
     run = answered_run(tmp_path / "run", {"sequence_nll": words}, wrong, answers=["word " * int(n) for n in words])
-    assert "None is clearly better than the trivial answer_length" in told(run)[0]
+    assert "The highest is not clearly above the trivial answer_length" in told(run)[0]
 
 
 def test_the_page_opens_with_the_model_and_settings_and_says_which_differ(tmp_path, told):

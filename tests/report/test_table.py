@@ -100,3 +100,11 @@ def test_runs_of_taggers_on_the_same_rows_are_ranked_in_one_column(tmp_path, tab
 def test_a_mistake_is_named_and_no_store_is_made(runs, words, said, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["table", runs[0], *words]) == 2 and said in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_a_run_with_no_labels_is_left_out_with_a_warning(runs, tmp_path, capsys):
+    answered_run(tmp_path / "bare", {"energy": [1, 2]}, [None, None])
+    assert main(["table", runs[0], str(tmp_path / "bare")]) == 0
+    shown, warned = capsys.readouterr()
+    assert cells(shown)["detector"] == ["quiz"] and "bare has no auroc, and is left out" in warned
+    assert main(["table", str(tmp_path / "bare")]) == 2

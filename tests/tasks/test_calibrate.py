@@ -122,3 +122,8 @@ def test_two_aims_are_refused_and_without_out_nothing_is_written(tmp_path, capsy
     answered_run(tmp_path / "run", {"energy": [1, 2, 3]}, [0, 1, 1])
     assert main(["calibrate", "run", "--f1", "--budget", "0.1"]) == 2 and "one aim" in capsys.readouterr().err
     assert main(["calibrate", "run", "--f1"]) == 0 and [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_a_stored_threshold_with_an_aim_opens():
+    found = Acceptance.read(str(FORMATS / "2" / "limit.json"))
+    assert found.accepts(0.29) and not found.accepts(0.3) and found.chance_wrong(1) == pytest.approx(0.92, abs=0.01)

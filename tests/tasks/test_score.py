@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from inside_ray import Detector, InsideRayError
+from inside_ray.config.schema import DEFAULT_DETECTORS
 from tests.tiny import causal_model, stored_config, tokenizer
 
 SHORT = {"sampling.max_new_tokens": 3, "sampling.k": 2, "prompt.examples": "[]"}
@@ -105,3 +106,12 @@ def test_a_thresholds_file_brings_its_model_and_settings_and_one_that_accepts_no
     assert f"Warning: {warning}" in capfd.readouterr().err and warning in (home.path / "plain/report.html").read_text()
     with pytest.warns(UserWarning, match=warning):
         assert len(Detector(llama_folder, thresholds=home.path / "none.json").check("Who?")[0].samples) == 2
+
+
+def test_score_leads_with_answer_overlap_and_a_run_that_led_with_sequence_nll_is_finished(home, command):
+    former = f"detectors=sequence_nll,answer_overlap,{','.join(DEFAULT_DETECTORS)}"
+    quiet = (*command, "new.csv", "tracking.uri=none://", "--out")
+    assert home.run(*quiet, "today") == 0 and stored_config(home.path / "today").detectors[0] == "answer_overlap"
+    assert home.run(*quiet, "former", former) == 0
+    (home.path / "former" / "summary.json").unlink()
+    assert home.run(*quiet, "former") == 0 and stored_config(home.path / "former").detectors[0] == "sequence_nll"

@@ -89,9 +89,9 @@ class Answers(Task):
         )
 
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
-        table, detector = run.folder.read(ANSWERS), _leading(run)
+        table, score = run.folder.read(ANSWERS), _leading(run)
         rule = next((own[0].rule for own in _findings(run) if own[0].wrong + own[0].right), run.config.rules[0])
-        score, label, rules = f"score_{detector}", f"correct_{rule}", named(table.column_names, "correct_")
+        label, rules = f"correct_{rule}", named(table.column_names, "correct_")
         cut, notes = _even_cut(table[score], table[label]), []
         if "accepted" in table.column_names:
             notes.append(
@@ -158,8 +158,7 @@ class Answers(Task):
     def highlights(self, run: StoredRun) -> Iterator[Grid]:
         if run.summary["command"] != "score":
             return
-        detector = _leading(run)
-        score = f"score_{detector}"
+        score = _leading(run)
         table = (
             run.folder.read(ANSWERS, ["id", score, "question", "answer"]).drop_null().sort_by([(score, "descending")])
         )
@@ -172,7 +171,7 @@ class Answers(Task):
             for row in table.slice(0, SHOWN_ROWS).to_pylist()
         ]
         if rows:
-            yield Grid("The riskiest answers", ["id", detector, "question", "answer"], rows)
+            yield Grid("The riskiest answers", ["id", score.removeprefix("score_"), "question", "answer"], rows)
 
     def notes(self, run: StoredRun) -> Iterator[str]:
         blind = [name for name, about in run.summary["detectors"].items() if not about["reads_answer"]]
@@ -195,9 +194,18 @@ def _findings(run: StoredRun) -> list[list[Finding]]:
 
 
 def _leading(run: StoredRun) -> str:
-    """What rows are sorted by: the highest detector that is not trivial and beats chance, else the run's first."""
+    """The column that rows are sorted by.
+
+    It is the thresholds' probability; else the highest detector that beats chance and is not trivial; else the first.
+    """
+    if (
+        run.config.thresholds
+        and pc.count_distinct(run.folder.read(ANSWERS, ["probability"])["probability"]).as_py() > 1
+    ):
+        return "probability"
     standings = (one for finding, *_ in _findings(run) for one in finding.standings)
-    return next((one.method for one in standings if one.beats_chance and not one.trivial), run.config.detectors[0])
+    useful = (one.method for one in standings if one.beats_chance and not one.trivial)
+    return f"score_{next(useful, run.config.detectors[0])}"
 
 
 def _even_cut(scores: pa.ChunkedArray, correct: pa.ChunkedArray) -> float | None:
