@@ -104,5 +104,6 @@ def _show_marks(marks: Marks) -> None:
     for segments in marks.lines:
         line = Text()
         for text, tag in segments:
-            line.append(f"[{plain(text)}]/{tag}" if tag else plain(text), f"bold {_COLOURS[tag]}" if tag else None)
+            named = f"/{tag}" if marks.has_tags else ""
+            line.append(f"[{plain(text)}]{named}" if tag else plain(text), f"bold {_COLOURS[tag]}" if tag else None)
         console().print(line)

@@ -32,8 +32,8 @@ class Section(BaseModel):
         return value.lower() if isinstance(value, str) and value.lower() in choices else value
 
     def replace(self, **values: Any) -> Self:
-        """A copy with other values, as `dataclasses.replace` makes."""
-        return type(self).model_validate({**dict(self), **values})
+        """A copy with other values, as `dataclasses.replace` makes. What was unset stays so."""
+        return type(self).model_validate({name: getattr(self, name) for name in self.model_fields_set} | values)
 
 
 class Columns(Section):

@@ -14,7 +14,8 @@ from inside_ray.metrics.logistic import Logistic
 from inside_ray.metrics.thresholds import Aimed
 from inside_ray.stores import downloaded
 
-# Release 0.1.0 would read a threshold with an aim as one that accepts nothing, so only those have the new version.
+# Release 0.1.0 would read a threshold with an aim as one that accepts nothing, and one for sentences as one for
+# answers. Only those have the new version.
 BUDGET_VERSION, AIM_VERSION = 1, 2
 # What a file may set for the run that uses it. Never code to run, nor an address to send texts and keys to.
 _SUPPLIED: tuple[str, ...] = (
@@ -25,7 +26,7 @@ _SUPPLIED: tuple[str, ...] = (
     "sampling.",
     "embedding.",
 )
-_SUPPLIED += ("eigenscore.", "scoring.")
+_SUPPLIED += ("eigenscore.", "scoring.", "tagger.name")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Acceptance:
     aimed: Aimed | None = None
     beats_chance: bool | None = None  # None where the rows were too few to tell
     probe: str | None = None  # the folder of a learned detector
+    for_sentences: bool = False  # whether `detector` is a sentence detector
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -83,6 +85,7 @@ def with_its_settings(settings: Settings) -> Settings:
     acceptance = Acceptance.read(downloaded(path) if "://" in path else path)
     own = {key: value for key, value in acceptance.holds_for.items() if key.startswith(_SUPPLIED)}
     own |= {"scoring.probe": acceptance.probe} if acceptance.probe else {}
+    own |= {"sentences": True} if acceptance.for_sentences else {}
     if settings.get("model.name", own.get("model.name")) != own.get("model.name"):
         own.pop("model.revision", None)  # it is no revision of a copy, or of another model
     return own | settings

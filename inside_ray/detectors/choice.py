@@ -29,8 +29,8 @@ def choose_detectors(
     asked: Sequence[str], backend: BackendPart, *, given_answers: bool, thresholds: str | None, probe: str | None
 ) -> tuple[str, ...]:
     names = list(asked)
-    if thresholds:
-        names.append(Acceptance.read(thresholds).detector)
+    if thresholds and not (acceptance := Acceptance.read(thresholds)).for_sentences:
+        names.append(acceptance.detector)
     if set(LEARNED) & set(names):
         if not probe:
             raise InsideRayError("probe and combination need scoring.probe=DIR, the folder of `train probe`")
@@ -42,12 +42,17 @@ def choose_detectors(
     return tuple(dict.fromkeys(names))
 
 
-def choose_sentence_detectors(asked: Sequence[str], backend: BackendPart, *, given_answers: bool) -> tuple[str, ...]:
+def choose_sentence_detectors(
+    asked: Sequence[str], backend: BackendPart, *, given_answers: bool, thresholds: str | None
+) -> tuple[str, ...]:
     """Of the defaults, those that the back end serves. The trivial baselines are always there."""
     unserved = [name for name in asked if not _serves(backend, find_sentence_detector(name).needs, given_answers)]
     if unserved and tuple(asked) != DEFAULT_SENTENCE_DETECTORS:
         raise _unserved(unserved[0], backend)
-    return tuple(name for name in dict.fromkeys([*asked, *SENTENCE_BASELINES]) if name not in unserved)
+    names = [name for name in (*asked, *SENTENCE_BASELINES) if name not in unserved]
+    if thresholds and (acceptance := Acceptance.read(thresholds)).for_sentences:
+        names += choose_sentence_detectors([acceptance.detector], backend, given_answers=given_answers, thresholds=None)
+    return tuple(dict.fromkeys(names))
 
 
 def _unserved(name: str, backend: BackendPart) -> InsideRayError:

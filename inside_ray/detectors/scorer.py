@@ -14,6 +14,7 @@ from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.detectors.choice import LEARNED
 from inside_ray.detectors.registry import CLIPPED, Evidence, Method, find_detector
 from inside_ray.detectors.sentences.scorer import SentenceScore, SentenceScorer, SentencesPart
+from inside_ray.errors import InsideRayError
 from inside_ray.metrics.rules import find_rule
 from inside_ray.models.helpers import Helpers
 from inside_ray.models.hub import describe_model, folder_fingerprint
@@ -112,7 +113,14 @@ class ScorerPart:
             probe.holds_for.check(self.scoring.probe, generated_by | self._only(probe.detectors).fingerprint)
         if self.thresholds:
             acceptance = Acceptance.read(self.thresholds)
-            acceptance.fingerprint.check(self.thresholds, generated_by | self._only([acceptance.detector]).fingerprint)
+            if acceptance.for_sentences and not self.sentences:
+                raise InsideRayError(f"{self.thresholds} is for sentences, and needs sentences=true")
+            own = (
+                replace(self._only([]), sentences=self.sentences)
+                if acceptance.for_sentences
+                else self._only([acceptance.detector])
+            )
+            acceptance.fingerprint.check(self.thresholds, generated_by | own.fingerprint)
 
     def _only(self, names: Iterable[str]) -> "ScorerPart":
         methods = {name: self.methods[name] for name in names if name in self.methods}
@@ -162,14 +170,32 @@ class Scorer:
         matches = {name: match for name, match in judged.items() if match is not None}
         correct = {name: match > self._rules[name].threshold(part.scoring) for name, match in matches.items()}
         sentences = self.sentences(row, evidence(generation.samples[: part.k])) if self.sentences else ()
-        return Scores(
-            {name: scores[name] for name in part.methods}, matches, correct, sentences, *self._verdict(scores)
-        )
+        found = Scores({name: scores[name] for name in part.methods}, matches, correct, sentences)
+        if self._acceptance and self._acceptance.for_sentences:
+            return _by_sentences(found, self._acceptance)
+        probability, accepted = self._verdict(scores)
+        return replace(found, probability=probability, accepted=accepted)
 
     def _verdict(self, scores: Mapping[str, float | Unscored]) -> tuple[float | None, bool | None]:
         if not self._acceptance or isinstance(score := scores[self._acceptance.detector], Unscored):
             return None, None
         return self._acceptance.chance_wrong(score), self._acceptance.accepts(score)
+
+
+def _by_sentences(found: Scores, acceptance: Acceptance) -> Scores:
+    """An answer is accepted if all its sentences are, and has its riskiest one's probability."""
+    sentences = []
+    for one in found.sentences:
+        if (score := one.scores[acceptance.detector]) is None:
+            sentences.append(replace(one, probability=None))
+        else:
+            sentences.append(
+                replace(one, probability=acceptance.chance_wrong(score), accepted=acceptance.accepts(score))
+            )
+    verdicts = {one.accepted for one in sentences}
+    accepted = False if False in verdicts else True if verdicts == {True} else None
+    probability = max((one.probability for one in sentences if one.probability is not None), default=None)
+    return replace(found, sentences=tuple(sentences), probability=probability, accepted=accepted)
 
 
 def _score(method: Method, evidence: Evidence) -> float | Unscored:

@@ -26,7 +26,8 @@ def numbers(rows: pa.Table, column: str) -> Floats:
 def passage_groups(rows: pa.Table) -> list[Hashable]:
     """Questions on one passage depend on each other, and so do answers to one question."""
     questions = rows["question"].to_pylist() if "question" in rows.column_names else range(len(rows))
-    return [passage or question for passage, question in zip(rows["passage"].to_pylist(), questions, strict=True)]
+    pairs = enumerate(zip(rows["passage"].to_pylist(), questions, strict=True))
+    return [passage or question or at for at, (passage, question) in pairs]  # given samples need no question
 
 
 def named(columns: Sequence[str], prefix: str) -> list[str]:

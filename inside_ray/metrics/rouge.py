@@ -27,7 +27,24 @@ def _scorer(kinds: tuple[str, ...]) -> Any:
 
 
 def rouge_l(text: str, reference: str) -> float:
-    return float(_scorer(("rougeL",)).score(reference, text)["rougeL"].fmeasure)
+    """Its F score. rouge-score fills a table in Python, which takes seconds for the pairs of 20 long samples."""
+    own, other = map(_Tokenizer().tokenize, (text, reference))
+    if not (common := _longest_common(own, other)):
+        return 0.0
+    precision, recall = common / len(own), common / len(other)
+    return 2 * precision * recall / (precision + recall)
+
+
+def _longest_common(one: list[str], other: list[str]) -> int:
+    """The length of a subsequence, by Hyyrö's (2004) method: a row of the table is the bits of one integer."""
+    places: dict[str, int] = {}
+    for at, token in enumerate(one):
+        places[token] = places.get(token, 0) | 1 << at
+    row = every = (1 << len(one)) - 1
+    for token in other:
+        matches = row & places.get(token, 0)
+        row = ((row + matches) | (row - matches)) & every
+    return len(one) - row.bit_count()
 
 
 def rouge_1_precision(text: str, reference: str) -> float:

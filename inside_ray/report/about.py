@@ -17,7 +17,7 @@ MOST_CHARACTERS = 200  # of a setting's value
 
 def facts(run: StoredRun, views: Sequence[View]) -> dict[str, str]:
     summary, config = run.summary, run.config
-    rows, own = summary["rows"], [view for view in views if run.folder.parts(view.table)]
+    rows, own = summary["rows"], [view for view in views if view.is_in(run)]
     found = {name: text for view in own for name, text in view.facts(run).items()}
     if not own and config.train.model:
         found["Model"] = config.train.model

@@ -37,7 +37,7 @@ def compare(base: StoredRun, other: StoredRun, views: Sequence[View]) -> Iterato
     """One for each data set of `base` that shares rows with `other`, whatever their files were called."""
     resampling = base.config.scoring.resamples, base.config.seed
     for view in views:
-        pairing, one, two = view.pairing, base.table(view.table), other.table(view.table)
+        pairing, one, two = view.pairing, view.rows(base), view.rows(other)
         if one is None or two is None:
             continue
         theirs = _places(two, pairing)

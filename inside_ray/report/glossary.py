@@ -48,6 +48,13 @@ _DETECTORS = {
     "answer_length": "A trivial baseline: the longer the answer, the riskier.",
     "distinct_answers": "A trivial baseline: the number of different texts among the samples.",
 }
+SENTENCE_TERMS = {
+    "support": "How many of the samples do not support the sentence, as the tagger judges it.",
+    "disagreement": "The share of the sentence's words that a sample lacks, on average.",
+    "surprise": "How surprised the model is by the sentence, for each word.",
+    "sentence_length": "A trivial baseline: the longer the sentence, the riskier.",
+    "position": "A trivial baseline: the later the sentence, the riskier.",
+}
 _KINDS = {"W": "a wrong person", "OB": "a wrong object", "C": "a wrong time or place", "N": "another error"}
 TAGGING_TERMS = {
     "text_length": "A trivial baseline: the more words a text has, the riskier.",

@@ -19,3 +19,4 @@ class Grid:
 class Marks:
     title: str
     lines: list[list[tuple[str, str | None]]]  # each in segments, with a tag or None
+    has_tags: bool = True  # whether a mark's tag is spelt out

@@ -17,6 +17,7 @@ class Listing:
     total: int
     risk: str = "risk"  # what the rows are sorted by
     notes: Sequence[str] = ()
+    has_tags: bool = True  # whether marks are of kinds, which need a legend
 
 
 def shortened(text: str | None, most: int = MOST_CHARACTERS) -> str:

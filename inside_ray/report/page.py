@@ -18,7 +18,7 @@ from inside_ray.runs.stored import StoredRun
 
 
 def render_page(runs: Sequence[StoredRun], views: Sequence[View], comparisons: Sequence[Comparison] = ()) -> str:
-    shown = [(run, [view for view in views if run.folder.parts(view.table)]) for run in runs]
+    shown = [(run, [view for view in views if view.is_in(run)]) for run in runs]
     grids = [list(main_grids(run.summary)) for run in runs]
     details = [list(_details(run, own)) for run, own in shown]
     parts = [
@@ -69,5 +69,5 @@ def _shared_plots(runs: Sequence[StoredRun], views: Sequence[View]) -> Iterator[
     if histories := {run.name: run.summary["history"] for run in runs if "history" in run.summary}:
         yield plots.loss_curves(histories)
     for view in views:
-        if own := [run for run in runs if run.folder.parts(view.table)]:
+        if own := [run for run in runs if view.is_in(run)]:
             yield from view.shared_plots(own)

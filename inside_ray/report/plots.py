@@ -11,6 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from inside_ray.metrics.bootstrap import Estimate
+from inside_ray.metrics.sample_counts import SampleCounts
 from inside_ray.records import Floats
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
@@ -59,12 +60,21 @@ def lines(title: str, curves: Curves, x: str, y: str, *, over_steps: bool = Fals
 
 
 @rc_context(_STYLE)
-def quality_against_cost(title: str, points: Mapping[str, tuple[float, Estimate]]) -> Plot:
+def quality_against_cost(
+    title: str, points: Mapping[str, tuple[float, Estimate]], fewer: SampleCounts | None = None
+) -> Plot:
     """Named in a legend, highest first: many detectors cost the same, and their labels would collide."""
-    axes = _axes(max(3.4, 0.19 * len(points) + 0.3))
+    axes = _axes(max(3.4, 0.19 * len(points) + 0.7))
     for (name, (seconds, auroc)), colour, marker in zip(points.items(), cycle(_COLOURS), cycle("os^vDP*X<>ph+")):
         axes.plot([seconds] * 2, [auroc.low, auroc.high], color=colour, alpha=0.4, linewidth=1)
         axes.plot(seconds, auroc.value, marker, color=colour, label=_short(name))
+        if own := [(one.seconds, one.auroc) for one in (fewer.points if fewer else ()) if one.method == name and one.k]:
+            axes.plot(*zip(*own, strict=True), ".-", color=colour, markersize=3, linewidth=0.7)
+    if fewer:
+        axes.plot([], [], ".-", color="grey", markersize=3, linewidth=0.7, label="with 1, 2, … samples")
+    if fewer and (chosen := fewer.cheapest):
+        ring = {"markersize": 13, "fillstyle": "none", "color": "black", "clip_on": False}
+        axes.plot(chosen.seconds, chosen.auroc, "o", label="cheapest as good", **ring)
     axes.axhline(0.5, color="grey", linestyle=":", label="chance")
     axes.set(
         xlabel="seconds per question",

@@ -8,6 +8,7 @@ from inside_ray.metrics.labels import LEAST_OF_EACH, Basis
 from inside_ray.report.compare import Comparison
 from inside_ray.report.grid import Grid
 from inside_ray.report.ranking import Entry, by_rule, findings_of, ranking_grid
+from inside_ray.report.sample_counts import cheapest_statements
 from inside_ray.report.wording import figure, sentence
 
 # The measures of a run that ranks nothing, or ranks by one of them only, that are put into words.
@@ -31,6 +32,8 @@ def statements(summary: Mapping[str, Any]) -> list[str]:
     """What a run found, in a sentence or two for each data set."""
     findings = [own[0] for own in by_rule(findings_of(summary))]
     said = list(map(sentence, findings))
+    for finding in (one for one in findings if one.front):
+        said += cheapest_statements(summary, finding.dataset)
     for dataset, entries in _unranked(summary):
         measured = {entry["metric"]: entry for entry in entries}
         if any(finding.dataset == dataset for finding in findings):

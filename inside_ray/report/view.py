@@ -31,10 +31,17 @@ class Pairing:
 
 
 class View(ABC):
-    """Its methods are called only for runs that have its table."""
+    """Its methods are called only for runs that it `is_in`."""
 
     table: str
     pairing: Pairing
+
+    def is_in(self, run: StoredRun) -> bool:
+        return bool(run.folder.parts(self.table))
+
+    def rows(self, run: StoredRun) -> pa.Table | None:
+        """Those that `pairing` compares."""
+        return run.table(self.table)
 
     @abstractmethod
     def listing(self, run: StoredRun, shared_by: int) -> Listing:

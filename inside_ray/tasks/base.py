@@ -88,7 +88,7 @@ class Measured:
     metrics: list[Metric]
     reasons: list[str | None]  # for each row, why it is unscored
     flags: list[bool | None] = field(default_factory=list)  # for each row, where the task gives verdicts
-    more: dict[str, Any] = field(default_factory=dict)  # further entries of summary.json
+    more: dict[str, Any] = field(default_factory=dict)  # further mappings of summary.json, which tasks may share
 
 
 Groups = Callable[[pa.Table], Iterator[tuple[str, pa.Table]]]  # rows by data set, and perhaps by a column

@@ -14,14 +14,15 @@ from inside_ray.metrics.finding import Contest, rank
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.task import Answers
 from inside_ray.tasks.base import Task
+from inside_ray.tasks.sentences import Sentences
 from inside_ray.tasks.tagging.task import Tagging
 
-TASKS: list[Task] = [Answers(), Tagging()]  # summaries that a run writes go into the table of `Tagging`
+TASKS: list[Task] = [Sentences(), Answers(), Tagging()]  # summaries that a run writes go into the table of `Tagging`
 MOST_GROUPS = 50
 
 
 def tasks_of(run: StoredRun) -> list[Task]:
-    return [task for task in TASKS if run.folder.parts(task.table)]
+    return [task for task in TASKS if task.is_in(run)]
 
 
 def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
@@ -39,8 +40,8 @@ def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
         "metrics": [asdict(metric) for one in found for metric in one.metrics],
         "findings": [asdict(rank(contest)) for contest in contests_of(run, by)],
     }
-    for one in found:
-        results |= one.more
+    for key, entries in (item for one in found for item in one.more.items()):
+        results[key] = results.get(key, {}) | entries  # type: ignore[operator]
     if flags := [flag for one in found for flag in one.flags]:
         results["verdicts"] = {
             "flagged": flags.count(True),

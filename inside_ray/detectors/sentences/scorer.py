@@ -61,7 +61,9 @@ class SentencesPart:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        return self.tagger.fingerprint if self.tagger else Fingerprint()
+        if not self.tagger:
+            return Fingerprint()
+        return Fingerprint({"tagger.name": self.tagger.settings.name}) | self.tagger.fingerprint
 
 
 class SentenceScorer:

@@ -76,7 +76,9 @@ def with_detectors(config: Config, backend: BackendPart, *, given_answers: bool)
         asked, backend, given_answers=given_answers, thresholds=config.thresholds, probe=config.scoring.probe
     )
     if config.sentences:
-        chosen = choose_sentence_detectors(config.sentence_detectors, backend, given_answers=given_answers)
+        chosen = choose_sentence_detectors(
+            config.sentence_detectors, backend, given_answers=given_answers, thresholds=config.thresholds
+        )
         config = config.replace(sentence_detectors=chosen)
     return config.replace(detectors=detectors, rules=(*config.rules, "rouge_l", "exact"))
 

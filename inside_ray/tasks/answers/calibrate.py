@@ -1,10 +1,15 @@
 """`calibrate`: from a labelled run to a probability and a threshold for one of its detectors."""
 
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+import pyarrow as pa
+
+from inside_ray.components import Fingerprint
 from inside_ray.config.schema import Calibrate
 from inside_ray.detectors.acceptance import AIM_VERSION, BUDGET_VERSION, Acceptance
 from inside_ray.detectors.choice import LEARNED
+from inside_ray.detectors.sentences.support import SUPPORT
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.metrics.answers import numbers, passage_groups
 from inside_ray.metrics.bootstrap import Resampling
@@ -13,6 +18,7 @@ from inside_ray.metrics.finding import Contest
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.build import scores_fingerprint
+from inside_ray.tasks.answers.sentence_rows import RULE, sentence_contest, sentence_rows
 
 
 def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -> tuple[Acceptance, Calibration]:
@@ -20,21 +26,15 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
     rows = run.table(ANSWERS)
     if rows is None:
         raise InsideRayError(f"{run.folder.path} holds no answers")
-    detector, rule = settings.detector or run.config.detectors[0], settings.rule or run.config.rules[0]
-    for kind, name, names in (("detector", detector, run.config.detectors), ("rule", rule, run.config.rules)):
-        if name not in names:
-            raise unknown(f"{kind} for this run", name, names)
-    if run.summary["command"] == "train probe" and detector in LEARNED:
-        raise InsideRayError(
-            f"calibrate {detector} on a run of new questions: these scores are from other fits than the saved one"
-        )
-    scores, correct = numbers(rows, f"score_{detector}"), numbers(rows, f"correct_{rule}")
-    name = ", ".join(dict.fromkeys(rows["dataset"].to_pylist()))
-    contest = Contest(name, rule, {detector: scores}, correct == 0, passage_groups(rows))
-    contest = contest.on(np.flatnonzero(np.isfinite(scores + correct)))
-    if not contest.labels.has_both:
-        raise InsideRayError(f"{run.folder.path} needs both right and wrong answers, judged by the rule {rule}")
-    found, holds_for = calibration_of(contest, settings, resampling), scores_fingerprint(run)
+    holds_for = scores_fingerprint(run)
+    if for_sentences := _is_for_sentences(run, settings):
+        detector = settings.detector or run.config.sentence_detectors[0]
+        contest = _of_sentences(run, detector)
+        holds_for |= _tagger_fingerprint(run) if detector == SUPPORT else Fingerprint()
+    else:
+        detector = settings.detector or run.config.detectors[0]
+        contest = _of_answers(run, rows, detector, settings.rule or run.config.rules[0])
+    rule, found = str(contest.rule), calibration_of(contest, settings, resampling)
     acceptance = Acceptance(
         detector,
         rule,
@@ -46,9 +46,55 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
         given_answers=run.summary["command"] == "score",
         holds_for=dict(holds_for.settings),
         digests=dict(holds_for.digests),
-        format_version=AIM_VERSION if found.aimed else BUDGET_VERSION,
+        format_version=AIM_VERSION if found.aimed or for_sentences else BUDGET_VERSION,
         aimed=found.aimed,
         beats_chance=None if found.finding.kind == "too_few" else found.finding.kind == "leads",
         probe=run.config.scoring.probe if detector in LEARNED else None,
+        for_sentences=for_sentences,
     )
     return acceptance, found
+
+
+def _is_for_sentences(run: StoredRun, settings: Calibrate) -> bool:
+    """Where they are labelled, unless the user names a rule or a detector of answers."""
+    of_answers = settings.detector in set(run.config.detectors) - set(run.config.sentence_detectors)
+    if not run.config.sentences or settings.rule or of_answers:
+        return False
+    return bool(np.isfinite(numbers(sentence_rows(run), f"correct_{RULE}")).any())
+
+
+def _of_answers(run: StoredRun, rows: pa.Table, detector: str, rule: str) -> Contest:
+    for kind, name, names in (("detector", detector, run.config.detectors), ("rule", rule, run.config.rules)):
+        if name not in names:
+            raise unknown(f"{kind} for this run", name, names)
+    if run.summary["command"] == "train probe" and detector in LEARNED:
+        raise InsideRayError(
+            f"calibrate {detector} on a run of new questions: these scores are from other fits than the saved one"
+        )
+    scores, correct = numbers(rows, f"score_{detector}"), numbers(rows, f"correct_{rule}")
+    contest = Contest(_name(rows), rule, {detector: scores}, correct == 0, passage_groups(rows))
+    contest = contest.on(np.flatnonzero(np.isfinite(scores + correct)))
+    if not contest.labels.has_both:
+        raise InsideRayError(f"{run.folder.path} needs both right and wrong answers, judged by the rule {rule}")
+    return contest
+
+
+def _of_sentences(run: StoredRun, detector: str) -> Contest:
+    if detector not in run.config.sentence_detectors:
+        raise unknown("sentence detector for this run", detector, run.config.sentence_detectors)
+    rows = sentence_rows(run)
+    contest, _ = sentence_contest(_name(rows), rows, detector)
+    if not (contest.scores and contest.labels.has_both):
+        raise InsideRayError(f"{run.folder.path} needs both accurate and made-up sentences that {detector} scored")
+    return replace(contest, baselines=())
+
+
+def _name(rows: pa.Table) -> str:
+    return ", ".join(dict.fromkeys(rows["dataset"].to_pylist()))
+
+
+def _tagger_fingerprint(run: StoredRun) -> Fingerprint:
+    manifest = run.folder.manifest()
+    assert manifest is not None
+    digests = {name: digest for name, digest in manifest.inputs.items() if name.startswith("tagger")}
+    return Fingerprint({"tagger.name": run.config.tagger.name}, digests)

@@ -1,12 +1,13 @@
 """What is measured and shown of a run's answers."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inside_ray.config.schema import NO_MODEL
 from inside_ray.detectors.scorer import methods_of
 from inside_ray.metrics.answers import (
     BASELINE_COLUMNS,
@@ -27,10 +28,12 @@ from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Grid
 from inside_ray.report.listing import Item, Listing, disagreements, riskiest, shortened
 from inside_ray.report.plots import Plot
 from inside_ray.report.ranking import by_rule, findings_of
+from inside_ray.report.sample_counts import SAMPLE_COUNTS, counts_of
 from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import ANSWERS, read_parquet
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.costs import detector_costs
+from inside_ray.tasks.answers.fewer_samples import with_fewer_samples
 from inside_ray.tasks.base import Groups, Measured, Task
 
 MOST_CURVES = 5
@@ -60,6 +63,8 @@ class Answers(Task):
         if by is None and (manifest := run.folder.manifest()):
             used = methods_of(run.config.detectors, clipped=run.config.clipping.source != "off")
             more["detectors"] = detector_costs(used, manifest.cost, len(rows))
+            fewer = {name: with_fewer_samples(run, own, used, manifest.cost, len(rows)) for name, own in groups(rows)}
+            more[SAMPLE_COUNTS] = {name: asdict(one) for name, one in fewer.items() if one}
         return Measured(metrics, rows["unscored"].to_pylist(), flags, more)
 
     def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
@@ -67,10 +72,12 @@ class Answers(Task):
         rows, methods = _scores(run, by)
         for name, own in groups(rows):
             each = [answer_contest(name, own, methods, rule) for rule in run.config.rules]
-            yield from [contest for contest in each if len(contest.wrong)] or each[:1]
+            yield from [contest for contest in each if len(contest.wrong)] or ([] if run.config.sentences else each[:1])
 
     def facts(self, run: StoredRun) -> dict[str, str]:
         config, sampling = run.config, run.config.sampling
+        if config.model.name == NO_MODEL:
+            return {"Model": "none: the answers and their samples were given", "Samples": f"up to {sampling.k} a row"}
         given = "; it read answers that were given to it" * (run.summary["command"] == "score")
         drawn = f"K = {sampling.k} samples at temperature {sampling.temperature:g}"
         found = {
@@ -153,10 +160,12 @@ class Answers(Task):
                     for one in finding.standings
                     if one.method in costs
                 }
-                yield plots.quality_against_cost(f"Quality against cost, {dataset}", points)
+                yield plots.quality_against_cost(
+                    f"Quality against cost, {dataset}", points, counts_of(run.summary).get(dataset)
+                )
 
     def highlights(self, run: StoredRun) -> Iterator[Grid]:
-        if run.summary["command"] != "score":
+        if run.summary["command"] != "score" or run.config.sentences:
             return
         score = _leading(run)
         table = (
@@ -175,7 +184,7 @@ class Answers(Task):
 
     def notes(self, run: StoredRun) -> Iterator[str]:
         blind = [name for name, about in run.summary["detectors"].items() if not about["reads_answer"]]
-        if blind and run.summary["command"] == "score":
+        if blind and run.summary["command"] == "score" and not run.config.sentences:
             yield f"These judge the question, and do not read the given answer: {', '.join(blind)}."
 
 

@@ -1,0 +1,165 @@
+"""What is measured and shown of the sentences of long answers. They are stored inside the rows of `answers/`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from inside_ray.components import Signal
+from inside_ray.detectors.sentences.registry import find_sentence_detector
+from inside_ray.detectors.sentences.support import BLAMED_FROM, SUPPORT
+from inside_ray.metrics.answers import headline_bases, headline_statistics, named, passage_groups
+from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.metrics.contest import contest_metrics
+from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.ranking import Ranking
+from inside_ray.metrics.sample_counts import Option, SampleCounts, sample_counts
+from inside_ray.records import Tag
+from inside_ray.report import plots
+from inside_ray.report.glossary import SENTENCE_TERMS, answer_terms
+from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Marks
+from inside_ray.report.listing import Item, Listing, disagreements, riskiest, segments, shortened
+from inside_ray.report.plots import Plot
+from inside_ray.report.ranking import findings_of
+from inside_ray.report.sample_counts import SAMPLE_COUNTS, counts_of
+from inside_ray.report.view import Pairing
+from inside_ray.runs.folder import ANSWERS
+from inside_ray.runs.stored import StoredRun
+from inside_ray.tasks.answers.costs import SENTENCE_SECONDS
+from inside_ray.tasks.answers.sentence_rows import NOUNS, RULE, sentence_contest, sentence_rows
+from inside_ray.tasks.base import Groups, Measured, Task
+
+_LABELS = {True: "accurate", False: "made up", None: None}
+
+
+class Sentences(Task):
+    table = ANSWERS
+    pairing = Pairing(
+        ("question", "text"),
+        lambda row: (row["question"], row["text"]),
+        headline_statistics,
+        passage_groups,
+        bases=headline_bases,
+    )
+
+    def is_in(self, run: StoredRun) -> bool:
+        return run.config.sentences and super().is_in(run)
+
+    def rows(self, run: StoredRun) -> pa.Table | None:
+        return sentence_rows(run) if self.is_in(run) else None
+
+    def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
+        return (sentence_contest(name, own)[0] for name, own in groups(sentence_rows(run, by)))
+
+    def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
+        """The run's rows are its answers, which count them."""
+        metrics, fewer = [], {}
+        for name, own in groups(sentence_rows(run, by)):
+            contest, used = sentence_contest(name, own)
+            metrics += contest_metrics(contest, resampling) if len(used) else ()
+            if by is None and contest.labels.are_enough and SUPPORT in contest.scores:
+                fewer[name] = asdict(_with_fewer_samples(contest, own.take(used), _seconds(run)))
+        return Measured(metrics, [], more={SAMPLE_COUNTS: fewer})
+
+    def facts(self, run: StoredRun) -> dict[str, str]:
+        return {"Tagger": run.config.tagger.name} if SUPPORT in _seconds(run) else {}
+
+    def terms(self, run: StoredRun) -> dict[str, str]:
+        return answer_terms(run.config.sentence_detectors, []) | SENTENCE_TERMS
+
+    def listing(self, run: StoredRun, shared_by: int) -> Listing:
+        rows = sentence_rows(run)
+
+        def item(row: Item) -> Item:
+            correct = row[f"correct_{RULE}"]
+            said = {"verdict": "against it", "segments": [], "evidence": _evidence(row)}
+            return {
+                "segments": _marked(row),
+                "verdict": _LABELS[correct],
+                "disagreements": disagreements(_is_flagged(row), None if correct is None else not correct),
+                "findings": [said] if row["evidence"] else [],
+                "details": {"question": shortened(row["question"])},
+            }
+
+        listing = riskiest(f"Sentences of {run.name}", rows, _risk(rows), item, shared_by)
+        return replace(listing, notes=["The marked words are those that the samples support least."], has_tags=False)
+
+    def plots(self, run: StoredRun) -> Iterator[Plot]:
+        rows, seconds = sentence_rows(run), _seconds(run)
+        for finding in findings_of(run.summary):
+            dataset, own = finding.dataset, rows.filter(pc.field("dataset") == finding.dataset)
+            if finding.nouns != NOUNS or finding.kind == "too_few" or not len(own):
+                continue
+            contest, _ = sentence_contest(dataset, own)
+            roc = {
+                one.method: Ranking(contest.scores[one.method], contest.wrong).roc_curve()
+                for one in finding.standings[:5]
+            }
+            roc["chance"] = np.array([0.0, 1.0]), np.array([0.0, 1.0])
+            axes = "share of accurate sentences flagged", "share of made-up sentences flagged"
+            yield plots.lines(f"Errors caught against false alarms (ROC), {dataset}", roc, *axes)
+            points = {one.method: (seconds.get(one.method, 0), one.auroc) for one in finding.standings}
+            yield plots.quality_against_cost(
+                f"Quality against cost, {dataset}", points, counts_of(run.summary).get(dataset)
+            )
+
+    def highlights(self, run: StoredRun) -> Iterator[Marks]:
+        rows, lines = sentence_rows(run), []
+        risk = _risk(rows)
+        for row in rows.filter(pc.field(risk).is_valid()).sort_by([(risk, "descending")])[:SHOWN_ROWS].to_pylist():
+            figure = f"{row[risk]:.0%} likely made up" if risk == "probability" else f"{risk[6:]} {row[risk]:.2f}"
+            lines += [[(f"{row['id']} ({figure})", None)], [("  ", None), *_marked(row)]]
+            lines += [[(f"    {_evidence(row, SHOWN_CHARACTERS)}", None)]] if row["evidence"] else []
+        if lines:
+            yield Marks("The riskiest sentences", lines, has_tags=False)
+
+    def notes(self, run: StoredRun) -> Iterator[str]:
+        answers = run.folder.read(ANSWERS, ["sentences"])["sentences"].to_pylist()
+        reasons = Counter(why for own in answers for one in own or () for why in one.get("reasons") or ())
+        return (f"{count} sentences have no score from {why}." for why, count in reasons.items())
+
+
+def _seconds(run: StoredRun) -> dict[str, float]:
+    """By sentence detector, for each answer, once the language model has done its part."""
+    manifest, answers = run.folder.manifest(), len(run.folder.done(ANSWERS))
+    cost = manifest.cost if manifest else {}
+    return {name: cost[SENTENCE_SECONDS + name] / answers for name in named(list(cost), SENTENCE_SECONDS)}
+
+
+def _with_fewer_samples(contest: Contest, rows: pa.Table, seconds: dict[str, float]) -> SampleCounts:
+    by_sample = rows["by_sample"].to_pylist()
+    most, cost = max(map(len, by_sample)), seconds.get(SUPPORT, 0)
+    options = [
+        Option(SUPPORT, k, cost * k / most, np.array([np.mean(own[:k]) for own in by_sample]))
+        for k in range(1, most + 1)
+    ]
+    for name, scores in contest.scores.items():
+        if name != SUPPORT:
+            k = most * (Signal.SAMPLES in find_sentence_detector(name).needs)
+            options.append(Option(name, k, seconds.get(name, 0), scores))
+    return sample_counts(options, contest.labels)
+
+
+def _risk(rows: pa.Table) -> str:
+    """The column that sentences are sorted by."""
+    columns = ["probability", *(name for name in rows.column_names if name.startswith("score_"))]
+    return next((name for name in columns if rows[name].null_count < len(rows)), columns[0])
+
+
+def _is_flagged(row: Item) -> bool | None:
+    if row["accepted"] is not None:
+        return not row["accepted"]
+    return None if row["probability"] is None else row["probability"] >= BLAMED_FROM
+
+
+def _marked(row: Item) -> list[tuple[str, str | None]]:
+    text = shortened(row["text"])
+    return list(segments(text, [one | {"tag": str(Tag.N)} for one in row["blamed"] if one["end"] <= len(text)]))
+
+
+def _evidence(row: Item, most_characters: int = 3 * SHOWN_CHARACTERS) -> str:
+    place = row["evidence"]
+    return f"sample {place['sample'] + 1}: {shortened(place['text'], most_characters)}" if place else ""
