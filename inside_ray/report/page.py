@@ -60,7 +60,8 @@ def _facts(runs: Sequence[StoredRun], views: Sequence[View]) -> dict[str, list[s
 
 def _details(run: StoredRun, views: Sequence[View]) -> Iterator[Grid]:
     for findings in by_rule(findings_of(run.summary)):
-        yield from detail_grids(findings, run.summary["metrics"], run.summary.get("detectors", {}))
+        costs = run.summary.get(findings[0].nouns.methods.replace(" ", "_"), {})
+        yield from detail_grids(findings, run.summary["metrics"], costs)
     for view in views:
         yield from view.details(run)
 

@@ -25,7 +25,8 @@ def cheapest_statements(summary: Mapping[str, Any], dataset: str) -> Iterator[st
     if not found or not found.cheapest:
         return
     cheapest, best = (
-        f"{named(one)} (AUROC {one.auroc:.3f}, {one.seconds:.2g} s a row)" for one in (found.cheapest, found.best)
+        f"{named(one)} (AUROC {one.auroc:.3f}, {one.seconds:.2g} seconds per row)"
+        for one in (found.cheapest, found.best)
     )
     if found.cheapest == found.best:
         yield f"On {dataset}, every cheaper choice is clearly worse than {best}."

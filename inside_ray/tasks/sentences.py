@@ -62,7 +62,8 @@ class Sentences(Task):
             metrics += contest_metrics(contest, resampling) if len(used) else ()
             if by is None and contest.labels.are_enough and SUPPORT in contest.scores:
                 fewer[name] = asdict(_with_fewer_samples(contest, own.take(used), _seconds(run)))
-        return Measured(metrics, [], more={SAMPLE_COUNTS: fewer})
+        costs = {name: {"reads_answer": True, "seconds": seconds} for name, seconds in _seconds(run).items()}
+        return Measured(metrics, [], more={SAMPLE_COUNTS: fewer, "sentence_detectors": costs})
 
     def facts(self, run: StoredRun) -> dict[str, str]:
         return {"Tagger": run.config.tagger.name} if SUPPORT in _seconds(run) else {}
