@@ -23,6 +23,12 @@ def store_count(key: str, count: int) -> None:
     internal_kv._internal_kv_put(key, str(count), namespace=_SPACE)
 
 
+def total_count(prefix: str) -> int:
+    from ray.experimental import internal_kv
+
+    return sum(stored_count(key.decode()) for key in internal_kv._internal_kv_list(prefix, namespace=_SPACE))
+
+
 def forget_counts(key: str, *, by_prefix: bool = False) -> None:
     from ray.experimental import internal_kv
 

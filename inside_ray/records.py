@@ -95,6 +95,7 @@ class Unscored:
 
 
 INVALID_REPLY = "the reply is invalid"  # how the reason starts, where a model's output could not be read
+REQUEST_FAILED = "the request failed"  # and where an endpoint gave none
 
 
 def unanswerable(row: QARow) -> Unscored | None:

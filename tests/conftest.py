@@ -6,6 +6,7 @@ os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_DISABLE_TELEMETRY": "
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 import hypothesis
+import mlflow  # noqa: F401 - commands then log their runs in this process, and start no second one
 import pandas as pd
 import pytest
 import torch

@@ -17,6 +17,7 @@ from inside_ray.detectors.registry import DETECTORS
 from inside_ray.taggers.registry import TAGGERS
 
 ROOT = Path(__file__).parents[1]
+DEFAULT_TAGGER = re.compile(r"Tagger\(\)|Faithfulness\(\)")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -39,7 +40,9 @@ def test_a_command_parses_and_its_settings_are_valid(words, monkeypatch):
         assert main(words) == 0
 
 
-@pytest.mark.parametrize("code", [code for code in blocks("python") if "Tagger()" not in code], ids=lambda c: c[:40])
+@pytest.mark.parametrize(
+    "code", [code for code in blocks("python") if not DEFAULT_TAGGER.search(code)], ids=lambda c: c[:40]
+)
 def test_a_python_example_runs(code):
     """But for the default tagger's, whose models are 2 GB."""
     with patch.dict(DETECTORS), patch.dict(TAGGERS), patch.dict(BACKENDS):

@@ -75,7 +75,7 @@ def test_eval_runs_on_its_built_in_data_and_talks_to_loopback_and_the_hub_alone(
     command = ["env/bin/inside-ray", "eval", "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--limit", "3"]
     ours = ("MLFLOW_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY", "RAY_USAGE_STATS_ENABLED", "PYTHONPATH")
     variables = {name: value for name, value in os.environ.items() if name not in ours}
-    subprocess.run([*command, "--out", "run"], cwd=installed, env=variables, check=True)
+    subprocess.run([*command, "executor=ray", "--out", "run"], cwd=installed, env=variables, check=True)
     assert json.loads((installed / "run" / "summary.json").read_text())["rows"]["scored"] == 3
     assert (installed / "runs" / "mlflow.db").is_file()
     assert set((installed / "connections").read_text().split()) == {"local", "hub"}

@@ -136,7 +136,7 @@ class BackendPart(ABC):
 def settings_fingerprint(own: SamplerSettings) -> Fingerprint:
     """The settings that change answers and samples, but for the seed and the date: what is fitted holds for others."""
     return Fingerprint(
-        section_settings("model", own.model, "name", "revision", "quantization")
+        section_settings("model", own.model, "name", "reader", "revision", "quantization")
         | section_settings(
             "prompt", own.prompt, "style", "template", "system", "examples", "stop", "template_arguments"
         )

@@ -10,6 +10,7 @@ import numpy as np
 from inside_ray.backends.base import Backend, BackendPart, Conversation, Reply
 from inside_ray.backends.client import ChatClient
 from inside_ray.backends.registry import backend
+from inside_ray.backends.replies import ONLY_THOUGHT
 from inside_ray.components import Locate, Signal
 from inside_ray.data.prompts import answer_tokens, question_messages
 from inside_ray.data.reasoning import endless_thought, opened_by_reply
@@ -42,7 +43,16 @@ class EndpointBackend(Backend):
         self._settings, self._client = settings, ChatClient(settings.api, settings.model.name)
 
     def chat(self, conversations: Sequence[Conversation]) -> list[Reply | Unscored]:
-        return self._client.chat(conversations)
+        """A reasoning model spends its tokens on the thought first. It is asked again, with room for one."""
+        replies, room = self._client.chat(conversations), self._settings.sampling.max_thought_tokens
+        again = {
+            at: Conversation(messages, limit + room, {**options, "stop": None})
+            for at, (messages, limit, options) in enumerate(conversations)
+            if replies[at] is ONLY_THOUGHT
+        }
+        for at, reply in zip(again, self._client.chat(list(again.values())), strict=True):
+            replies[at] = reply
+        return replies
 
     def answer(
         self,
@@ -57,7 +67,7 @@ class EndpointBackend(Backend):
         results: list[Answered | Unscored] = []
         for row, own in zip(rows, asked, strict=True):
             given = [] if row.answer is None else [Reply(row.answer, False)]
-            found = [*given, *(next(replies) for _ in own)]
+            found = [*given, *(next(replies) for _ in own), *(Reply(text, False) for text in row.samples or ())]
             if failure := unanswerable(row) or next((one for one in found if isinstance(one, Unscored)), None):
                 results.append(failure)
             else:
@@ -76,20 +86,19 @@ class EndpointBackend(Backend):
             elif isinstance(reply, Reply) and any(map(str.isspace, stops)) and _ended_too_soon(reply):
                 again[at] = Conversation(messages, limit, {**options, "stop": None})
         for at, reply in zip(again, self.chat(list(again.values())), strict=True):
-            replies[at] = reply if isinstance(reply, Unscored) else _answer_in(reply, stops, most_thought)
-        return replies
+            replies[at] = reply
+        return [reply if isinstance(reply, Unscored) else _answer_in(reply, stops, most_thought) for reply in replies]
 
     def _conversations(self, row: QARow) -> list[Conversation]:
-        """One request for each answer: not every server takes `n`. The API has no top-k."""
+        """One for each answer that the row does not bring. The API has no top-k."""
         settings, sampling = self._settings, self._settings.sampling
         messages, limit = question_messages(settings.prompt, row), answer_tokens(sampling, row)
         common: dict[str, Any] = {"logprobs": settings.api.logprobs or None, "stop": list(settings.prompt.stop) or None}
         if arguments := settings.prompt.template_arguments:  # vLLM, SGLang and llama.cpp take them; others refuse
             common["extra_body"] = {"chat_template_kwargs": arguments}
         drawn = {"temperature": sampling.temperature, "top_p": sampling.top_p}
-        options = [
-            common | drawn | {"seed": crc32(repr((settings.seed, at)).encode()) >> 1} for at in range(sampling.k)
-        ]
+        draws = range(sampling.k if row.samples is None else 0)
+        options = [common | drawn | {"seed": crc32(repr((settings.seed, at)).encode()) >> 1} for at in draws]
         return [Conversation(messages, limit, own) for own in ([common] if row.answer is None else []) + options]
 
 
@@ -105,6 +114,8 @@ def _answer_in(reply: Reply, stops: Sequence[str], most_thought: int) -> Reply |
             return endless_thought(most_thought)
         start = len(text) - len(text.partition(marks.closing)[2].lstrip())
     cut = find_stop(text[start:], stops, chat=True)
+    if cut is None and not start:
+        return reply
     stop = len(text) if cut is None else start + cut
     ends = accumulate(len(token) for token, _ in reply.tokens)
     tokens = tuple(

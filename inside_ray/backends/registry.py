@@ -5,7 +5,7 @@ from collections.abc import Callable
 from inside_ray.backends.base import BackendPart
 from inside_ray.config.schema import NO_MODEL
 from inside_ray.data.prompts import check_templates
-from inside_ray.errors import unknown
+from inside_ray.errors import InsideRayError, unknown
 from inside_ray.plugins import check_name_is_free
 from inside_ray.sampling.settings import SamplerSettings
 
@@ -30,8 +30,10 @@ def choose_backend(settings: SamplerSettings) -> BackendPart:
     if name not in BACKENDS:
         raise unknown("sampling.engine", name, BACKENDS)
     if settings.api.base_url and BACKENDS[name] is BACKENDS["auto"]:
-        name = "endpoint"
+        name = "reader" if settings.model.reader else "endpoint"
     elif settings.model.name == NO_MODEL:
         name = "given"
+    if bool(settings.model.reader) != (name == "reader"):
+        raise InsideRayError("model.reader reads what an endpoint writes: give it together with api.base_url")
     check_templates(settings.prompt)
     return BACKENDS[name](settings)

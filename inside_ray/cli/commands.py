@@ -59,6 +59,10 @@ def run(arguments: Namespace) -> int:
         from inside_ray.cli.plan import plan
 
         plan(arguments, config)
+    elif arguments.command == "serve":
+        from inside_ray.serving.server import serve
+
+        serve(config, lambda line: Messages().say([line]))
     else:
         return _run(arguments, config)
     return 0

@@ -1,6 +1,8 @@
 """Parses the command line. Heavy imports wait until a command needs them."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -51,6 +53,12 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--gpu", metavar="NAME", default="cpu", help="such as H100, A100-80GB, 24GB or cpu")
         parser.add_argument("--gpus", metavar="N", type=int, help="how many a node has, to count the replicas")
         return parser
+    if name == "serve":
+        parser.add_argument("--model", metavar="M", help="the model behind /v1/check: a hub name, a folder, or none")
+        parser.add_argument("--tagger", metavar="NAME|DIR", help="the tagger behind /v1/tag")
+        parser.add_argument("--host", metavar="H", help="default: 127.0.0.1. Any other needs INSIDE_RAY_TOKEN")
+        parser.add_argument("--port", metavar="P", help="default: 8000")
+        return parser
     parser.add_argument("--limit", metavar="N", help="take the first N rows of each data set")
     if name in ("eval", "train", "sweep"):
         parser.add_argument("--data", action="append", metavar="NAME|FILE", help="a data set; may be repeated")
@@ -75,6 +83,7 @@ _COMMANDS = {
     "summarize": ("write summaries, and measure their ROUGE and faithfulness", "FILE"),
     "train": ("train a tagger, a joint BART, a QLoRA adapter, or a probe on stored runs", "CONFIG"),
     "sweep": ("run eval over a grid of settings, sampling once where points can share", "CONFIG"),
+    "serve": ("check answers and tag texts over HTTP", "CONFIG"),
     "plan": ("say what memory and how many GPUs a model needs, without loading it", "CONFIG"),
     "calibrate": ("choose a threshold: for a budget of errors, the best F1, a recall or a share to flag", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
@@ -99,6 +108,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None, *, everything: bool = False) -> int:
     """`everything` makes `eval` with no data take the built-in dialogues beside the built-in questions."""
+    if argv is None:  # the process is ours, and the libraries' objects live as long as it does
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)
         arguments.everything = everything

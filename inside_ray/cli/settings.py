@@ -13,6 +13,7 @@ from inside_ray.stores import located
 _OVERRIDE = re.compile(r"[\w.-]+=")
 # How a stored run was carried out is no part of a new one, and its URIs have lost their keys.
 _NOT_INHERITED = ("tracking.", "executor", "workers", "max_workers", "model.device", "fail_above")
+_WITH_CONFIG = ("eval", "train", "sweep", "serve")
 _RUNS = ("eval", "score", "tag", "summarize", "train", "sweep")
 
 
@@ -20,7 +21,7 @@ def settings_of(arguments: Namespace) -> Settings:
     overrides = [word for word in arguments.words if _OVERRIDE.match(word) and not os.path.exists(word)]
     names = [word for word in arguments.words if word not in overrides]
     command = arguments.command
-    configs = [name for name in names if command in ("eval", "train", "sweep") or name.endswith((".yaml", ".yml"))]
+    configs = [name for name in names if command in _WITH_CONFIG or name.endswith((".yaml", ".yml"))]
     if len(configs) > 1:
         raise InsideRayError(
             f"one config at most, but got {' and '.join(configs)}. Each data file takes its own --data"
@@ -33,6 +34,8 @@ def settings_of(arguments: Namespace) -> Settings:
         "summarize.mode": getattr(arguments, "mode", None),
         "fail_above": getattr(arguments, "fail_above", None),
         **{f"calibrate.{key}": getattr(arguments, key, None) for key in ("budget", "f1", "recall", "flag", "detector")},
+        "serve.host": getattr(arguments, "host", None),
+        "serve.port": getattr(arguments, "port", None),
         "from_run": getattr(arguments, "from_run", None),
     }
     typed = {key: value for key, value in flags.items() if value is not None} | parse_overrides(overrides)
@@ -42,7 +45,7 @@ def settings_of(arguments: Namespace) -> Settings:
     if stored := settings.get("from_run"):
         settings = _stored_settings(str(stored)) | settings
     settings = _begun_with(getattr(arguments, "out", None)) | settings if command in _RUNS else settings
-    if not settings.get("data.sources") and command != "plan":
+    if not settings.get("data.sources") and command not in ("plan", "serve"):
         if command not in ("eval", "sweep"):
             needed = "a run folder" if command in ("report", "table", "review", "calibrate") else "data"
             raise InsideRayError(f"{command} needs {needed}. See inside-ray {command} --help")

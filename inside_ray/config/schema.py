@@ -19,6 +19,8 @@ DEFAULT_SENTENCE_DETECTORS = ("support", "disagreement", "surprise", "token_entr
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 Mode = Literal["plain", "tags", "explain"]
+Omitted = Literal["temperature", "top_p", "stop", "seed", "n"]
+Route = Literal["tag", "check"]
 Integers = Annotated[tuple[int, ...], BeforeValidator(as_list)]
 
 
@@ -86,6 +88,8 @@ class Data(Section):
 class Model(Section):
     name: Annotated[str, BeforeValidator(full_name)] = "HuggingFaceTB/SmolLM2-360M-Instruct"
     """A language model or peft adapter: a hub name, a folder, a preset such as `llama-7b`, or `none` (`--model`)."""
+    reader: Annotated[str | None, BeforeValidator(full_name)] = None
+    """With `api.base_url`: a local model that reads the endpoint's answers. The keys below are then its own."""
     revision: str | None = None
     """Hub branch, tag or commit."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -251,6 +255,8 @@ class Api(Section):
     """Requests in flight, for each worker."""
     logprobs: bool = True
     """Ask for the answers' log-probabilities. Turn it off for a server that refuses."""
+    omit: Annotated[tuple[Omitted, ...], BeforeValidator(as_names)] = ()
+    """Parameters to leave out, for a model that refuses them: `temperature`, `top_p`, `stop`, `seed` or `n`."""
     window_characters: int = Field(default=12_000, ge=100)
     """A longer source is sent in overlapping windows."""
 
@@ -300,6 +306,23 @@ class Train(Section):
     """For `qlora`: the adapters' rank."""
     lora_alpha: float = Field(default=32, gt=0)
     """For `qlora`: the adapters are scaled by this over their rank."""
+
+
+class Serve(Section):
+    host: str = "127.0.0.1"
+    """The address to listen on (`--host`). Any but loopback needs a token."""
+    port: int = Field(default=8000, ge=0, le=65535)
+    """The port (`--port`); 0 takes any free one."""
+    token_variable: str = "INSIDE_RAY_TOKEN"
+    """The environment variable that holds the bearer token."""
+    routes: Annotated[tuple[Route, ...], BeforeValidator(as_names), Field(min_length=1)] = ("tag", "check")
+    """The routes under `/v1` to serve. Only their models are loaded."""
+    max_bytes: int = Field(default=262_144, ge=100)
+    """The largest request body."""
+    max_rows: int = Field(default=256, ge=1)
+    """The most rows that may be waiting or under way, and so the longest list in one request."""
+    timeout: float = Field(default=300, gt=0)
+    """Seconds after which a request that is still unanswered gets 503."""
 
 
 class Review(Section):
@@ -355,7 +378,7 @@ class Config(Section):
     fail_above: float | None = Field(default=None, ge=0, le=1)
     """Exit with 1 if more than this share of rows is flagged or unscored (`--fail-above`)."""
     executor: Literal["auto", "ray", "local"] = "auto"
-    """`local` does the work in the command's own process, with no Ray; `auto` does so only for a plain `--from`."""
+    """`local` works in the command's own process, with no Ray; `auto` does so for a small job on one machine."""
     workers: int | None = Field(default=None, ge=1)
     """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""
     max_workers: int | None = Field(default=None, ge=1)
@@ -374,6 +397,7 @@ class Config(Section):
     tagger: Tagging = Tagging()
     api: Api = Api()
     train: Train = Train()
+    serve: Serve = Serve()
     review: Review = Review()
     calibrate: Calibrate = Calibrate()
     tracking: Tracking = Tracking()

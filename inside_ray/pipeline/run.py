@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,10 @@ from inside_ray.pipeline.logs import logged
 from inside_ray.report.page import render_page
 from inside_ray.runs.damage import clear_damage
 from inside_ray.runs.folder import FORMAT_VERSION, REPORT, SUMMARY, Manifest, RunFolder
+from inside_ray.runs.retries import clear_failed, failed_rows
 from inside_ray.runs.run import Progress, Run
 from inside_ray.runs.stored import StoredRun
+from inside_ray.runs.tracker import tracker
 from inside_ray.runs.tracking import log_run, tracking_uri
 from inside_ray.tasks.registry import TASKS
 
@@ -45,9 +49,13 @@ def execute(
 ) -> Outcome:
     """`work` does what is left to do, and returns the summary's `rows`, `metrics` and any more."""
     folder = destination.folder
-    with folder.claim(wanted) as manifest, logged(folder):
+    with folder.claim(wanted) as manifest, logged(folder), ExitStack() as stack:
         if damage := clear_damage(folder, manifest):
             destination.say([f"Warning: {folder.path} is damaged: {'; '.join(damage)}. What it lost is made again"])
+        if failed := clear_failed(folder, manifest):
+            destination.say([f"The requests of {failed} rows failed last time, and are sent again"])
+        to_log = destination.tracked and manifest.mlflow_run is None
+        log = stack.enter_context(tracker(tracking, destination.runs, folder)) if to_log else None
         summary = folder.read_json(SUMMARY)
         if summary is None:
             run = Run(folder, manifest, destination.progress, destination.started)
@@ -60,7 +68,7 @@ def execute(
                 "date": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
                 **results,
                 "cost": manifest.cost,
-                "notes": manifest.notes,
+                "notes": manifest.notes + _failure_notes(folder, manifest),
                 "versions": {"inside-ray": __version__, **packages},
                 "model_revision": manifest.inputs.get(MODEL_REVISION),
             }
@@ -68,17 +76,29 @@ def execute(
                 REPORT, render_page([replace(StoredRun.unfinished(folder, manifest), summary=summary)], TASKS)
             )
             folder.write_json(SUMMARY, summary)
-        return Outcome(summary, track(tracking, destination, manifest, summary) if destination.tracked else "")
+        return Outcome(summary, track(tracking, destination, manifest, summary, log=log) if destination.tracked else "")
+
+
+def _failure_notes(folder: RunFolder, manifest: Manifest) -> list[str]:
+    if not (failed := failed_rows(folder, manifest)) or manifest.settings.get("from_run"):
+        return []
+    return [f"The requests of {failed} rows failed. The same command, with this folder as --out, sends them again."]
 
 
 def track(
-    tracking: Tracking, destination: Destination, manifest: Manifest, summary: dict[str, Any], parent: str | None = None
+    tracking: Tracking,
+    destination: Destination,
+    manifest: Manifest,
+    summary: dict[str, Any],
+    parent: str | None = None,
+    log: Callable[[], str] | None = None,
 ) -> str:
-    """Logs the run to MLflow, once. Returns where it is, or why it is not there."""
+    """Logs the run to MLflow, once, by `log` if one is waiting to. Returns where it is, or why it is not there."""
     uri = redact(tracking_uri(tracking, destination.runs))
     if manifest.mlflow_run is None:
+        log = log or partial(log_run, tracking, destination.runs, destination.folder, manifest, summary, parent)
         try:
-            manifest.mlflow_run = log_run(tracking, destination.runs, destination.folder, manifest, summary, parent)
+            manifest.mlflow_run = log()
         except Exception as error:  # whatever ails the store, the results are safe in the folder
             cause = redact(first_line(error))[:200]
             return (

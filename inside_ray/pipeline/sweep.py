@@ -30,6 +30,7 @@ from inside_ray.tasks.commands import prepare_eval, prepare_rescoring
 POINTS, PASSES = "points", "passes"
 _LATER_SETTINGS = (  # those that release 0.1.0 did not have
     *("data.header_line", "data.sheet", "data.quotes", "data.lists"),
+    *("model.reader", "api.omit"),
     *("prompt.template_arguments", "prompt.date", "sampling.max_thought_tokens"),
     *("train.passages", "train.planted", "data.columns.samples", "data.columns.sentences"),
     *("data.columns.sentence_labels", "sentence_detectors", "summarize.candidates", "train.start"),
@@ -41,7 +42,7 @@ class _Within:
     progress: Progress
     where: str
 
-    def update(self, activity: str, done: int, total: int) -> None:
+    def update(self, activity: str, done: float, total: int) -> None:
         self.progress.update(f"{self.where}: {activity}", done, total)
 
 

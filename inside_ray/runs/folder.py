@@ -45,7 +45,7 @@ _OUR_NAMES = (
 OPERATIONAL = (
     *("executor", "workers", "max_workers", "batch_size", "tracking.", "sampling.cache_gb", "train.checkpoint_steps"),
     *("model.device", "model.gpus", "model.gpu_gb", "model.cpu_gb", "review.", "calibrate.", "fail_above"),
-    *("api.timeout", "api.retries", "api.concurrency", "api.key_variable"),
+    *("api.timeout", "api.retries", "api.concurrency", "api.key_variable", "serve."),
 )
 
 

@@ -8,7 +8,8 @@ from inside_ray.runs.folder import Manifest, RunFolder
 
 
 class Progress(Protocol):
-    def update(self, activity: str, done: int, total: int) -> None: ...
+    def update(self, activity: str, done: float, total: int) -> None:
+        """A row that is under way counts in part. With a `total` of 0, there is nothing to count."""
 
 
 @dataclass

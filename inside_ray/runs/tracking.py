@@ -40,7 +40,7 @@ def log_run(
     settings: Tracking, runs: Path, folder: RunFolder, manifest: Manifest, summary: dict[str, Any], parent: str | None
 ) -> str:
     """Returns MLflow's id for the run."""
-    client, experiment = _experiment(tracking_uri(settings, runs), settings.experiment)
+    client, experiment = open_experiment(tracking_uri(settings, runs), settings.experiment)
     from mlflow.entities import Metric
 
     values = {f"{group}/{name}": value for group in ("rows", "cost") for name, value in summary[group].items()}
@@ -63,7 +63,7 @@ def log_run(
 
 def start_parent(settings: Tracking, runs: Path, folder: RunFolder, manifest: Manifest) -> str:
     """A sweep's own run, which is open while its points are logged under it."""
-    client, experiment = _experiment(tracking_uri(settings, runs), settings.experiment)
+    client, experiment = open_experiment(tracking_uri(settings, runs), settings.experiment)
     run = client.create_run(experiment, tags={"command": manifest.command}, run_name=folder.path.name).info.run_id
     client.log_batch(run, params=_parameters(manifest))
     return run
@@ -89,7 +89,7 @@ def _log_files(client: Any, run: str, folder: RunFolder) -> None:
             client.log_artifact(run, str(local))
 
 
-def _experiment(uri: str, name: str) -> tuple[Any, str]:
+def open_experiment(uri: str, name: str) -> tuple[Any, str]:
     def find_or_create(artifacts: str | None) -> tuple[Any, str]:
         client = open_client(uri)
         found = client.get_experiment_by_name(name)

@@ -9,6 +9,7 @@ import torch
 from transformers import GenerationConfig
 
 from inside_ray.models.loading import input_device
+from inside_ray.progress import reported
 from inside_ray.sampling.arrays import NONE, to_device
 from inside_ray.sampling.attention import attending_by
 from inside_ray.sampling.details import middle_layers
@@ -24,7 +25,7 @@ class PlainEngine:
         self.tokens_forwarded = 0
 
     def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
-        return enumerate(map(self._answer, requests))
+        return enumerate(map(self._answer, reported(requests)))
 
     @torch.inference_mode()
     def _answer(self, request: Request) -> Result:

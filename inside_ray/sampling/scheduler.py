@@ -61,6 +61,13 @@ class Scheduler:
         self._walking = np.empty(0, int)  # the walkers in flight, in the order of their nodes
         self._leads = np.empty(0, bool)  # whether each is the first at its node
 
+    @property
+    def share_done(self) -> float:
+        """A guess for the progress bar, in which the prompts count as much as the answers."""
+        walkers = self._walkers
+        answers = np.where(walkers.length == NONE, walkers.steps / walkers.limit, 1).mean()
+        return float((self._filled / self._questions.lengths).mean() + answers) / 2
+
     def next_pass(self) -> Pass | None:
         """None when all is done."""
         walkers, questions = self._walkers, self._questions

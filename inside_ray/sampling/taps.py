@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from inside_ray.errors import InsideRayError
+from inside_ray.progress import report
 from inside_ray.sampling.arrays import Ints, to_device
 from inside_ray.sampling.request import Bounds
 
@@ -83,6 +84,16 @@ class Taps:
             if self.block is not None:
                 hooks.enter_context(blocks[self.block].register_forward_hook(after_block))
             hooks.enter_context(self._head.register_forward_pre_hook(before_head))
+            yield
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Each forward pass inside reports its way through the blocks."""
+        assert self._blocks is not None
+        with ExitStack() as hooks:
+            for done, block in enumerate(self._blocks, 1):
+                share = done / len(self._blocks)
+                hooks.enter_context(block.register_forward_hook(lambda *_, share=share: report(share)))
             yield
 
     def states(self) -> list[torch.Tensor]:

@@ -1,6 +1,7 @@
 """The token-tree engine: runs the scheduler's passes through an unmodified transformers model."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from inside_ray.errors import is_out_of_memory
 from inside_ray.models.loading import input_device
 from inside_ray.models.memory import STEP_TOKENS
+from inside_ray.progress import portion, report
 from inside_ray.sampling.arrays import NONE, padded, to_device
 from inside_ray.sampling.attention import NAME, KeyValueCache, TreePass, attending_by
 from inside_ray.sampling.details import middle_layers
@@ -58,10 +60,15 @@ class TreeEngine:
             self._reset(slots)
         scheduler = Scheduler(self._prefixes, step, walkers, questions)
         states, clamp = States(walkers, self._cache.spare_slot + 1), Clamp(walkers.bounds)
-        with attending_by(self._model, NAME):
+        done = 0.0
+        # On a CPU one pass takes seconds, so its blocks report too.
+        with attending_by(self._model, NAME), nullcontext() if self.bucketed else self._taps.reporting():
             while planned := scheduler.next_pass():
-                self._forward(planned, walkers, questions, states, clamp)
+                before, done = done, scheduler.share_done
+                with portion(before, done):
+                    self._forward(planned, walkers, questions, states, clamp)
                 states.collect(scheduler.advance(planned))
+                report(done)
         return states.results()
 
     def _forward(self, planned: Pass, walkers: Walkers, questions: Questions, states: States, clamp: Clamp) -> None:

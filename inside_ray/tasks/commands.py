@@ -28,6 +28,8 @@ from inside_ray.tasks.summaries import SummariesJob
 from inside_ray.tasks.tagging.build import build_tagger
 from inside_ray.tasks.tagging.job import BATCH_ROWS, TaggingJob
 
+FEW_ROWS = 64  # on one machine, Ray's start would be much of such a job's time
+
 
 @dataclass(frozen=True)
 class Work:
@@ -111,7 +113,8 @@ def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
 
 
 def _work(manifest: Manifest, jobs: Sequence[Job], plugins: Sequence[ModuleType], scan: Scan) -> Work:
-    return Work(replace(manifest, columns=scan.columns), jobs, plugins, readouts=scan.readouts)
+    is_light = scan.questions.count + scan.summaries.count <= FEW_ROWS and not plugins
+    return Work(replace(manifest, columns=scan.columns), jobs, plugins, is_light, scan.readouts)
 
 
 def _summaries_job(config: Config, backend: BackendPart, dialogues: Rows) -> SummariesJob:

@@ -152,16 +152,15 @@ def test_an_endpoints_answers_are_scored_with_log_probabilities_where_it_gives_t
     assert [body["temperature"] for _, body in mock.asked] == [0, 0.5, 0.5]
 
 
-@pytest.mark.skipif(
-    not (shutil.which("llama-server") and os.environ.get("INSIDE_RAY_GGUF")),
-    reason="needs llama-server on PATH, and a chat model's GGUF file in INSIDE_RAY_GGUF",
-)
-def test_a_real_llama_cpp_server_is_understood():
-    """A grammar holds the server to one reply, so the result is known whatever the model."""
+@contextlib.contextmanager
+def llama_cpp(*options):
+    """The port of a real server."""
+    if not (shutil.which("llama-server") and os.environ.get("INSIDE_RAY_GGUF")):
+        pytest.skip("needs llama-server on PATH, and a chat model's GGUF file in INSIDE_RAY_GGUF")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    options = ["--host", "127.0.0.1", "--port", str(port), "--offline", "--grammar", f"root ::= {json.dumps(GOOD)}"]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--offline", *options]
     server = subprocess.Popen(["llama-server", "--model", os.environ["INSIDE_RAY_GGUF"], *options])
     try:
         for _ in range(120):
@@ -169,10 +168,25 @@ def test_a_real_llama_cpp_server_is_understood():
                 urllib.request.urlopen(f"http://127.0.0.1:{port}/health").close()
                 break
             time.sleep(0.5)
-        assert [tags(result) for result in tagger(port).judge([ROW, ROW])] == [["W", "O", "O", "O", "M"]] * 2
+        yield port
     finally:
         server.terminate()
         server.wait()
+
+
+def test_a_real_llama_cpp_server_is_understood():
+    """A grammar holds the server to one reply, so the result is known whatever the model."""
+    with llama_cpp("--grammar", f"root ::= {json.dumps(GOOD)}") as port:
+        assert [tags(result) for result in tagger(port).judge([ROW, ROW])] == [["W", "O", "O", "O", "M"]] * 2
+
+
+def test_a_real_llama_cpp_server_with_fewer_slots_than_samples_writes_for_a_reader(llama_folder):
+    with llama_cpp("--parallel", "4", "--grammar", "root ::= [a-z]{4}") as port:
+        values = {"api.base_url": f"http://127.0.0.1:{port}/v1", "model.reader": llama_folder}
+        (found,) = Detector("m", settings=values | {"sampling.temperature": 5}).check("Who?")
+    (read,) = Detector(llama_folder).check("Who?", found.answer, samples=found.samples)
+    assert len(found.samples) == 10 and len(set(found.samples)) > 4  # more than one for each request
+    assert found.scores["eigenscore"] == pytest.approx(read.scores["eigenscore"])
 
 
 @pytest.mark.parametrize(

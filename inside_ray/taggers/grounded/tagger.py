@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from inside_ray.config.schema import Model
+from inside_ray.progress import reported
 from inside_ray.records import ERROR_TAGS, SummaryRow, Tag, Unscored
 from inside_ray.taggers.grounded.file import Marking, read_about
 from inside_ray.taggers.grounded.head import Head, Predicted, Probed, predict, probe
@@ -46,7 +47,7 @@ class GroundedTagger:
         for at, row in enumerate(rows):
             if _is_latin(row.summary):
                 sharing.setdefault((row.passages, row.question), []).append(at)
-        for (passages, question), members in sharing.items():
+        for (passages, question), members in reported(sharing.items()):
             claims = list(dict.fromkeys(claim for at in members for claim in claims_of(rows[at].summary)))
             predicted = self._predict(passages, question, claims)
             marking = self._about.dialogues if index_of(passages).is_dialogue else self._about.others

@@ -11,6 +11,7 @@ from inside_ray.backends import Backend, BackendPart
 from inside_ray.components import Locate, Needs
 from inside_ray.detectors.scorer import Scorer, ScorerPart
 from inside_ray.plugins import FAILED
+from inside_ray.progress import reported
 from inside_ray.records import Generation, QARow, Unscored
 from inside_ray.runs.tables import Values, rows_of, table_of
 from inside_ray.sampling.request import Answered, Bounds
@@ -78,7 +79,7 @@ class ScoringStage:
 
     def _process(self, scorer: Scorer, batch: pa.Table) -> pa.Table:
         before, generations = _seconds(scorer), signals.generations_of(batch)
-        values = list(map(partial(self._values, scorer), rows_of(batch, QARow), generations))
+        values = list(map(partial(self._values, scorer), reported(rows_of(batch, QARow)), generations))
         costs = {name: seconds - before[name] for name, seconds in _seconds(scorer).items()}
         costs["sample_tokens"] = sum(sample_tokens(one) for one in generations if isinstance(one, Generation))
         failed = any(FAILED in reason for row in values for reason in row["reasons"])

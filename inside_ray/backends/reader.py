@@ -1,0 +1,101 @@
+"""Sample there, read here: an endpoint writes the answers, and a local model reads them in one pass."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from inside_ray.backends.base import Backend, BackendPart, Conversation, Reply
+from inside_ray.backends.endpoint import EndpointBackend, EndpointPart
+from inside_ray.backends.local import LocalPart
+from inside_ray.backends.registry import backend
+from inside_ray.components import MODEL_REVISION, Fingerprint, Locate, Needs, content_key
+from inside_ray.config.load import section_settings
+from inside_ray.progress import portion
+from inside_ray.records import QARow, Unscored
+from inside_ray.sampling.request import Answered, Bounds
+
+WRITING_SHARE = 0.7  # of a batch's progress
+
+
+@backend("reader")
+@dataclass(frozen=True)
+class ReaderPart(EndpointPart):
+    """`model.name` is the writer's name at the endpoint. The section's other settings are the reader's."""
+
+    gives = LocalPart.gives
+    reads_given_answers = True
+    clips = True
+    title = "an endpoint with a reader"
+
+    reads: bool = False  # it does once it is settled for answers; summaries and tags need the endpoint alone
+
+    @property
+    def _reader(self) -> LocalPart:
+        model = self.settings.model
+        return LocalPart(replace(self.settings, model=model.replace(name=model.reader, reader=None)))
+
+    def _with(self, reader: BackendPart) -> Self:
+        """With all that the reader has settled."""
+        own = reader.settings.model
+        model = own.replace(name=self.settings.model.name, reader=own.name)
+        return replace(self, settings=replace(reader.settings, model=model))
+
+    def for_answers(self) -> Self:
+        reader = self.pinned()._reader.for_answers()
+        names = {content_key("model.name"): content_key("model.reader")}
+        digests = {names.get(name, name): digest for name, digest in reader.found.digests.items()}
+        return replace(self._with(reader), found=Fingerprint(digests=digests), reads=True)
+
+    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> tuple[Self, str | None]:
+        if not self.reads:
+            return self, None
+        reader, note = self._reader.placed(gpu_gb, beside_gb, batch_rows)
+        return self._with(reader), note
+
+    @property
+    def needs(self) -> Needs:
+        return self._reader.needs if self.reads else Needs()
+
+    @property
+    def bounds_fingerprint(self) -> Fingerprint:
+        reader = Fingerprint(section_settings("model", self.settings.model, "reader"))
+        return (super().bounds_fingerprint | reader).without(MODEL_REVISION)
+
+    def load(self, locate: Locate = str) -> Backend:
+        writer = EndpointBackend(replace(self.settings, api=self.settings.api.replace(logprobs=False)))
+        return ReaderBackend(writer, self._reader.load(locate)) if self.reads else writer
+
+
+class ReaderBackend(Backend):
+    def __init__(self, writer: Backend, reader: Backend) -> None:
+        self._writer, self._reader, self.note = writer, reader, reader.note
+
+    @property
+    def tokens(self) -> Mapping[str, int]:
+        return self._reader.tokens
+
+    def chat(self, conversations: Sequence[Conversation]) -> list[Reply | Unscored]:
+        return self._writer.chat(conversations)
+
+    def answer(
+        self,
+        rows: Sequence[QARow],
+        bounds: Bounds | None = None,
+        *,
+        activations: bool = False,
+        self_check: bool = False,
+    ) -> list[Answered | Unscored]:
+        with portion(0, WRITING_SHARE):
+            written = self._writer.answer(rows)
+        to_read = [_as_given(row, one) for row, one in zip(rows, written, strict=True) if isinstance(one, Answered)]
+        with portion(WRITING_SHARE, 1):
+            read = iter(self._reader.answer(to_read, bounds, activations=activations, self_check=self_check))
+        return [next(read) if isinstance(one, Answered) else one for one in written]
+
+
+def _as_given(row: QARow, written: Answered) -> QARow:
+    """The endpoint was asked in a chat, and a reader that can chat takes a user's own row so too."""
+    generation = written.generation
+    samples = tuple(sample.text for sample in generation.samples)
+    layout = row.layout if row.history or row.layout == "coqa" else "own"  # an own row with turns is a chat log
+    return replace(row, answer=generation.answer.text, samples=samples, layout=layout)

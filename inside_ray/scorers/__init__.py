@@ -1,0 +1,112 @@
+"""Scorers for `mlflow.genai.evaluate`: `Faithfulness` around a `Tagger`, and `Hallucination` around a `Detector`."""
+
+import os
+import threading
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # read as mlflow is imported
+
+from mlflow.entities import AssessmentError, AssessmentSource, Feedback, Trace
+from mlflow.genai.scorers import Scorer
+from pydantic import PrivateAttr
+
+from inside_ray.api import Detector, Tagger
+from inside_ray.errors import InsideRayError
+from inside_ray.records import Verdict
+from inside_ray.results import Check, Tagged
+from inside_ray.scorers.rows import SOURCES, read_row
+
+__all__ = ["Faithfulness", "Hallucination"]
+
+SURPRISING_WORDS = 3
+
+
+class Faithfulness(Scorer):
+    """True where the answer says only what its passages do. `tagger` is a `Tagger`, or a name or folder for one."""
+
+    _tagger: Tagger = PrivateAttr()
+    _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
+
+    def __init__(self, tagger: Tagger | str | PathLike[str] = "grounded", *, name: str = "faithfulness") -> None:
+        super().__init__(name=name, timeout=0)  # MLflow's threads take turns, and its limit would count their wait
+        self._tagger = tagger if isinstance(tagger, Tagger) else Tagger(tagger)
+
+    def __call__(self, *, inputs: Any = None, outputs: Any = None, trace: Trace | None = None) -> Feedback:
+        try:
+            row = read_row(inputs, outputs, trace)
+        except InsideRayError as error:
+            return _unscored(self.name, str(error))
+        if not row.passages:
+            return _unscored(self.name, f"there is no retriever span with documents, nor any of: {', '.join(SOURCES)}")
+        with self._lock:
+            (found,) = self._tagger.tag(row.passages, row.answer, row.question)
+        if found.unscored:
+            return _unscored(self.name, found.unscored)
+        return _feedback(self.name, not found.flagged, _evidence(found), {"risk": found.risk})
+
+
+class Hallucination(Scorer):
+    """Higher where the answer is more likely made up. `detector` is a `Detector`, or a model's name or folder.
+
+    The value is the probability that the answer is wrong if the detector has thresholds, else its first score.
+    """
+
+    _detector: Detector = PrivateAttr()
+
+    def __init__(self, detector: Detector | str | PathLike[str] | None, *, name: str = "hallucination") -> None:
+        super().__init__(name=name, timeout=0)
+        self._detector = detector if isinstance(detector, Detector) else Detector(detector)
+
+    def __call__(self, *, inputs: Any = None, outputs: Any = None, trace: Trace | None = None) -> Feedback:
+        try:
+            row = read_row(inputs, outputs, trace)
+            (found,) = self._detector.check(row.question or "", row.answer, row.passages, samples=row.samples)
+        except InsideRayError as error:
+            return _unscored(self.name, str(error))
+        if found.unscored:
+            return _unscored(self.name, found.unscored)
+        # The value is of one kind on every row: a row that lacks it does not get another detector's.
+        first = next(iter(found.scores))
+        value = found.probability if self._detector._config.thresholds else found.scores[first]
+        if value is None:
+            return _unscored(self.name, "; ".join(f"{name}: {reason}" for name, reason in found.reasons.items()))
+        details = {name: score for name, score in found.scores.items() if score is not None}
+        details |= {} if found.accepted is None else {"accepted": found.accepted}
+        return _feedback(self.name, value, _grounds(found), details)
+
+
+def _evidence(found: Tagged) -> str:
+    """Each sentence that makes a claim, the wrong ones first."""
+    lines = []
+    for sentence in sorted(found.sentences, key=lambda one: one.verdict is Verdict.SUPPORTED):
+        if sentence.verdict is Verdict.NO_CLAIM:
+            continue
+        spans = (span for span in found.spans if span.start < sentence.end and span.end > sentence.start)
+        marked = ", ".join(f'"{found.text[span.start : span.end]}" ({span.tag})' for span in spans)
+        place = sentence.evidence
+        source = f'Passage {place.passage + 1}: "{found.evidence(sentence)}"' if place else "No passage bears on it."
+        lines.append(f'{sentence.verdict.capitalize()}: "{sentence.text}"{marked and f" Marked: {marked}."} {source}')
+    return "\n\n".join(lines) or "The answer makes no claim."
+
+
+def _grounds(found: Check) -> str:
+    lines = [", ".join(f"{name} {score:.3g}" for name, score in found.scores.items() if score is not None) + "."]
+    if found.probability is not None:
+        lines.insert(0, f"{'Accepted' if found.accepted else 'Not accepted'}: {found.probability:.0%} likely wrong.")
+    counts = (f'{found.samples.count(text)}× "{text}"' for text in dict.fromkeys(found.samples))
+    lines.append(f"Samples: {', '.join(counts)}.")
+    if words := sorted(found.words, key=lambda word: -word.surprise)[:SURPRISING_WORDS]:
+        shown = (f'"{word.text}" ({word.surprise:.1f})' for word in words)
+        lines.append(f"Most surprising words: {', '.join(shown)}.")
+    return "\n\n".join(lines)
+
+
+def _feedback(name: str, value: bool | float, rationale: str, details: Mapping[str, Any]) -> Feedback:
+    source, metadata = AssessmentSource("CODE", "inside-ray"), {key: str(one) for key, one in details.items()}
+    return Feedback(name=name, value=value, rationale=rationale, source=source, metadata=metadata)
+
+
+def _unscored(name: str, reason: str) -> Feedback:
+    return Feedback(name=name, error=AssessmentError("UNSCORED", reason), source=AssessmentSource("CODE", "inside-ray"))

@@ -1,0 +1,80 @@
+"""Progress within a batch, the choice of an executor, and MLflow beside the work."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import nullcontext
+
+import pytest
+
+from inside_ray import Detector
+from inside_ray.cli.progress import Pace
+from inside_ray.pipeline import evaluate
+from inside_ray.progress import listening, report
+from inside_ray.records import QARow
+from inside_ray.runs.tracking import open_client
+from inside_ray.tasks.base import Pool
+from inside_ray.tasks.batches import batches_of
+from inside_ray.tasks.commands import prepare_eval
+from inside_ray.tasks.local import LocalExecutor
+from inside_ray.tasks.metering import LocalTally, Meter, MeteredExecutor
+from tests.tiny import settings
+
+
+@pytest.mark.parametrize(("engine", "least"), [("tree", 10), ("plain", 3)])
+def test_an_engine_reports_its_way_through_a_batch(llama_folder, engine, least):
+    detector, shares = Detector(llama_folder, settings={"sampling.engine": engine, "sampling.k": 2}), []
+    with listening(shares.append):
+        detector.check(["Who?", "Where is the river?", "When?"])
+    assert shares == pytest.approx(sorted(shares)) and len(set(shares)) >= least
+    assert 0 < shares[0] < 0.5 and 0.95 < shares[-1] <= 1
+
+
+def test_the_progress_moves_while_a_batch_is_still_at_work():
+    seen, moved = [], threading.Event()
+
+    class Watcher:
+        def update(self, activity, done, total):
+            seen.append((activity, done))
+            if done > 11:
+                moved.set()
+
+    class Slow:
+        def load(self, locate):
+            return lambda batch: (report(0.5), moved.wait(30), batch)[-1]
+
+    meter = Meter(Watcher())
+    meter.update("answering", 10, 14)
+    executor = MeteredExecutor(LocalExecutor(), meter, lambda: nullcontext(LocalTally()))
+    list(executor.stream(batches_of([QARow(question="Who?")] * 4, 4, 4, 1), [(Slow(), Pool(1, 1, 0))]))
+    assert ("answering", pytest.approx(12, abs=0.01)) in seen
+
+
+def test_the_rate_and_the_time_left_leave_out_the_loading():
+    pace = Pace("answering", 20, 200, now=0)
+    for now, done in [(15, 20), (30, 20.0001), (40, 60)]:
+        pace.reach(done, now)
+    assert pace.figures() == "60/200 (30.0%), 4.0 a second, 0:00:35 left"
+
+
+@pytest.mark.parametrize(
+    ("values", "cluster", "here"),
+    [({"limit": 64}, False, True), ({"limit": 65}, False, False), ({"limit": 1}, True, False)]
+    + [({"limit": 1, "max_workers": 2}, False, False)],
+)
+def test_only_a_small_job_on_one_machine_goes_without_ray(llama_folder, monkeypatch, values, cluster, here):
+    monkeypatch.setattr(evaluate, "has_cluster", lambda: cluster)
+    config = settings(model__name=llama_folder, data__sources="demo-questions", **values)
+    assert evaluate._needs_no_ray(prepare_eval(config), config) == here
+
+
+def test_a_small_command_loads_neither_ray_nor_mlflow_and_is_logged_all_the_same(tmp_path):
+    code = (
+        "import sys; from inside_ray.cli.main import main; sys.exit(main() or bool({'ray', 'mlflow'} & {*sys.modules}))"
+    )
+    words = ["tag", "demo-dialogues", "--limit", "1", "--tagger", "all_o", "--out", "run"]
+    subprocess.run([sys.executable, "-c", code, *words], cwd=tmp_path, check=True)
+    run = json.loads((tmp_path / "run" / "run.json").read_text())["mlflow_run"]
+    logged = open_client(f"sqlite:///{tmp_path}/runs/mlflow.db").get_run(run)
+    assert (logged.info.status, logged.data.metrics["rows/scored"]) == ("FINISHED", 1)

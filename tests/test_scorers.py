@@ -1,0 +1,126 @@
+"""`mlflow.genai.evaluate` with our scorers, on a real store and real traces."""
+
+import mlflow
+import pytest
+from mlflow.entities import Document
+
+from inside_ray import Detector
+from inside_ray.scorers import Faithfulness, Hallucination
+from inside_ray.scorers.rows import read_row
+
+PASSAGES = ["Ann is in Rome.", "Bob lands on Friday."]
+ANSWERS = {"When does Bob land?": "Bob lands on Monday.", "Where is Ann?": "Ann is in Rome."}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("store")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_ID"):  # MLflow sets these, and would leave them set
+            patch.setenv(name, "")
+        mlflow.set_tracking_uri(f"sqlite:///{folder}/mlflow.db")
+        mlflow.set_experiment(experiment_id=mlflow.create_experiment("scorers", folder.as_uri()))
+        yield
+        mlflow.flush_trace_async_logging()
+        mlflow.set_tracking_uri(None)
+
+
+@pytest.fixture(scope="module")
+def detector(llama_folder):
+    return Detector(llama_folder, settings={"sampling.k": 3})
+
+
+@mlflow.trace(span_type="RETRIEVER")
+def search(query):
+    return [Document(page_content=text) for text in [*PASSAGES, "Monday is left out by the reranker."]]
+
+
+@mlflow.trace(span_type="RETRIEVER")
+def rerank(query):
+    return search(query)[:2]
+
+
+@mlflow.trace
+def application(query):
+    rerank(query)
+    return ANSWERS[query]
+
+
+def assessments(result, name):
+    traces = mlflow.search_traces(run_id=result.run_id, return_type="list")
+    return {str(trace.data.spans[0].outputs): trace.search_assessments(name)[0] for trace in traces}
+
+
+def test_traces_are_scored_against_what_their_outermost_retrievers_found(store, detector):
+    for question in ANSWERS:
+        application(question)
+    mlflow.flush_trace_async_logging()
+    scorers = [Faithfulness("not_in_source"), Hallucination(detector)]
+    result = mlflow.genai.evaluate(data=mlflow.search_traces(), scorers=scorers)
+    faithful, made_up = assessments(result, "faithfulness"), assessments(result, "hallucination")
+    wrong, right = (faithful[answer] for answer in ANSWERS.values())
+    assert (wrong.value, right.value, result.metrics["faithfulness/mean"]) == (False, True, 0.5)
+    assert 'Marked: "Monday" (N). Passage 2: "Bob lands on Friday."' in wrong.rationale
+    for question, answer in ANSWERS.items():
+        (expected,) = detector.check(question, answer, PASSAGES)
+        assert made_up[answer].value == pytest.approx(expected.scores["sequence_nll"], abs=1e-4)
+        assert f'"{expected.samples[0]}"' in made_up[answer].rationale
+
+
+def test_a_row_with_no_passages_has_an_error_and_no_value(store):
+    rows = [
+        {"inputs": {"question": "Where?", "context": PASSAGES}, "outputs": "Ann is in Rome."},
+        {"inputs": {"question": "Where?"}, "outputs": "In Oslo."},
+    ]
+    result = mlflow.genai.evaluate(data=rows, scorers=[Faithfulness("not_in_source")])
+    lacking = assessments(result, "faithfulness")["In Oslo."]
+    assert result.metrics == {"faithfulness/mean": 1} and lacking.value is None
+    assert "no retriever span" in lacking.error.error_message
+
+
+def test_given_samples_are_compared_with_no_model():
+    scorer = Hallucination(None)
+    agreed, lone = (
+        scorer(inputs={"question": "Who?"}, outputs={"answer": answer, "samples": ["Ann", "Ann"]})
+        for answer in ("Ann", "Eve")
+    )
+    assert lone.value > agreed.value and '2× "Ann"' in lone.rationale
+    assert "needs answers and samples" in scorer(inputs={"question": "Who?"}, outputs="Ann").error.error_message
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs"),
+    [
+        ({"q": "Who?", "documents": [{"content": "P"}]}, ["Ann"]),
+        ({"query": "Who?", "k": 3}, {"response": "Ann", "retrieved_context": ["P", "P", " "]}),
+        (
+            {"messages": [{"role": "user", "content": c} for c in ("Hi", "Who?")], "context": "P"},
+            {"choices": [{"message": {"role": "assistant", "content": text}} for text in ("Ann", "Eve")]},
+        ),
+        (
+            {"input": [{"role": "user", "content": [{"type": "text", "text": "Who?"}]}], "context": "P"},
+            {
+                "output": [
+                    {"type": "reasoning"},
+                    {"role": "assistant", "content": [{"type": "output_text", "text": "Ann"}]},
+                ]
+            },
+        ),
+        (
+            {"question": "Who?", "context": "P"},
+            {"messages": [{"type": t, "content": t.title()} for t in ("hi", "ann")]},
+        ),
+    ],
+)
+def test_the_usual_shapes_of_a_row_are_read(inputs, outputs):
+    row = read_row(inputs, outputs, None)
+    assert (row.question, row.answer, row.passages) == ("Who?", "Ann", ["P"])
+
+
+@pytest.mark.parametrize(
+    ("context", "outputs", "reason"),
+    [("P", {"score": 3}, "no answer"), ("P", None, "no answer"), ([{"body": "P"}, "Q"], "Ann", "a passage should")],
+)
+def test_what_cannot_be_read_is_never_scored(context, outputs, reason):
+    found = Faithfulness("all_o")(inputs={"context": context}, outputs=outputs)
+    assert found.value is None and reason in found.error.error_message
