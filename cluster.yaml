@@ -1,9 +1,13 @@
 # A cluster on AWS for Ray's launcher: see docs/clusters.md. It is checked offline, and has never been launched.
 # Fill in each CHANGE-ME. Nodes get no public address and no security group of Ray's making, which would
 # open SSH to the world: give a group that admits only its own members and the machine that you launch from.
+# Ray's default image is Ubuntu 18.04, whose driver is too old for PyTorch. This prints an ImageId with a new driver,
+# Docker and NVIDIA's container toolkit:
+#   aws ssm get-parameter --region us-east-1 --query Parameter.Value --output text \
+#     --name /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
 cluster_name: inside-ray
 max_workers: 4
-idle_timeout_minutes: 5
+idle_timeout_minutes: 20  # nodes wait while one downloads a model and fills the memory bank, and take long to come back
 
 provider:
   type: aws
@@ -16,6 +20,9 @@ auth:
 docker:
   image: rayproject/ray:2.61.0-py311-gpu
   container_name: inside-ray
+  # Docker gives root the folders above a mounted file, so the token lies apart from the hub's cache.
+  run_options: [--env HF_TOKEN_PATH=/home/ray/hf-token, "--ulimit nofile=65536:65536"]
+  worker_run_options: [--gpus all]  # with no driver the container then fails, where it would have run without GPUs
 
 head_node_type: head
 available_node_types:
@@ -23,6 +30,7 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: m7i.2xlarge
+      ImageId: ami-CHANGE-ME
       SubnetIds: [subnet-CHANGE-ME]
       SecurityGroupIds: [sg-CHANGE-ME]
       IamInstanceProfile: {Name: CHANGE-ME}  # may launch the workers, and read and write your bucket
@@ -33,16 +41,18 @@ available_node_types:
     resources: {CPU: 48, GPU: 4}
     node_config:
       InstanceType: g6e.12xlarge
+      ImageId: ami-CHANGE-ME
       InstanceMarketOptions: {MarketType: spot}
       SubnetIds: [subnet-CHANGE-ME]
       SecurityGroupIds: [sg-CHANGE-ME]
       IamInstanceProfile: {Name: CHANGE-ME}  # may read and write your bucket, for training's checkpoints
-      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 500}}]
+      # At the default 125 MB/s, LLaMA 70B would take 18 minutes to write.
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 500, VolumeType: gp3, Throughput: 1000, Iops: 4000}}]
 
 file_mounts:
   ~/inside-ray: .
   ~/.ray/auth_token: ~/.ray/auth_token
-  ~/.cache/huggingface/token: ~/.cache/huggingface/token
+  ~/hf-token: ~/.cache/huggingface/token
 rsync_exclude: ["**/.git"]
 rsync_filter: [.gitignore]
 
@@ -50,6 +60,8 @@ setup_commands:
   - cd ~/inside-ray && pip install --constraint constraints.txt --editable '.[s3]'
 head_setup_commands:
   - pip install boto3
+worker_setup_commands:
+  - python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch finds no GPU")'
 
 head_start_ray_commands:
   - ray stop

@@ -6,6 +6,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from inside_ray.config.schema import Clipping
+from inside_ray.models.shards import on_first_shard
 from inside_ray.records import Floats
 from inside_ray.sampling.clipping import MemoryBank, RowKey
 from inside_ray.sampling.request import Bounds
@@ -28,7 +29,7 @@ class BankActor(MemoryBank):
 
 
 class SharedBank:
-    """The bank's own interface, on a handle that any worker can hold."""
+    """The bank's own interface, on a handle that any worker can hold. A model's shards use it as one."""
 
     def __init__(self, clipping: Clipping, record: Path) -> None:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
@@ -36,10 +37,10 @@ class SharedBank:
         self._actor = placed.remote(clipping.size, clipping.percentile, clipping.rolling, record)
 
     def push(self, activations: dict[RowKey, Floats]) -> None:
-        ray.get(self._actor.push.remote(activations))
+        on_first_shard(lambda: ray.get(self._actor.push.remote(activations)))
 
     def count(self) -> int:
         return ray.get(self._actor.count.remote())
 
     def bounds(self) -> Bounds | None:
-        return ray.get(self._actor.bounds.remote())
+        return on_first_shard(lambda: ray.get(self._actor.bounds.remote()))

@@ -5,7 +5,7 @@ Each is imported where it is used. Those that only save time or work turn themse
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 _SPACE = b"inside-ray"
 
@@ -53,12 +53,32 @@ def limit_unsaved_batches(context: Any) -> None:
     context.set_config(ENABLED_BACKPRESSURE_POLICIES_CONFIG_KEY, [*ENABLED_BACKPRESSURE_POLICIES, FewUnsaved])
 
 
-def autoscaler_node_kinds() -> list[Any]:
-    """With no autoscaler, Ray lists each node as a fixed kind of its own."""
-    from ray._private.state import state
+def autoscales() -> bool:
+    """Whether the nodes are an autoscaler's, as under the launcher and KubeRay. Its version 1 reports too little."""
+    from ray.autoscaler.v2.utils import is_autoscaler_v2
 
-    cluster = state.get_cluster_config()
-    return [kind for kind in (cluster.node_group_configs if cluster else ()) if not kind.name.startswith("node_")]
+    nodes = _cluster_status().cluster_resource_state.node_states
+    return is_autoscaler_v2(fetch_from_server=True) and any(node.instance_id for node in nodes)
+
+
+class AutoscalerReport(NamedTuple):
+    infeasible: list[str]  # each names a placement group that no node which it may start would hold
+    failures: list[str]  # why nodes did not start
+
+
+def autoscaler_report() -> AutoscalerReport:
+    state = _cluster_status().autoscaling_state
+    return AutoscalerReport(
+        [request.details for request in state.infeasible_gang_resource_requests],
+        [request.reason for request in state.failed_instance_requests],
+    )
+
+
+def _cluster_status() -> Any:
+    from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+    from ray.experimental.internal_kv import internal_kv_get_gcs_client
+
+    return GetClusterStatusReply.FromString(internal_kv_get_gcs_client().get_cluster_status())
 
 
 def last_started_address() -> str | None:

@@ -21,6 +21,10 @@ KILLS = "it keeps killing its worker"
 KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "128"}
 
 
+class WorkerDied(Exception):
+    """A process that was doing a stage's work for this one."""
+
+
 class StageActor:
     def __init__(self, stage: Stage, threads: int, stream: str, files: DriverFiles) -> None:
         """`stream` tells this stream's deaths from any other's."""
@@ -42,13 +46,8 @@ class StageActor:
     def _load(self, work: str) -> StageRunner:
         if stored_count(work) > MOST_DEATHS:
             raise InsideRayError(f"workers keep dying as they load, most likely for lack of memory. {ADVICE}")
-        os.environ.update(KERNEL_CACHES | os.environ)
-        with _attempt(work):
-            runner = StageRunner(self._stage, self._files.locate)
-        gc.freeze()  # what is loaded stays, so the collector need not look at it again
-        if torch := sys.modules.get("torch"):  # Ray gives an actor with a fraction of a CPU one thread
-            torch.set_num_threads(self._threads)
-        return runner
+        with tuned_for_work(self._threads), _attempt(work):
+            return StageRunner(self._stage, self._files.locate)
 
     def _one_by_one(self, runner: StageRunner, batch: pa.Table) -> Iterator[pa.Table]:
         runner.given_up = 0
@@ -68,10 +67,25 @@ def actor_for(stage: Stage) -> type[StageActor]:
 
 
 @contextmanager
+def tuned_for_work(threads: int) -> Iterator[None]:
+    """Around the loading of a stage in an actor."""
+    os.environ.update(KERNEL_CACHES | os.environ)
+    yield
+    gc.freeze()  # what is loaded stays, so the collector need not look at it again
+    if torch := sys.modules.get("torch"):  # Ray gives an actor with a fraction of a CPU one thread
+        torch.set_num_threads(threads)
+
+
+@contextmanager
 def _attempt(work: str) -> Iterator[None]:
-    """Counts a death, and takes it back if the process lives to the end."""
+    """Counts a death, and takes it back if the process, and any that works for it, lives to the end."""
     store_count(work, stored_count(work) + 1)
+    died = False
     try:
         yield
+    except WorkerDied:
+        died = True
+        raise
     finally:
-        forget_counts(work)
+        if not died:
+            forget_counts(work)

@@ -31,8 +31,8 @@ from inside_ray.config.presets import PRESETS
 from inside_ray.config.schema import Model
 from inside_ray.data.sources import read_rows
 from inside_ray.models.loading import load
-from inside_ray.models.memory import shape_of
 from inside_ray.models.packing import packed
+from inside_ray.models.shape import shape_of
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.request import Walk
 from inside_ray.sampling.sampler import Sampler
@@ -115,7 +115,7 @@ class Bench:
             before, logits = sampler.engine.tokens_forwarded, []
             with self.model.lm_head.register_forward_hook(lambda *call, seen=logits: seen.append(call[2].numel())):
                 times["ours"].append(each(partial(detect, sampler, None), batch))
-            products = (sampler.engine.tokens_forwarded - before) * shape.quantisable
+            products = (sampler.engine.tokens_forwarded - before) * shape.linear
             times["the limit"].append(2 * (products + sum(logits) * shape.config.hidden_size) / self.rate / len(batch))
         self.print_tokens("ours", sampler)
         return times

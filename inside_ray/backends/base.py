@@ -75,6 +75,7 @@ class BackendPart(ABC):
     reads_given_answers: ClassVar[bool] = False  # whether it has log-probabilities of text that it did not write
     writes: ClassVar[bool] = True  # whether it has a model, or only passes on what the rows bring
     clips: ClassVar[bool] = False
+    can_be_sharded: ClassVar[bool] = False
     hosted: ClassVar[bool] = False  # whether its model runs on another's machine
     batch_rows: ClassVar[int] = 64  # the questions that it is given at once, unless the user says
     title: ClassVar[str] = "this back end"  # in messages
@@ -101,9 +102,9 @@ class BackendPart(ABC):
         """As `for_answers`, on a transformers model that the user has loaded."""
         raise InsideRayError(f"{self.title} takes a model's name, not a loaded model")
 
-    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> tuple[Self, str | None]:
-        """Fitted to GPUs of this size, where it needs any; and what the user should be told of that."""
-        return self, None
+    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> "Placement":
+        """Fitted to GPUs of this size, where it needs any."""
+        return Placement(self, has_room=beside_gb < gpu_gb)
 
     def keeping(self, wanted: frozenset[Signal]) -> Self:
         """Some signals cost time or room, and are given only where they are wanted."""
@@ -131,6 +132,12 @@ class BackendPart(ABC):
         """Of the activations that clipping bounds are taken from."""
         clipping = section_settings("clipping", self.settings.clipping, "block", "percentile")
         return (self.model_fingerprint | Fingerprint(clipping)).without(MODEL_REVISION)
+
+
+class Placement(NamedTuple):
+    backend: BackendPart
+    has_room: bool  # for the second models, on each of its GPUs
+    note: str | None = None  # what the user should be told
 
 
 def settings_fingerprint(own: SamplerSettings) -> Fingerprint:

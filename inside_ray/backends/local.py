@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from inside_ray.backends.base import Backend, BackendPart, Draw, Reply
+from inside_ray.backends.base import Backend, BackendPart, Draw, Placement, Reply
 from inside_ray.backends.registry import backend
 from inside_ray.components import MODEL_REVISION, Fingerprint, Locate, Needs, Signal
 from inside_ray.config.paths import model_path
+from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
-from inside_ray.models.hub import describe_model, folder_fingerprint
+from inside_ray.models.hub import ModelInfo, describe_model, folder_fingerprint
 from inside_ray.records import QARow, Unscored
 from inside_ray.sampling.request import Answered, Bounds, Request, Walk
 
@@ -26,6 +27,7 @@ class LocalPart(BackendPart):
     gives |= {Signal.ATTENTION, Signal.ALTERNATIVES}
     reads_given_answers = True
     clips = True
+    can_be_sharded = True
     batch_rows = 256  # a batch ends in passes of few tokens, so large ones are faster
     title = "a local model"
 
@@ -39,6 +41,8 @@ class LocalPart(BackendPart):
     def pinned(self) -> Self:
         model = self.settings.model.replace(name=model_path(self.settings.model.name))
         info = describe_model(model)
+        if model.shard_count > 1:
+            _check_shards(model, info)
         if not Path(model.name).is_dir():
             model = model.replace(revision=info.revision)
         found = Fingerprint(digests={MODEL_REVISION: info.revision}) | folder_fingerprint("model.name", model.name)
@@ -53,6 +57,8 @@ class LocalPart(BackendPart):
     def around(self, model: Any, tokenizer: Any) -> Self:
         if model.config.is_encoder_decoder or not model.can_generate():
             raise InsideRayError(f"a {type(model).__name__} is not a causal language model")
+        if self.settings.model.shard_count > 1:
+            raise InsideRayError("a model that is loaded already cannot be cut into model.shards")
         name = self.settings.model.name and model_path(self.settings.model.name)
         part = self.with_model(
             self.settings.model.replace(name=name, revision=getattr(model.config, "_commit_hash", None))
@@ -71,25 +77,24 @@ class LocalPart(BackendPart):
             embedding = embedding.replace(layer=self.layers // 2)
         return replace(self, settings=replace(self.settings, embedding=embedding))
 
-    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> tuple[Self, str | None]:
+    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> Placement:
         """By the sums of `plan`. The placement changes no result."""
-        from inside_ray.models.memory import needs_on_gpus, shape_of
+        from inside_ray.models.memory import Load, needs_on_gpus
+        from inside_ray.models.shape import shape_of
 
         model, sampling = self.settings.model, self.settings.sampling
         if self.architecture != "causal":
-            return self, None
-        stored = describe_model(model).config
+            return super().placed(gpu_gb, beside_gb, batch_rows)
+        info = describe_model(model)
         try:
-            shape = shape_of(stored)
+            shape = shape_of(info.config)
         except InsideRayError:  # a model with code of its own
-            return self, None
-        plan = needs_on_gpus(
-            shape, model, gpu_gb, cache_gb=sampling.cache_gb, batch_rows=batch_rows, beside_gb=beside_gb
-        )
-        model = model.replace(gpus=plan.gpus, gpu_gb=plan.weights_on_each)
+            return super().placed(gpu_gb, beside_gb, batch_rows)
+        load = Load(sampling.cache_gb, batch_rows, self.settings.clipping.source != "off", bool(info.base), beside_gb)
+        plan = needs_on_gpus(shape, model, gpu_gb, load)
+        model = model.replace(gpus=plan.gpus, shards=plan.shards, gpu_gb=plan.weights_on_each)
         settings = replace(self.settings, model=model, sampling=sampling.replace(cache_gb=plan.cache))
-        note = f"{plan.offloaded:.0f} GB of the weights did not fit the GPUs, and were offloaded, which is slow."
-        return replace(self, settings=settings), note if plan.offloaded else None
+        return Placement(replace(self, settings=settings), plan.beside == beside_gb, plan.warning)
 
     def load(self, locate: Locate = str) -> Backend:
         from inside_ray.sampling.sampler import Sampler
@@ -103,6 +108,15 @@ class LocalPart(BackendPart):
         bare = own.get_base_model() if hasattr(own, "get_base_model") else own
         with _evaluating(own):
             return LocalBackend(Sampler(settings, bare, tokenizer), settings.prompt.stop, own)
+
+
+def _check_shards(model: Model, info: ModelInfo) -> None:
+    from inside_ray.models.memory import usable_shards
+    from inside_ray.models.shape import shape_of
+
+    if info.kind != "causal":
+        raise InsideRayError(f"model.shards is for a causal language model, which {model.name} is not")
+    usable_shards(shape_of(info.config), model, adapter=bool(info.base))
 
 
 class LocalBackend(Backend):

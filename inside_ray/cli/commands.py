@@ -63,6 +63,10 @@ def run(arguments: Namespace) -> int:
         from inside_ray.serving.server import serve
 
         serve(config, lambda line: Messages().say([line]))
+    elif arguments.command == "doctor":
+        from inside_ray.cli.doctor import doctor
+
+        return doctor(arguments, config)
     else:
         return _run(arguments, config)
     return 0

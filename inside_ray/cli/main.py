@@ -59,6 +59,10 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--host", metavar="H", help="default: 127.0.0.1. Any other needs INSIDE_RAY_TOKEN")
         parser.add_argument("--port", metavar="P", help="default: 8000")
         return parser
+    if name == "doctor":
+        parser.add_argument("--model", metavar="M", help="the model whose access and memory are checked")
+        parser.add_argument("--out", metavar="DIR", help="the folder or store to check (default: runs/)")
+        return parser
     parser.add_argument("--limit", metavar="N", help="take the first N rows of each data set")
     if name in ("eval", "train", "sweep"):
         parser.add_argument("--data", action="append", metavar="NAME|FILE", help="a data set; may be repeated")
@@ -85,6 +89,7 @@ _COMMANDS = {
     "sweep": ("run eval over a grid of settings, sampling once where points can share", "CONFIG"),
     "serve": ("check answers and tag texts over HTTP", "CONFIG"),
     "plan": ("say what memory and how many GPUs a model needs, without loading it", "CONFIG"),
+    "doctor": ("check every node, the model, the output store and MLflow, before a run", "CONFIG"),
     "calibrate": ("choose a threshold: for a budget of errors, the best F1, a recall or a share to flag", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
     "table": ("print runs, a sweep or an MLflow experiment as a table: CSV, Markdown or LaTeX", "RUN"),

@@ -45,7 +45,7 @@ def settings_of(arguments: Namespace) -> Settings:
     if stored := settings.get("from_run"):
         settings = _stored_settings(str(stored)) | settings
     settings = _begun_with(getattr(arguments, "out", None)) | settings if command in _RUNS else settings
-    if not settings.get("data.sources") and command not in ("plan", "serve"):
+    if not settings.get("data.sources") and command not in ("plan", "doctor", "serve"):
         if command not in ("eval", "sweep"):
             needed = "a run folder" if command in ("report", "table", "review", "calibrate") else "data"
             raise InsideRayError(f"{command} needs {needed}. See inside-ray {command} --help")

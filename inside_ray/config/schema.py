@@ -100,12 +100,25 @@ class Model(Section):
     """Load the weights in 8 or 4 bits, through bitsandbytes."""
     gpus: int | None = Field(default=None, ge=1, le=16)
     """GPUs of one node that each replica is split across. Unset: the fewest that hold it."""
+    shards: int | None = Field(default=None, ge=1, le=16)
+    """Actors that share each layer of a replica, in parallel. Unset: one for each GPU, if the model allows it."""
     gpu_gb: float | None = Field(default=None, gt=0)
     """The most weights on each GPU; the rest are offloaded to main memory."""
     cpu_gb: float | None = Field(default=None, gt=0)
     """The most weights in main memory; the rest are read from disk in each pass."""
     trust_remote_code: bool = False
     """Run Python code that comes with the model."""
+
+    @property
+    def shard_count(self) -> int:
+        return self.shards or 1
+
+    @property
+    def gpu_setting(self) -> str | None:
+        """The setting by which the user asked for GPUs, if they did."""
+        asked = {"device": self.device == "cuda", "gpus": self.gpus, "gpu_gb": self.gpu_gb}
+        key = next((key for key, value in asked.items() if value and self.device != "cpu"), None)
+        return key and f"model.{key}={getattr(self, key)}"
 
     def beside(self, name: str) -> "Model":
         """A small second model, which runs in float32 wherever this one may run."""
@@ -382,7 +395,7 @@ class Config(Section):
     workers: int | None = Field(default=None, ge=1)
     """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""
     max_workers: int | None = Field(default=None, ge=1)
-    """Grow from `workers` to this many replicas while rows are waiting."""
+    """Grow from `workers` to this many replicas while rows are waiting, on new nodes if the cluster autoscales."""
     batch_size: int | None = Field(default=None, ge=1)
     """Rows that a worker takes at once, and that are saved together. Unset: 256 questions, or 64 summaries."""
     data: Data = Data()

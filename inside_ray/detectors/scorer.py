@@ -68,6 +68,7 @@ class ScorerPart:
     clipped: bool = False  # whether generations come with clipped samples
     sentences: SentencesPart | None = None
     trust_remote_code: bool = False
+    on_gpu: bool = False  # its second models
 
     @property
     def needs(self) -> Needs:
@@ -90,6 +91,21 @@ class ScorerPart:
             "judge_model": "judge" in self.rules,
         }
         return {key: getattr(self.scoring, key) for key in _SECOND_MODELS if wanted[key]}
+
+    @property
+    def model_names(self) -> tuple[str, ...]:
+        return tuple(self._second_models().values())
+
+    @property
+    def has_models(self) -> bool:
+        return bool(self.model_names) or self.needs.gpu
+
+    def placed(self, *, on_gpu: bool) -> "ScorerPart":
+        """With its second models, and the tagger for sentences, on that device."""
+        sentences = self.sentences
+        if sentences and sentences.tagger:
+            sentences = replace(sentences, tagger=sentences.tagger.placed(on_gpu=on_gpu))
+        return replace(self, on_gpu=on_gpu, sentences=sentences)
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -127,7 +143,7 @@ class ScorerPart:
         return replace(self, methods=methods, rules=(), sentences=None)
 
     def helpers(self, locate: Locate = str) -> Helpers:
-        return Helpers(self.scoring, self.trust_remote_code, locate)
+        return Helpers(self.scoring, self.trust_remote_code, locate, self.on_gpu)
 
     def load(self, locate: Locate = str, helpers: Helpers | None = None) -> "Scorer":
         """Scorers that are given the same `helpers` load each second model once."""

@@ -17,15 +17,19 @@ if TYPE_CHECKING:
 
 
 class Helpers:
-    def __init__(self, settings: Scoring, trust_remote_code: bool = False, locate: Locate = str) -> None:
+    def __init__(
+        self, settings: Scoring, trust_remote_code: bool = False, locate: Locate = str, on_gpu: bool = False
+    ) -> None:
         self._settings, self._trust_remote_code, self._locate = settings, trust_remote_code, locate
+        self._on_gpu = on_gpu
         self.loading_seconds = 0.0
 
     @contextmanager
     def _loading(self, name: str) -> Iterator[Model]:
-        """On the CPU: scoring actors are given no GPU, whatever the sampling actors have."""
+        """On a GPU only where room has been planned for them, and in float32 there too, so that scores agree."""
         started = time.perf_counter()
-        yield Model(name=self._locate(name), dtype="float32", device="cpu", trust_remote_code=self._trust_remote_code)
+        model = Model(device="cuda" if self._on_gpu else "cpu", trust_remote_code=self._trust_remote_code)
+        yield model.beside(self._locate(name))
         self.loading_seconds += time.perf_counter() - started
 
     @cached_property

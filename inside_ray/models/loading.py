@@ -14,12 +14,23 @@ from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.hub import describe_model, load_error
 from inside_ray.models.multimodal import causal_class
+from inside_ray.models.shards import join_shards
+
+BITSANDBYTES_SHARE = 0.9  # of each device's limit, which is all that transformers fills with a quantised model
 
 
 def choose_device(wanted: str) -> torch.device:
     if wanted == "cuda" and not torch.cuda.is_available():
         raise InsideRayError("model.device=cuda, but PyTorch finds no GPU here")
     return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def device_of(settings: Model) -> torch.device:
+    """Any setting that asks for GPUs is an error where there is none."""
+    device = choose_device("cpu" if settings.device == "cpu" else "auto")
+    if settings.gpu_setting and device.type == "cpu":
+        raise InsideRayError(f"{settings.gpu_setting}, but PyTorch finds no GPU here")
+    return device
 
 
 def choose_dtype(wanted: str, device: torch.device) -> torch.dtype:
@@ -37,6 +48,11 @@ def _loading(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
+        if "dispatched on the CPU or the disk" in str(error):
+            raise InsideRayError(
+                f"the quantised weights of {name} do not fit, and cannot be offloaded. "
+                "Raise model.gpus, model.gpu_gb or model.cpu_gb: `inside-ray plan` gives their size"
+            ) from error
         raise load_error(name, error) from error
 
 
@@ -45,36 +61,44 @@ def load(auto_class: Any, settings: Model, **options: Any) -> tuple[Any, Any]:
     info = describe_model(settings)
     if auto_class is transformers.AutoModelForCausalLM:
         auto_class = causal_class(info.config)
+    stored = info.config.get("quantization_config")
     if (base := info.base) is None:
-        return _load(auto_class, settings, options)
+        return _load(auto_class, settings, stored, options)
     from peft import PeftModel
 
-    model, tokenizer = _load(auto_class, settings.replace(name=base, revision=None), options)
-    placement = _placement(settings, choose_device(settings.device))
+    model, tokenizer = _load(auto_class, settings.replace(name=base, revision=None), stored, options)
+    quantised = settings.quantization != "none" or bool(stored)
+    placement = {} if quantised else device_limits(settings, device_of(settings))
     with _loading(settings.name):
         adapted = PeftModel.from_pretrained(model, settings.name, revision=settings.revision, **placement)
     # Merged it is as fast as its base, but quantised weights would round the adapter away.
-    merge = settings.quantization == "none" and not placement
+    merge = not quantised and not placement
     return (adapted.merge_and_unload() if merge else adapted.get_base_model()).eval(), tokenizer
 
 
-def _load(auto_class: Any, settings: Model, options: dict[str, Any]) -> tuple[Any, Any]:
-    device = choose_device(settings.device)
+def _load(auto_class: Any, settings: Model, stored: dict[str, Any] | None, options: dict[str, Any]) -> tuple[Any, Any]:
+    """`stored` is the checkpoint's own quantisation."""
+    device = device_of(settings)
     dtype = choose_dtype(settings.dtype, device)
     source = {"revision": settings.revision, "trust_remote_code": settings.trust_remote_code}
-    options = options | _placement(settings, device)
-    if settings.quantization != "none":
-        quantization = _quantization(settings.quantization, dtype, "max_memory" in options)
-        options = {"quantization_config": quantization, "device_map": device} | options
+    if settings.shard_count > 1:
+        placement = join_shards(settings.shard_count, device.type)
+    elif stored:
+        by_bitsandbytes = stored.get("load_in_4bit") or stored.get("load_in_8bit")
+        placement = device_limits(settings, device, bitsandbytes=bool(by_bitsandbytes)) or {"device_map": device}
+    elif settings.quantization != "none":
+        placement = device_limits(settings, device, bitsandbytes=True) or {"device_map": device}
+        placement["quantization_config"] = _quantization(settings.quantization, dtype)
+    else:
+        placement = device_limits(settings, device)
     with _loading(settings.name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(settings.name, **source)
-        model = auto_class.from_pretrained(settings.name, dtype=dtype, **source, **options)
-    if settings.quantization == "nf4":
-        _limit_repacking(model, dtype)
-    return (model if "device_map" in options else model.to(device)).eval(), tokenizer
+        model = auto_class.from_pretrained(settings.name, dtype=dtype, **source, **options, **placement)
+    _limit_repacking(model, dtype)
+    return (model if placement else model.to(device)).eval(), tokenizer
 
 
-def _placement(settings: Model, device: torch.device) -> dict[str, Any]:
+def device_limits(settings: Model, device: torch.device, *, bitsandbytes: bool = False) -> dict[str, Any]:
     """accelerate fills the GPUs, then main memory, then the disk. Nothing, for a model that is whole on one device."""
     gpus = (settings.gpus or 1) if device.type == "cuda" else 0
     if gpus <= 1 and not settings.cpu_gb and not (gpus and settings.gpu_gb):
@@ -83,11 +107,13 @@ def _placement(settings: Model, device: torch.device) -> dict[str, Any]:
         raise InsideRayError(f"model.gpus={gpus}, but PyTorch finds {torch.cuda.device_count()} here")
 
     def limit(gigabytes: float | None, free: float) -> int:
-        return int(gigabytes * 1e9 if gigabytes else free)
+        return int(gigabytes * 1e9 / (BITSANDBYTES_SHARE if bitsandbytes else 1) if gigabytes else free)
 
     limits: dict[int | str, int] = {at: limit(settings.gpu_gb, torch.cuda.mem_get_info(at)[0]) for at in range(gpus)}
-    limits["cpu"] = limit(settings.cpu_gb, psutil.virtual_memory().available)
-    return {"device_map": "auto", "max_memory": limits, "offload_folder": tempfile.mkdtemp(dir=_offload_home().name)}
+    limits["cpu"] = 0 if bitsandbytes and gpus else limit(settings.cpu_gb, psutil.virtual_memory().available)
+    # "auto" first cuts each limit to an even share, of which a quantised model would then lose a tenth.
+    order = "sequential" if bitsandbytes and settings.gpu_gb else "auto"
+    return {"device_map": order, "max_memory": limits, "offload_folder": tempfile.mkdtemp(dir=_offload_home().name)}
 
 
 @cache
@@ -96,13 +122,11 @@ def _offload_home() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="inside-ray-offload-")
 
 
-def _quantization(kind: str, dtype: torch.dtype, offload: bool) -> Any:
+def _quantization(kind: str, dtype: torch.dtype) -> Any:
     bits: dict[str, Any] = {"load_in_8bit": True}
     if kind == "nf4":
         bits = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_use_double_quant": True}
-    return transformers.BitsAndBytesConfig(
-        **bits, bnb_4bit_compute_dtype=dtype, llm_int8_enable_fp32_cpu_offload=offload
-    )
+    return transformers.BitsAndBytesConfig(**bits, bnb_4bit_compute_dtype=dtype)
 
 
 def _limit_repacking(model: Any, dtype: torch.dtype) -> None:

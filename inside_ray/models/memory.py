@@ -1,123 +1,190 @@
-"""What a sampling actor needs in memory, from its model's config alone, and how many GPUs hold that."""
+"""What a replica of a language model needs in memory, from its shape alone, and how many GPUs hold that."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-import torch
 import transformers
 
 from inside_ray.config.schema import Model
-from inside_ray.errors import InsideRayError, first_line
-from inside_ray.models.multimodal import causal_class
+from inside_ray.errors import InsideRayError
+from inside_ray.models.hub import describe_model
+from inside_ray.models.shape import Shape, empty_model, token_bytes
+from inside_ray.models.shards import check_shards, obstacle_to_shards
 
 GB = 1e9
 STEP_TOKENS = {"cpu": 512, "cuda": 4096}  # in one forward pass: enough to keep the matrix products at full speed
 LEAST_CACHE_GB = 2.0
 RUNTIME_GB = {"cpu": 0.45, "cuda": 1.0}  # Python and its libraries; a CUDA context and its kernels, on each GPU
-# NF4 adds an 8-bit scale for each 64 weights, and a 32-bit one for each 256 scales.
-QUANTISED_BYTES = {"int8": 1.0, "nf4": (4 + 8 / 64 + 32 / 64 / 256) / 8}
-LOGIT_COPIES = 3
+NCCL_GB = 0.5  # its buffers, on each shard's GPU
+ATTENTION_GB = 1.1  # the keys and values that the token tree gathers for one call on a GPU
+CHOOSING_BYTES = 2  # for each logit on a GPU: float32 copies of an eighth of them at a time
+SECOND_MODEL_ACTIVATIONS_GB = 0.5
 TOKENS_OF_A_ROW = 1500  # a long prompt, and all its answers at their limit
 MOST_GPUS = 16  # in one node
 
 
 @dataclass(frozen=True)
-class Shape:
-    parameters: int
-    quantisable: int  # those of the linear layers, but for the LM head
-    config: Any
+class Load:
+    """What a replica is asked to do, as far as that takes memory."""
+
+    cache_gb: float | None = None
+    batch_rows: int = 256
+    clipping: bool = False
+    adapter: bool = False
+    beside_gb: float = 0  # for second models, on each of its GPUs
 
 
 @dataclass(frozen=True)
 class MemoryPlan:
-    """In GB. Activations and the runtime are for each device."""
+    """In GB. Weights and cache are for the whole replica, and the rest for each of its GPUs or shards."""
 
     weights: float
     cache: float
     activations: float
     runtime: float
     gpus: int = 0
-    weights_on_each: float | None = None  # the most that a GPU may hold, where the model is split or offloaded
+    shards: int = 1
+    weights_on_each: float | None = None  # the most that a GPU may hold, where layers are spread or offloaded
+    beside: float = 0  # second models, if there is room for them
+
+    @property
+    def parts(self) -> int:
+        return max(self.gpus, self.shards)
 
     @property
     def total(self) -> float:
-        return self.weights + self.cache + max(self.gpus, 1) * (self.activations + self.runtime)
+        return self.weights + self.cache + self.parts * (self.activations + self.runtime + self.beside)
 
     @property
     def offloaded(self) -> float:
         return 0 if self.weights_on_each is None else max(0, self.weights - self.gpus * self.weights_on_each)
 
+    @property
+    def warning(self) -> str | None:
+        """Why it will be slow."""
+        if self.offloaded:
+            return f"{self.offloaded:.0f} GB of the weights do not fit the GPUs, and are offloaded, which is slow."
+        if self.gpus > self.shards:
+            return f"The model is not sharded, so its {self.gpus} GPUs work in turn, at the speed of one."
+        return None
 
-def shape_of(stored: dict[str, Any]) -> Shape:
-    """The model is built with no memory behind its weights. A multimodal one counts whole, as it is while it loads."""
+
+def second_models_gb(names: Iterable[str]) -> float:
+    """Of a process that runs these in float32 on a GPU. One that cannot be sized is taken to fit no GPU."""
     try:
-        config = transformers.AutoConfig.for_model(**stored)
-        with torch.device("meta"):
-            model = causal_class(stored).from_config(config)
-    except (ValueError, TypeError, KeyError) as error:
-        raise InsideRayError(f"cannot size this model from its config: {first_line(error)[:200]}") from error
-    kinds, head = (torch.nn.Linear, transformers.pytorch_utils.Conv1D), model.get_output_embeddings()
-    linear = sum(one.weight.numel() for one in model.modules() if isinstance(one, kinds) and one is not head)
-    return Shape(model.num_parameters(), linear, config.get_text_config())
+        models = [empty_model(transformers.AutoModel, describe_model(Model(name=name)).config) for name in names]
+    except InsideRayError:
+        return math.inf
+    weights = sum(model.num_parameters() * 4 for model in models) / GB
+    return weights + SECOND_MODEL_ACTIVATIONS_GB + RUNTIME_GB["cuda"] if models else 0
 
 
-def token_bytes(config: Any, itemsize: int) -> int:
-    """Of one token's keys and values."""
-    heads = getattr(config, "num_key_value_heads", None) or getattr(config, "num_attention_heads", 1)
-    width = getattr(config, "head_dim", None) or config.hidden_size // getattr(config, "num_attention_heads", 1)
-    return 2 * config.num_hidden_layers * heads * width * itemsize
+def usable_shards(shape: Shape, model: Model, *, adapter: bool = False) -> tuple[int, ...]:
+    """The numbers of shards, above one, that the settings allow. Raises if they ask for one that cannot be."""
+    obstacle = obstacle_to_shards(model, quantised=_is_quantised(shape, model), adapter=adapter)
+    check_shards(model, shape.shard_counts, obstacle)
+    return () if obstacle else tuple(n for n in shape.shard_counts if n == (model.shards or model.gpus or n))
+
+
+def needs_on_cpu(shape: Shape, model: Model, load: Load) -> MemoryPlan:
+    usable_shards(shape, model, adapter=load.adapter)
+    size, text, shards = _itemsize(model, "cpu"), shape.config, model.shard_count
+    head = text.vocab_size * text.hidden_size * size
+    # The LM head is packed, unless it is sharded, so one that shares the embeddings' weights is a second copy.
+    copies = (shards == 1 and getattr(text, "tie_word_embeddings", False)) + (load.clipping and size == 4)
+    logits = _logit_copies(shape, shards, load) * text.vocab_size * size
+    activations = STEP_TOKENS["cpu"] * (_block_bytes(shape, size, shards) + logits) + _unpacked(shape, model, size)
+    weights, cache = shape.weight_bytes(model.quantization, size), load.cache_gb or LEAST_CACHE_GB
+    return MemoryPlan(weights / GB, cache, activations / GB, RUNTIME_GB["cpu"] + copies * head / GB, shards=shards)
+
+
+def needs_on_gpus(shape: Shape, model: Model, gpu_gb: float, load: Load) -> MemoryPlan:
+    """The fewest GPUs that hold it, unless the settings say how many. Shards come before a spread of whole layers.
+
+    Second models share its GPUs only where they find room. An unset cache takes most of what is then left.
+    """
+    counts = usable_shards(shape, model, adapter=load.adapter)
+    plans = [_on_gpus(shape, model, load, count, count) for count in counts]
+    if model.shard_count == 1:
+        spread = [model.gpus] if model.gpus else range(1, MOST_GPUS + 1)
+        whole, *others = (_on_gpus(shape, model, load, gpus, 1) for gpus in spread)
+        plans = [whole, *plans, *others] if whole.gpus == 1 else [*plans, whole]
+    plan = next((plan for plan in plans if _spare(plan, shape, model, gpu_gb) >= 0), None)
+    if plan is None:
+        return _offloading(plans[-1], shape, model, gpu_gb)
+    spare = _spare(plan, shape, model, gpu_gb)
+    beside = load.beside_gb if plan.gpus * load.beside_gb <= spare else 0
+    useful = load.batch_rows * TOKENS_OF_A_ROW * token_bytes(shape.config, _itemsize(model, "cuda")) / GB
+    cache = load.cache_gb or max(plan.cache, min(plan.cache + 0.8 * (spare - plan.gpus * beside), useful))
+    on_each = plan.weights / plan.gpus + _slack(plan, shape, model) if plan.gpus > plan.shards else None
+    return replace(plan, cache=cache, beside=beside, weights_on_each=on_each)
+
+
+def _on_gpus(shape: Shape, model: Model, load: Load, gpus: int, shards: int) -> MemoryPlan:
+    """With the least cache. A block's temporaries are gone by the time that there are logits."""
+    size, rows = _itemsize(model, "cuda"), STEP_TOKENS["cuda"]
+    in_a_block = (rows * _block_bytes(shape, size, shards) + _unpacked(shape, model, size)) / GB + ATTENTION_GB
+    a_logit = _logit_copies(shape, shards, load) * size + CHOOSING_BYTES * (1 + load.clipping)
+    activations = max(in_a_block, rows * shape.config.vocab_size * a_logit / GB)
+    weights, runtime = shape.weight_bytes(model.quantization, size) / GB, RUNTIME_GB["cuda"] + NCCL_GB * (shards > 1)
+    return MemoryPlan(weights, load.cache_gb or LEAST_CACHE_GB, activations, runtime, gpus, shards)
+
+
+def _spare(plan: MemoryPlan, shape: Shape, model: Model, gpu_gb: float) -> float:
+    """What its GPUs could hold of weights, beyond the model's."""
+    room = gpu_gb - plan.activations - plan.runtime - plan.cache / plan.gpus
+    return plan.gpus * (min(room, model.gpu_gb or math.inf) - _slack(plan, shape, model)) - plan.weights
+
+
+def _slack(plan: MemoryPlan, shape: Shape, model: Model) -> float:
+    """What each GPU loses where whole layers are spread: none is cut, and the first GPU keeps room for the largest."""
+    if plan.gpus == plan.shards:
+        return 0
+    text = shape.config
+    block = plan.weights / text.num_hidden_layers
+    return block + max(block, text.vocab_size * text.hidden_size * _itemsize(model, "cuda") / GB) / plan.gpus
+
+
+def _offloading(plan: MemoryPlan, shape: Shape, model: Model, gpu_gb: float) -> MemoryPlan:
+    """Where the weights do not fit. Only an unquantised model with a set number of GPUs may keep some in memory."""
+    quantised, on_each = _is_quantised(shape, model), (plan.weights + _spare(plan, shape, model, gpu_gb)) / plan.gpus
+    if plan.shards > 1 or not model.gpus or quantised:
+        advice = "Try model.quantization=nf4, or set model.gpus to offload the rest"
+        if plan.shards > 1:
+            advice = "Leave model.shards unset"
+        elif quantised:
+            advice = "Quantised weights cannot be offloaded: it needs more GPUs, or larger ones"
+        raise InsideRayError(
+            f"{model.name} has {plan.weights:.0f} GB of weights, and does not fit {plan.gpus} "
+            f"GPU{'s' * (plan.gpus > 1)} of {gpu_gb:.0f} GB. {advice}"
+        )
+    if on_each <= 0:
+        raise InsideRayError(
+            f"a GPU of {gpu_gb:.0f} GB has no room for {model.name} beside sampling.cache_gb={plan.cache:g}"
+        )
+    return replace(plan, weights_on_each=on_each)
+
+
+def _block_bytes(shape: Shape, itemsize: int, shards: int) -> float:
+    """Of one token's temporaries in a decoder block."""
+    return (6 * shape.config.hidden_size + 3 * shape.inner_size / shards) * itemsize
+
+
+def _unpacked(shape: Shape, model: Model, itemsize: int) -> float:
+    """The bytes of the largest quantised weight, which is unpacked for its product."""
+    return shape.config.hidden_size * shape.inner_size * itemsize * _is_quantised(shape, model)
+
+
+def _logit_copies(shape: Shape, shards: int, load: Load) -> float:
+    """For each token of a pass. A clipped walker has its own row; shards gather their slices, and then join them."""
+    capped = bool(getattr(shape.config, "final_logit_softcapping", None))
+    return (1 + load.clipping) * (2 + 1 / shards if shards > 1 else 1 + capped)
+
+
+def _is_quantised(shape: Shape, model: Model) -> bool:
+    return model.quantization != "none" or bool(shape.quantization)
 
 
 def _itemsize(model: Model, device: str) -> int:
     return {"auto": 4 if device == "cpu" else 2, "float32": 4}.get(model.dtype, 2)
-
-
-def needs_on(device: str, shape: Shape, model: Model, cache_gb: float | None = None) -> MemoryPlan:
-    size, text = _itemsize(model, device), shape.config
-    narrow = QUANTISED_BYTES.get(model.quantization, size)
-    weights = shape.quantisable * narrow + (shape.parameters - shape.quantisable) * size
-    inner = getattr(text, "intermediate_size", None) or 4 * text.hidden_size
-    of_a_token = (6 * text.hidden_size + 3 * inner) * size + LOGIT_COPIES * text.vocab_size * 4
-    cache = cache_gb or LEAST_CACHE_GB
-    # On a CPU the LM head is packed, so one that shares the embeddings' weights is a second copy.
-    head = text.vocab_size * text.hidden_size * size * (device == "cpu" and getattr(text, "tie_word_embeddings", False))
-    return MemoryPlan(weights / GB, cache, STEP_TOKENS[device] * of_a_token / GB, RUNTIME_GB[device] + head / GB)
-
-
-def needs_on_gpus(
-    shape: Shape,
-    model: Model,
-    gpu_gb: float,
-    *,
-    cache_gb: float | None = None,
-    batch_rows: int = 256,
-    beside_gb: float = 0,
-) -> MemoryPlan:
-    """The fewest GPUs that hold it, unless `model.gpus` says how many. An unset cache takes the room that is left.
-
-    `beside_gb` is for another model, which shares the GPU of an actor that has only one.
-    """
-    least, name = needs_on("cuda", shape, model, cache_gb), model.name
-    block = least.weights / shape.config.num_hidden_layers  # never cut in two, so a GPU may lose this much room
-
-    def room(gpus: int) -> float:
-        """For weights."""
-        lost = least.activations + least.runtime + (block if gpus > 1 else beside_gb)
-        return gpus * min(gpu_gb - lost - least.cache / gpus, model.gpu_gb or math.inf)
-
-    gpus = model.gpus or next((n for n in range(1, MOST_GPUS + 1) if room(n) >= least.weights), None)
-    if gpus is None:
-        raise InsideRayError(
-            f"{name} has {least.weights:.0f} GB of weights, and does not fit {MOST_GPUS} GPUs of {gpu_gb:.0f} GB. "
-            "Try model.quantization=nf4, or set model.gpus to offload the rest"
-        )
-    if room(gpus) <= 0:
-        raise InsideRayError(
-            f"a GPU of {gpu_gb:.0f} GB has no room for {name} beside sampling.cache_gb={least.cache:g}"
-        )
-    spare = room(gpus) - least.weights
-    useful = batch_rows * TOKENS_OF_A_ROW * token_bytes(shape.config, _itemsize(model, "cuda")) / GB
-    cache = cache_gb or max(least.cache, min(least.cache + 0.8 * spare, useful))
-    on_each = room(gpus) / gpus if spare < 0 else least.weights / gpus + block if gpus > 1 else None
-    return MemoryPlan(least.weights, cache, least.activations, least.runtime, gpus, on_each)

@@ -43,9 +43,12 @@ def _return_freed_memory() -> None:
 
 
 def packed(model: Any) -> Any:
-    """For inference alone, on a model that nothing else uses. Other architectures, and adapters, read weights."""
+    """For inference alone, on a model that nothing else uses. Other architectures, and adapters, read weights.
+
+    A shard's layers also talk to the other shards, so they stay as they are.
+    """
     known = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral", "phi3", "gemma2", "gemma3_text")
-    suits = known and not hasattr(model, "peft_config")
+    suits = known and not hasattr(model, "peft_config") and not model.is_distributed_loading_by_transformers
     if suits:
         pack_layers(model)
     return model

@@ -35,10 +35,11 @@ class TextEncoder:
                 return_overflowing_tokens=True,
                 return_special_tokens_mask=True,
                 return_tensors="pt",
-            )
+            ).to(self._model.device)
             owners, special = inputs.pop("overflow_to_sample_mapping"), inputs.pop("special_tokens_mask")
             states = self._model(**inputs, output_hidden_states=True).hidden_states[self._layer]
-            for row, (owner, real) in enumerate(zip(owners.tolist(), inputs.attention_mask.bool(), strict=True)):
+            states, special, masks = states.cpu(), special.cpu(), inputs.attention_mask.bool().cpu()
+            for row, (owner, real) in enumerate(zip(owners.tolist(), masks, strict=True)):
                 chunks[distinct[at + owner]].append((states[row, real], special[row, real] == 0))
         return {text: (torch.cat([s for s, _ in own]), torch.cat([m for _, m in own])) for text, own in chunks.items()}
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import ray
 
-from inside_ray.actors.ray_internals import autoscaler_node_kinds
+from inside_ray.actors.ray_internals import autoscales
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
+from inside_ray.pipeline.autoscaler import Bundle, bring_up
 from inside_ray.tasks.base import Pool
 
 BUSY_SECONDS = 20  # how long another job's resources may take to come free
 # Workers reserve only this much of the cores they use: Ray Data hangs if its pools take them all.
 RESERVED_SHARE = 0.5
-MOST_NODES = 1000  # of a kind that an autoscaler has no limit for
 Node = dict[str, float]
 
 
@@ -27,24 +27,21 @@ class Scale:
 
 
 def reserved_cpus(pool: Pool) -> float:
-    """For each worker."""
-    return pool.threads * RESERVED_SHARE * pool.share
+    """For each worker. One on GPUs takes next to none, so that a node's GPUs alone say how many it holds."""
+    return RESERVED_SHARE * (pool.gpus or pool.threads * pool.share)
 
 
-def fit_pool(nodes: Sequence[Node], scale: Scale, model: Model, possible: Sequence[Node] = ()) -> Pool:
-    """`nodes` are up; `possible` is the cluster at the most that its autoscaler allows."""
-    device, every = model.device, possible or nodes
-    on_gpus = device != "cpu" and any(node.get("GPU") and node.get("CPU") for node in every)
-    if device == "cuda" and not on_gpus:
-        raise InsideRayError("model.device=cuda, but the Ray cluster has no GPU")
-    gpus = (model.gpus or 1) if on_gpus else 0
+def bundle_of(pool: Pool) -> Bundle:
+    """What a worker reserves where it has a placement group of its own."""
+    return {"CPU": reserved_cpus(pool), "GPU": pool.gpus} if pool.gpus else {"CPU": pool.threads}
 
-    def places(node: Node, threads: int = 1) -> int:
-        by_cores = int(node.get("CPU", 0) // threads)
-        return min(by_cores, int(node.get("GPU", 0) // gpus)) if gpus else by_cores
 
-    usual = sum(places(node) if gpus else bool(places(node)) for node in nodes)
-    workers, room = scale.workers or (1 if scale.max_workers else usual) or 1, sum(map(places, every))
+def fit_pool(nodes: Sequence[Node], scale: Scale, model: Model, *, grows: bool = False) -> Pool:
+    """`nodes` are up. A cluster that `grows` may get more, for the workers past the first ones."""
+    gpus = _gpus_of_a_replica(model) if _on_gpus(nodes, model) else 0
+    room = _room(nodes, gpus)
+    usual = room if gpus else sum(bool(_room([node], 0)) for node in nodes)
+    workers = scale.workers or (1 if scale.max_workers else usual) or 1
     if scale.max_workers and scale.max_workers < workers:
         raise InsideRayError(f"max_workers={scale.max_workers} is below workers={workers}")
     if gpus > 1 and not room:
@@ -54,16 +51,30 @@ def fit_pool(nodes: Sequence[Node], scale: Scale, model: Model, possible: Sequen
         )
     if workers > room:
         raise InsideRayError(f"workers={workers} cannot be scheduled: the Ray cluster has room for {room}")
-    most, widest = min(scale.max_workers or workers, room), int(max(node.get("CPU", 0) for node in every))
-    threads = next(n for n in range(widest, 0, -1) if sum(places(node, n) for node in every) >= most)
-    return Pool(workers, threads, gpus, most - workers)
+    most = scale.max_workers or workers
+    here = workers if grows and not gpus else min(most, room)  # that share the cores of these nodes
+    widest = int(max(node.get("CPU", 0) for node in nodes))
+    threads = next(n for n in range(widest, 0, -1) if _room(nodes, gpus, n) >= here)
+    return Pool(workers, threads, gpus, (most if grows else here) - workers, shards=model.shard_count)
+
+
+def finds_gpu(model: Model) -> bool:
+    """Where no node has a GPU, an autoscaler is asked for one."""
+    if model.device != "cpu" and not _room(_nodes(), 1) and autoscales():
+        whole, least = (bundle_of(Pool(1, threads=1, gpus=gpus)) for gpus in (_gpus_of_a_replica(model), 1))
+        if not bring_up([whole]) and whole != least and not model.gpu_setting:
+            bring_up([least])  # too few GPUs are an error, and no reason to take CPUs
+    return _on_gpus(_nodes(), model)
 
 
 def pool_for(scale: Scale, model: Model) -> Pool:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    possible = _possible_nodes(nodes)
-    pool = fit_pool(nodes, scale, model, possible)
-    needs = {} if possible else {"CPU": reserved_cpus(pool) * pool.workers, "GPU": pool.gpus * pool.workers}
+    if autoscales():
+        gpus, workers = _gpus_of_a_replica(model) if finds_gpu(model) else 0, scale.workers or 1
+        if _room(_nodes(), gpus) < workers:
+            bring_up([bundle_of(Pool(1, threads=1, gpus=gpus))] * workers)
+        return fit_pool(_nodes(), scale, model, grows=True)
+    pool = fit_pool(_nodes(), scale, model)
+    needs = {"CPU": reserved_cpus(pool) * pool.workers, "GPU": pool.gpus * pool.workers}
     deadline = time.monotonic() + BUSY_SECONDS
     while short := [name for name, need in needs.items() if ray.available_resources().get(name, 0) < need]:
         if time.monotonic() > deadline:
@@ -75,10 +86,28 @@ def pool_for(scale: Scale, model: Model) -> Pool:
     return pool
 
 
-def _possible_nodes(up: Sequence[Node]) -> list[Node]:
-    """None unless an autoscaler can add some."""
-    kinds = autoscaler_node_kinds()
-    nodes = [
-        dict(kind.resources) for kind in kinds for _ in range(MOST_NODES if kind.max_count < 0 else kind.max_count)
-    ]
-    return nodes if len(nodes) > len(up) else []
+def _nodes() -> list[Node]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def _gpus_of_a_replica(model: Model) -> int:
+    return model.gpus or model.shard_count
+
+
+def _on_gpus(nodes: Sequence[Node], model: Model) -> bool:
+    found = model.device != "cpu" and _room(nodes, 1) > 0
+    if model.gpu_setting and not found:
+        raise InsideRayError(f"{model.gpu_setting}, but the Ray cluster has no GPU, and can start no node for it")
+    return found
+
+
+def _room(nodes: Sequence[Node], gpus: int, threads: int = 1) -> int:
+    """The workers that fit, each with so many GPUs and cores."""
+
+    def places(node: Node) -> int:
+        cores = node.get("CPU", 0)
+        if not gpus:
+            return int(cores // threads)
+        return int(min(cores // max(threads, RESERVED_SHARE * gpus), node.get("GPU", 0) // gpus))
+
+    return sum(map(places, nodes))

@@ -116,6 +116,9 @@ def _fit(job: _Job, scale: Scale, run: Run) -> dict[str, Any]:
     from ray.train.torch import TorchTrainer
 
     pool = pool_for(scale, job.settings.model)
+    # With the device named, a worker whose PyTorch finds no GPU fails, and does not train on its CPU.
+    model = job.settings.model.replace(device="cuda" if pool.gpus else "cpu")
+    job = replace(job, settings=replace(job.settings, model=model))
     files = DriverFiles([str(job.settings.train.model), job.settings.train.corruptor])
     checkpoints = run.folder.path.absolute() / CHECKPOINTS
     if not run.folder.has_results():  # Ray Train would take up the state of a failed attempt

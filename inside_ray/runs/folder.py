@@ -44,8 +44,8 @@ _OUR_NAMES = (
 # These change how a run is carried out, and none of its results.
 OPERATIONAL = (
     *("executor", "workers", "max_workers", "batch_size", "tracking.", "sampling.cache_gb", "train.checkpoint_steps"),
-    *("model.device", "model.gpus", "model.gpu_gb", "model.cpu_gb", "review.", "calibrate.", "fail_above"),
-    *("api.timeout", "api.retries", "api.concurrency", "api.key_variable", "serve."),
+    *("model.device", "model.gpus", "model.shards", "model.gpu_gb", "model.cpu_gb", "review.", "calibrate."),
+    *("fail_above", "api.timeout", "api.retries", "api.concurrency", "api.key_variable", "serve."),
 )
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from inside_ray.errors import InsideRayError
-from inside_ray.models.memory import GB, LEAST_CACHE_GB, token_bytes
+from inside_ray.models.memory import GB, LEAST_CACHE_GB
+from inside_ray.models.shape import token_bytes
 from inside_ray.sampling.plain import PlainEngine
 from inside_ray.sampling.request import Engine, Request, Result
 from inside_ray.sampling.settings import SamplerSettings
@@ -57,6 +58,7 @@ def choose_engine(model: Any, tokenizer: Any, settings: SamplerSettings) -> Choi
             raise InsideRayError(f"sampling.engine=tree cannot serve this model exactly: {obstacle}")
         return Choice(plain, f"The slower plain sampler was used for this model: {obstacle}.")
     states = len(layers) + (settings.clipping.source != "off")  # that a slot keeps, beside its keys and values
+    states *= settings.model.shard_count  # shards divide the keys and values, but each has all the states
     each = token_bytes(config, model.dtype.itemsize) + states * config.hidden_size * model.dtype.itemsize
     tree = TreeEngine(model, rules, taps, int((settings.sampling.cache_gb or LEAST_CACHE_GB) * GB / each))
     steady = _steady_length(config)

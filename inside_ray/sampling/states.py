@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from inside_ray.models.shards import of_all_heads
 from inside_ray.records import Floats
 from inside_ray.sampling.arrays import Ints, ranges, to_device
 from inside_ray.sampling.details import keenest
@@ -35,7 +36,7 @@ class States:
 
     def store_attention(self, slots: Ints, layers: Sequence[torch.Tensor]) -> None:
         """Takes [rows, heads] for each middle layer: the weight that a row's token gives itself."""
-        weights = torch.stack([layer.float().to(layers[0].device) for layer in layers], dim=1)
+        weights = of_all_heads(torch.stack([layer.float().to(layers[0].device) for layer in layers], dim=1))
         if self._own_weights is None:
             self._own_weights = weights.new_empty(self._slots, *weights.shape[1:])
         self._own_weights.index_copy_(0, to_device(slots, weights.device), weights)

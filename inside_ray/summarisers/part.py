@@ -65,8 +65,9 @@ class PromptedSummariser:
 
     def write(self, dialogues: Sequence[str]) -> list[list[Written] | Unscored]:
         requests = [summary_request(self._mode, dialogue, self._template) for dialogue in dialogues]
+        before = self._backend.tokens["tokens_forwarded"]  # a tagger may use the same model
         replies = [self._backend.write(requests, self._most_tokens, draw) for draw in (None, *self._draws)]
-        self.tokens_forwarded = self._backend.tokens["tokens_forwarded"]
+        self.tokens_forwarded += self._backend.tokens["tokens_forwarded"] - before
         return list(map(self._read, zip(*replies, strict=True)))
 
     def _read(self, replies: Sequence[Reply | Unscored]) -> list[Written] | Unscored:

@@ -1,8 +1,8 @@
 """A tagger as it is known before it loads."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from inside_ray.backends import BackendPart
 from inside_ray.components import Fingerprint, Locate, Needs
@@ -35,6 +35,12 @@ class TaggerPart(ABC):
         judge = self.build(locate)
         judge.cutoffs = judge.cutoffs.with_word(self.settings.threshold)
         return judge
+
+    def placed(self, *, on_gpu: bool) -> Self:
+        """Whole on one device, beside the job's language model."""
+        device = "cuda" if on_gpu else "cpu"
+        model = self.backend.settings.model.replace(device=device, gpus=None, shards=None, gpu_gb=None)
+        return replace(self, backend=self.backend.with_model(model))
 
     def own_model(self, name: str) -> Model:
         return self.backend.settings.model.beside(name)

@@ -1,6 +1,7 @@
 """Taggers by name. Each imports its model's libraries only when it loads."""
 
 import hashlib
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,7 +67,8 @@ class PromptedPart(TaggerPart):
     @property
     def needs(self) -> Needs:
         model = self.backend.needs
-        return replace(model, files=(*model.files, self.settings.prompt), memory_gb=MEMORY_GB * model.gpu)
+        copy_gb = math.inf if model.gpu else 0  # no GPU is planned to hold a second copy of the language model
+        return replace(model, files=(*model.files, self.settings.prompt), memory_gb=copy_gb)
 
     @property
     def fingerprint(self) -> Fingerprint:

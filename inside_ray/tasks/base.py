@@ -35,13 +35,15 @@ class Stage(Protocol):
 
 @dataclass(frozen=True)
 class Pool:
-    """The workers that run a stage."""
+    """The workers that run a stage. Where a stream's first stage has GPUs, a later one with GPUs shares those."""
 
     workers: int
     threads: int  # for each worker; an actor with a fraction of a CPU would otherwise get one
     gpus: int  # for each worker
     more: int = 0  # workers that may be added while rows are waiting
-    share: float = 1  # of each worker's cores and GPU, where another stage has the rest
+    share: float = 1  # of each worker's cores, where another stage has the rest
+    shards: int = 1  # the processes of each worker, which divide its threads and GPUs
+    has_room: bool = False  # whether its GPUs also hold the second models of the stage that follows
 
     @property
     def most(self) -> int:
@@ -64,6 +66,11 @@ class Bank(Protocol):
 
 class Executor(Protocol):
     """Runs stages: in Ray actors, or in this process."""
+
+    has_shards: ClassVar[bool]  # whether a worker can be several processes
+
+    def finds_gpu(self, model: Model) -> bool:
+        """Whether the model would run on GPUs. Raises if its settings ask for some, and there are none."""
 
     def pool(self, model: Model) -> Pool:
         """Workers for replicas of a model, on the device and the number of GPUs that it asks for."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import ClassVar
 
 import pyarrow as pa
 
@@ -13,14 +14,18 @@ from inside_ray.tasks.runner import StageRunner
 
 
 class LocalExecutor:
+    has_shards: ClassVar[bool] = False
+
+    def finds_gpu(self, model: Model) -> bool:
+        if model.device == "cpu":
+            return False
+        from inside_ray.models.loading import device_of
+
+        return device_of(model).type == "cuda"
+
     def pool(self, model: Model) -> Pool:
         """One worker, whose threads are left to PyTorch."""
-        if model.device == "cpu":
-            return Pool(1, threads=1, gpus=0)
-        from inside_ray.models.loading import choose_device
-
-        on_gpu = choose_device(model.device).type == "cuda"
-        return Pool(1, threads=1, gpus=(model.gpus or 1) if on_gpu else 0)
+        return Pool(1, threads=1, gpus=(model.gpus or 1) if self.finds_gpu(model) else 0)
 
     def gpu(self) -> Gpu:
         return this_gpu()

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import pyarrow as pa
 
+from inside_ray.backends import Backend, BackendPart
 from inside_ray.components import Locate, Needs
 from inside_ray.data.scan import Rows
-from inside_ray.errors import InsideRayError
 from inside_ray.metrics.rouge import ROUGE_KINDS, summary_rouge
 from inside_ray.records import Row, SummaryRow, Unscored, Written
 from inside_ray.runs.run import Run
@@ -24,7 +24,7 @@ from inside_ray.tasks.placement import place
 from inside_ray.tasks.tagging.job import SummariesWriter, TaggingStage
 from inside_ray.tasks.tagging.table import TAGGED, tagged_values
 
-TAGGER_SHARE = 0.25  # of a worker's reserved CPUs and GPU, where it also holds the summariser
+TAGGER_SHARE = 0.25  # of a worker's reserved CPUs, where it also holds the summariser
 WRITTEN = pa.schema(
     [("output", TEXT), ("cut_off", FLAG), ("well_formed", FLAG), ("own_tags", TEXTS), ("explanation", TEXT)]
 )
@@ -79,6 +79,35 @@ class RatingStage(TaggingStage):
         return beside(table, with_extras(batch, tagging_seconds=time.perf_counter() - started))
 
 
+@dataclass(frozen=True, kw_only=True)
+class _LoadedPart(BackendPart):
+    loaded: Backend
+
+    def load(self, locate: Locate = str) -> Backend:
+        return self.loaded
+
+
+@dataclass(frozen=True)
+class SelfRatingStage:
+    """Both stages on one copy of a local model, where the tagger asks the model that writes."""
+
+    worker: ClassVar[str] = WritingStage.worker
+
+    summariser: SummariserPart
+    tagger: TaggerPart
+
+    @property
+    def needs(self) -> Needs:
+        return self.tagger.needs
+
+    def load(self, locate: Locate) -> Process:
+        part = self.summariser.backend
+        shared = _LoadedPart(part.settings, part.architecture, loaded=part.load(locate))
+        write = WritingStage(replace(self.summariser, backend=shared)).load(locate)
+        rate = RatingStage(replace(self.tagger, backend=shared)).load(locate)
+        return lambda batch: rate(write(batch))
+
+
 @dataclass(frozen=True)
 class SummariesJob:
     summariser: SummariserPart
@@ -90,19 +119,16 @@ class SummariesJob:
         tagger, writer = self.tagger, self.summariser.backend
         if tagger.asks_language_model or tagger.settings.name == writer.settings.model.name:
             run.note("The model that wrote the summaries also judged them, so the tags are not independent.")
-        writer, pool = place(run, executor, writer, self.batch_rows, tagger.needs.memory_gb)
-        tagger, tagging = replace(tagger, backend=writer), replace(pool, share=TAGGER_SHARE)
-        if pool.gpus <= 1:
-            pool = replace(pool, share=1 - TAGGER_SHARE)
-        elif tagger.asks_language_model:
-            raise InsideRayError("a model on several GPUs cannot write and tag in one run. Choose another --tagger")
-        else:  # Ray gives an actor whole GPUs once it has more than one
-            on_cpu = writer.with_model(writer.settings.model.replace(device="cpu"))
-            tagger, tagging = replace(tagger, backend=on_cpu), replace(tagging, gpus=0)
-        stages: list[tuple[Stage, Pool]] = [
-            (WritingStage(replace(self.summariser, backend=writer)), pool),
-            (RatingStage(tagger), tagging),
-        ]
+        shares_model = tagger.asks_language_model and writer.needs.gpu and writer.architecture == "causal"
+        writer, pool = place(run, executor, writer, self.batch_rows, 0 if shares_model else tagger.needs.memory_gb)
+        summariser, stages = replace(self.summariser, backend=writer), list[tuple[Stage, Pool]]()
+        if shares_model:
+            stages += [(SelfRatingStage(summariser, tagger), pool)]
+        else:
+            tagger = replace(tagger, backend=writer).placed(on_gpu=pool.has_room)
+            tagging = replace(pool, gpus=pool.gpus if pool.has_room else 0, share=TAGGER_SHARE, shards=1)
+            stages += [(WritingStage(summariser), replace(pool, share=1 - TAGGER_SHARE))]
+            stages += [(RatingStage(tagger), tagging)]
         schema = pa.schema([*TAGGED, *WRITTEN, *ROUGE])
         if self.summariser.settings.candidates > 1:
             schema = schema.append(CANDIDATE)

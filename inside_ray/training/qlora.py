@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM
 
 from inside_ray.errors import InsideRayError
-from inside_ray.models.loading import load, window_of, without_dropout
+from inside_ray.models.loading import choose_dtype, load, window_of, without_dropout
 from inside_ray.training.base import Training
 from inside_ray.training.completions import MASKED, Completions, Item, Taught, items_of
 from inside_ray.training.examples import Case
@@ -17,6 +17,11 @@ from inside_ray.training.loop import Point
 from inside_ray.training.settings import TrainingSettings
 
 VALIDATION_SUMMARIES = 32
+PASS_TOKENS = 4096  # with their padding, unless one sequence has more
+# The padding that one more sequence may add to a pass. Each pass unpacks all the 4-bit weights, which takes about as
+# long as this many tokens do.
+MOST_PADDING = {"cpu": 64, "cuda": 512}
+FLOAT16_SCALE = 2.0**10
 
 
 def adapted_model(settings: TrainingSettings) -> tuple[Any, Any]:
@@ -41,6 +46,7 @@ class QloraTraining(Training):
     ) -> None:
         super().__init__(settings, rank, workers)
         self.model, self._tokenizer = adapted_model(settings)
+        self._dtype = choose_dtype(settings.model.dtype, self.model.device)
         self._completions = Completions(settings.prompt, settings.train.modes, self._tokenizer)
         self._items, measured = (self._usable(items_of(cases)) for cases in (train, held_out))
         if not self._items:
@@ -72,29 +78,68 @@ class QloraTraining(Training):
             self.notes.append(f"{left} summaries were left out: too long for the model, or of no use in train.modes.")
         return usable
 
-    def _loss(self, taught: Taught) -> torch.Tensor:
-        """Summed over the completion. One sequence at a time: there is no padding, and memory stays small."""
-        ids = torch.tensor([[*taught.prompt, *taught.completion[:-1]]], device=self.model.device)
-        logits = self.model(input_ids=ids, logits_to_keep=len(taught.labels), use_cache=False).logits[0]
-        labels = torch.tensor(taught.labels, device=logits.device)
-        return cross_entropy(logits[-len(labels) :].float(), labels, reduction="sum")
+    def _passes(self, batch: Sequence[Taught]) -> list[list[Taught]]:
+        """Sequences of like length go through the model together."""
+        passes: list[list[Taught]] = []
+        for taught in sorted(batch, key=_length, reverse=True):
+            width = _length(passes[-1][0]) if passes else 0
+            alike = width - _length(taught) <= MOST_PADDING[self.model.device.type]
+            if passes and alike and width * (len(passes[-1]) + 1) <= PASS_TOKENS:
+                passes[-1].append(taught)
+            else:
+                passes.append([taught])
+        return passes
+
+    def _loss(self, together: Sequence[Taught]) -> torch.Tensor:
+        """Summed over the completions. Padding comes last, where no token sees it, so it needs no mask."""
+        device = self.model.device
+        ids = torch.zeros(len(together), max(map(_length, together)), dtype=torch.long)
+        labels = torch.full_like(ids, MASKED)
+        for row, taught in enumerate(together):
+            ids[row, : _length(taught)] = torch.tensor([*taught.prompt, *taught.completion[:-1]])
+            labels[row, len(taught.prompt) - 1 : _length(taught)] = torch.tensor(taught.labels)
+        known = labels != MASKED
+        places = known.flatten().nonzero()[:, 0].to(device)
+        # The LM head gets only the states that have a label.
+        picking = self.model.get_output_embeddings().register_forward_pre_hook(
+            lambda _, states: states[0].flatten(0, 1)[None, places]
+        )
+        # peft keeps all but the 4-bit weights in float32, which attention and the head would otherwise run in.
+        with picking, torch.autocast(device.type, self._dtype, enabled=self._dtype != torch.float32):
+            logits = self.model(input_ids=ids.to(device), use_cache=False).logits[0]
+        return cross_entropy(logits.float(), labels[known].to(device), reduction="sum")
 
     def _backward(self) -> float:
-        batch, total = self.next_batch(), 0.0
-        for taught in batch:
-            loss = self._loss(taught) / _labelled(batch)
-            loss.backward()
-            total += loss.item()
-        return total
+        """Small gradients vanish in float16, so there the loss is scaled up, by less if that overflows."""
+        batch, scale = self.next_batch(), FLOAT16_SCALE if self._dtype == torch.float16 else 1
+        adapters = [weight for weight in self.model.parameters() if weight.requires_grad]
+        while True:
+            total = 0.0
+            for together in self._passes(batch):
+                loss = self._loss(together) / _labelled(batch)
+                (loss * scale).backward()
+                total += loss.item()
+            if scale == 1:
+                return total
+            gradients = [weight.grad.div_(scale) for weight in adapters]
+            if torch.nn.utils.get_total_norm(gradients).isfinite():
+                return total
+            self.model.zero_grad(set_to_none=False)
+            scale /= 4
 
     @torch.no_grad()
     def _validate(self) -> Point:
         without_dropout(self.model)
-        losses = [self._loss(taught).item() for taught in self._held_out]
+        losses = [self._loss(together).item() for together in self._passes(self._held_out)]
         return {"held_out_loss": sum(losses) / _labelled(self._held_out)} if losses else {}
 
     def _before(self) -> Point:
         return {f"{name}_before": loss for name, loss in self._validate().items()}
+
+
+def _length(taught: Taught) -> int:
+    """Of the model's input, which lacks the last token."""
+    return len(taught.prompt) + len(taught.completion) - 1
 
 
 def _labelled(batch: Sequence[Taught]) -> int:

@@ -3,6 +3,7 @@
 #   ray job submit -- jobs/sweep.py jobs/configs/paper.yaml --out s3://BUCKET/paper
 sweep:
   model.name: [llama-7b, llama-13b, llama-70b, opt-6.7b]
+model: {device: cuda}
 data:
   sources: [coqa, squad, nq, triviaqa, truthfulqa, samsum]
 sampling: {k: 10, temperature: 0.5, top_k: 5, top_p: 0.99}
@@ -11,4 +12,4 @@ detectors: [eigenscore, perplexity, energy, ln_entropy, lexical_similarity, self
 rules: [rouge_l, similarity, exact]
 scoring:
   similarity_model: sentence-transformers/nli-roberta-large
-max_workers: 8
+max_workers: 16  # the GPUs of cluster.yaml

@@ -117,6 +117,7 @@ def test_the_papers_experiment_runs_with_tiny_models_and_rows(home, llama_folder
     opt = tiny.saved(tiny.causal_model("opt"), home.path / "tiny-opt")
     helpers = (f"scoring.{name}_model={encoder_folder}" for name in ("similarity", "bertscore"))
     small = (*helpers, "scoring.bertscore_layer=1", "--tagger", "not_in_source", "max_workers=1", *SHORT)
+    small += ("model.device=cpu",)
     assert home.run("sweep", paper, f"sweep.model.name=[{llama_folder},{opt}]", *small, "--out", "paper") == 0
     for point in ("paper/points/000", "paper/points/001"):
         answers = home.table(point)

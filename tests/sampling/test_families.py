@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from inside_ray.errors import InsideRayError
-from inside_ray.models.memory import shape_of
 from inside_ray.models.packing import packed
+from inside_ray.models.shape import shape_of
 from inside_ray.records import QARow
 from inside_ray.sampling import attention
 from inside_ray.sampling.engines import choose_engine

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from torch.overrides import TorchFunctionMode
 from torch.profiler import profile
 
-from inside_ray.models.memory import LOGIT_COPIES
+from inside_ray.models.memory import CHOOSING_BYTES
 from inside_ray.sampling import attention, logits
 from inside_ray.sampling.request import Bounds, Request, Walk
 from inside_ray.sampling.taps import Taps
@@ -113,7 +113,7 @@ def test_choosing_tokens_takes_less_memory_than_the_plan_leaves_beside_the_logit
         walkers.advance(everyone, everyone, scores, fixed_calls=fixed_calls)
     events = sorted(seen.events(), key=lambda event: event.time_range.start)
     peak = np.cumsum([event.self_cpu_memory_usage for event in events]).max()
-    assert 0 < peak < 0.5 * scores.nbytes < (LOGIT_COPIES - 2) * scores.nbytes  # soft-capping takes a second copy
+    assert 0 < peak < CHOOSING_BYTES * scores.numel()
 
 
 def test_the_best_tokens_by_stripes_are_those_of_topk():

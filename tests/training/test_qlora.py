@@ -9,9 +9,10 @@ from transformers import AutoModelForCausalLM
 from inside_ray.models.loading import load
 from inside_ray.records import Span, SummaryRow, Tag
 from inside_ray.summarisers.modes import read_output
+from inside_ray.training import qlora
 from inside_ray.training.completions import MASKED, Completions, items_of
 from inside_ray.training.examples import cases_of
-from tests.tiny import DIALOGUES, settings, summariser_of, tokenizer
+from tests.tiny import DIALOGUES, saved, settings, summariser_of, tokenizer, varied_model
 
 ROW = SummaryRow(dialogue="Ann: I have a cat", summary="Bob has\na cat.", spans=(Span(0, 3, Tag.W),), faulty=True)
 
@@ -54,6 +55,36 @@ def test_the_loss_is_transformers_own_on_the_completion_alone_without_an_unknown
     ids, labels = [*taught.prompt, *taught.completion], [MASKED] * len(taught.prompt) + taught.labels
     expected = run.model(input_ids=torch.tensor([ids]), labels=torch.tensor([labels])).loss.item()
     assert run.advance()["loss"] == pytest.approx(expected, rel=1e-4)
+
+
+def gradients_of(run):
+    return torch.cat([weight.grad.flatten() for weight in run.model.parameters() if weight.requires_grad])
+
+
+def test_a_step_takes_its_sequences_together_and_has_the_gradients_of_one_at_a_time(training, monkeypatch):
+    def step():
+        run, shapes = training("qlora", cases_of(DIALOGUES[:4]), train__batch_size=4), []
+        run.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: shapes.append(ids[0].shape))
+        return run.backward(), gradients_of(run), [rows for rows, _ in shapes]
+
+    monkeypatch.setitem(qlora.MOST_PADDING, "cpu", qlora.MOST_PADDING["cuda"])
+    loss, gradients, rows = step()
+    monkeypatch.setattr(qlora, "PASS_TOKENS", 1)
+    plain_loss, plain_gradients, plain_rows = step()
+    assert (rows, plain_rows) == ([4], [1] * 4) and loss == pytest.approx(plain_loss, rel=1e-5)
+    torch.testing.assert_close(gradients, plain_gradients, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("bfloat16", 1), ("float16", 2.0**10), ("float16", 2.0**24)])
+def test_attention_and_logits_are_in_16_bits_and_an_overflow_is_mended(training, tmp_path, monkeypatch, dtype, scale):
+    monkeypatch.setattr(qlora, "FLOAT16_SCALE", scale)
+    calm = saved(varied_model("llama", initializer_range=0.05), tmp_path)  # large weights magnify each rounding
+    exact, run = (training("qlora", cases_of([ROW]), train__model=calm, model__dtype=own) for own in ("float32", dtype))
+    base, seen = run.model.get_base_model(), set()
+    base.model.layers[0].self_attn.o_proj.register_forward_pre_hook(lambda _, attended: seen.add(attended[0].dtype))
+    base.lm_head.register_forward_hook(lambda _, __, logits: seen.add(logits.dtype))
+    assert run.backward() == pytest.approx(exact.backward(), rel=0.02) and seen == {getattr(torch, dtype)}
+    assert (gradients_of(run) - gradients_of(exact)).norm() < 0.05 * gradients_of(exact).norm()
 
 
 @pytest.mark.parametrize("mode", ["plain", "tags", "explain"])

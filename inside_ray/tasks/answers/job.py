@@ -67,7 +67,9 @@ class AnswersJob:
 
     def run(self, run: Run, executor: Executor) -> None:
         parts, questions = self.parts, self.questions
-        backend, pool = place(run, executor, parts.backend, parts.batch_rows)
+        beside = parts.scorer.needs.memory_gb, parts.scorer.model_names
+        backend, pool = place(run, executor, parts.backend, parts.batch_rows, *beside)
+        scorer = parts.scorer.placed(on_gpu=pool.has_room)
         writer = AnswersWriter(run, answers_schema(parts.scorer), questions.datasets, questions.extra)
         if len(done := writer.open()) == questions.count:
             return
@@ -78,7 +80,7 @@ class AnswersJob:
             batches = batches_of(questions.without(done), questions.count - len(done), parts.batch_rows, pool.most)
             stages: list[tuple[Stage, Pool]] = [
                 (SamplingStage(backend, parts.self_check, bounds, bank), pool),
-                (ScoringStage(parts.scorer), scoring_pool(pool)),
+                (ScoringStage(scorer), scoring_pool(pool, has_models=scorer.has_models)),
             ]
             writer.write(executor.stream(batches, stages), len(done), questions.count)
             if bank is not None and (held := bank.count()) < clipping.size:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from inside_ray.backends import choose_backend
 from inside_ray.components import Fingerprint, Signal
 from inside_ray.config.load import public_settings
-from inside_ray.config.schema import Config
+from inside_ray.config.schema import Config, Model
 from inside_ray.detectors.scorer import ScorerPart
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Generation, QARow, embedding_name
@@ -42,6 +42,7 @@ class RescoreJob:
     pool: Pool
     limit: int | None
     keep_signals: bool
+    device: Model  # says where second models may run
 
     def run(self, run: Run, executor: Executor) -> None:
         if self.source.parts(SIGNALS):
@@ -57,7 +58,9 @@ class RescoreJob:
         writer = AnswersWriter(run, answers_schema(self.scorer), sorted({name for name, _ in keys}), extra)
         total = sum(not self.limit or position < self.limit for _, position in keys)
         if len(done := writer.open()) < total:
-            scored = executor.stream(_signals(self.source, self.limit, done), [(ScoringStage(self.scorer), self.pool)])
+            on_gpu = self.scorer.has_models and executor.finds_gpu(self.device)
+            scorer, pool = self.scorer.placed(on_gpu=on_gpu), executor.pool(self.device) if on_gpu else self.pool
+            scored = executor.stream(_signals(self.source, self.limit, done), [(ScoringStage(scorer), pool)])
             writer.write(scored, len(done), total, keep_signals=self.keep_signals)
 
 
@@ -76,7 +79,8 @@ def build_rescoring(config: Config, *, keep_signals: bool = True) -> tuple[Confi
     scorer.check(Fingerprint(digests=scores_fingerprint(source).digests) | backend.fingerprint)
     _check_request(config, scorer, folder, stored)
     pool = scoring_pool(Pool(config.max_workers or config.workers or 1, threads=1, gpus=0))
-    return config, RescoreJob(folder, stored, scorer, pool, config.limit, keep_signals)
+    device = Model(device=config.model.device)
+    return config, RescoreJob(folder, stored, scorer, pool, config.limit, keep_signals, device)
 
 
 def _signals(source: RunFolder, limit: int | None, done: set[tuple[str, int]]) -> Iterator[pa.Table]:

@@ -1,0 +1,34 @@
+"""`doctor`: prints what the checks found, node by node."""
+
+from argparse import Namespace
+
+from inside_ray.backends import choose_backend
+from inside_ray.cli.places import base_folder, run_folder
+from inside_ray.cli.show import console, show_grid
+from inside_ray.config.schema import Config
+from inside_ray.pipeline.doctor.cluster import Visit, examine
+from inside_ray.pipeline.resources import Scale
+from inside_ray.plugins import load_plugins
+from inside_ray.report.grid import Grid
+from inside_ray.runs.tracking import tracking_uri
+from inside_ray.tasks.settings import sampler_settings
+
+
+def doctor(arguments: Namespace, config: Config) -> int:
+    """The exit status."""
+    load_plugins(config.plugins)
+    backend, runs, out = choose_backend(sampler_settings(config)), base_folder() / "runs", arguments.out or "runs"
+    visit = Visit(
+        backend.settings if backend.needs.gpu else None,
+        Scale(config.workers, config.max_workers),
+        out if "://" in out else str(run_folder(out, "doctor")),
+        tracking_uri(config.tracking, runs),
+        config.tracking.experiment,
+        on_ray=config.executor != "local",
+    )
+    places = examine(visit, console().print)
+    for place, findings in places.items():
+        show_grid(Grid(place, ["check", "state", "found"], [[one.check, one.state, one.text] for one in findings]))
+    states = [finding.state for findings in places.values() for finding in findings]
+    console().print(f"\nChecks: {', '.join(f'{states.count(one)} {one}' for one in ('ok', 'warning', 'failed'))}")
+    return int("failed" in states)

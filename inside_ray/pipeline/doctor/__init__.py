@@ -1,0 +1,1 @@
+"""`doctor`: what would make a run fail or crawl, found before it starts."""

@@ -1,0 +1,41 @@
+"""The checks of where results go. They leave nothing behind."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+from inside_ray.errors import InsideRayError
+from inside_ray.runs.tracking import open_client
+from inside_ray.stores import located
+
+
+def check_store(out: str) -> str:
+    folder = located(out)
+    if "://" not in out:
+        return _writable(Path(out), "Choose another --out")
+    probe, content = folder / f"_doctor-{secrets.token_hex(4)}", secrets.token_bytes(8)
+    probe.write_bytes(content)
+    try:
+        if probe.read_bytes() != content:
+            raise InsideRayError(f"{out} does not give back what was written to it. Choose another --out")
+    finally:
+        probe.unlink()
+    return f"a file in {out} was written, read and deleted"
+
+
+def check_tracking(uri: str, experiment: str) -> str:
+    database = Path(uri.removeprefix("sqlite:///"))
+    if uri.startswith("sqlite:///") and not database.exists():  # opening it would make it
+        return f"{_writable(database.parent, 'Set tracking.uri')}, for a new {database.name}"
+    open_client(uri).get_experiment_by_name(experiment)
+    return f"{uri} answers"
+
+
+def _writable(folder: Path, advice: str) -> str:
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.exists(path))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InsideRayError(f"cannot write to {folder}: {error.strerror}. {advice}") from error
+    return f"{folder} can be written to"
