@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -37,10 +38,19 @@ class SharedBank:
         self._actor = placed.remote(clipping.size, clipping.percentile, clipping.rolling, record)
 
     def push(self, activations: dict[RowKey, Floats]) -> None:
-        on_first_shard(lambda: ray.get(self._actor.push.remote(activations)))
+        def push() -> Floats:
+            ray.get(self._actor.push.remote(activations))
+            return np.empty(0)
+
+        on_first_shard(push)
 
     def count(self) -> int:
         return ray.get(self._actor.count.remote())
 
     def bounds(self) -> Bounds | None:
-        return on_first_shard(lambda: ray.get(self._actor.bounds.remote()))
+        def both() -> Floats:
+            found = ray.get(self._actor.bounds.remote())
+            return np.concatenate([found.low, found.high]) if found else np.empty(0)
+
+        values = on_first_shard(both)
+        return Bounds(*np.split(values, 2)) if len(values) else None

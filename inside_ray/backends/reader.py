@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from inside_ray.backends.base import Backend, BackendPart, Conversation, Reply
+from inside_ray.backends.base import Backend, BackendPart, Conversation, Placement, Reply
 from inside_ray.backends.endpoint import EndpointBackend, EndpointPart
 from inside_ray.backends.local import LocalPart
 from inside_ray.backends.registry import backend
@@ -46,11 +46,11 @@ class ReaderPart(EndpointPart):
         digests = {names.get(name, name): digest for name, digest in reader.found.digests.items()}
         return replace(self._with(reader), found=Fingerprint(digests=digests), reads=True)
 
-    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> tuple[Self, str | None]:
+    def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> Placement:
         if not self.reads:
-            return self, None
-        reader, note = self._reader.placed(gpu_gb, beside_gb, batch_rows)
-        return self._with(reader), note
+            return super().placed(gpu_gb, beside_gb, batch_rows)
+        placement = self._reader.placed(gpu_gb, beside_gb, batch_rows)
+        return placement._replace(backend=self._with(placement.backend))
 
     @property
     def needs(self) -> Needs:

@@ -42,7 +42,7 @@ class Auroc:
         """How far the estimate strays to one side of `truth` with the chance `tail`."""
         labels = self.labels
         if 0 < self.value < 1:
-            excess = self.influence @ self.influence / _variance(self.value, labels.wrong, labels.right)
+            excess = float(self.influence @ self.influence) / _variance(self.value, labels.wrong, labels.right)
         else:  # the rows show no variance, so a group counts as one row
             excess = _variance(0.5, labels.wrong_groups, labels.right_groups) / _variance(
                 0.5, labels.wrong, labels.right

@@ -48,7 +48,7 @@ class Basis:
 def known_labels(wrong: Floats, groups: Sequence[Hashable]) -> Labels:
     """From 1 for a wrong row, 0 for a right one and NaN for one that is left out."""
     known = np.flatnonzero(np.isfinite(wrong))
-    return Labels(wrong[known] == 1, [groups[at] for at in known])
+    return Labels(wrong[known] == 1, [groups[at] for at in known.tolist()])
 
 
 def basis_of(wrong: Floats, groups: Sequence[Hashable]) -> Basis:

@@ -76,7 +76,8 @@ def _stored_bytes(stored: dict[str, Any], itemsize: int) -> tuple[float, float]:
     if method in ("fp8", "fbgemm_fp8"):
         return 1, 1
     if method == "compressed-tensors":
-        weights = next(iter((stored.get("config_groups") or {}).values()), {}).get("weights") or {}
+        groups: dict[str, dict[str, Any]] = stored.get("config_groups") or {}
+        weights = next(iter(groups.values()), {}).get("weights") or {}
         bits, group = weights.get("num_bits"), weights.get("group_size")
     else:  # GPTQ, AWQ and their kin
         bits, group = stored.get("bits"), stored.get("group_size")

@@ -9,16 +9,16 @@ import re
 import sys
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
+from inside_ray.records import Floats
 
 MOST_SHARDS = 16
 LEAST_SPLIT = 0.95  # of the weights; a plan that leaves a mixture's experts whole saves next to nothing
 PATIENCE = timedelta(hours=2)  # for a shard that is still loading. A dead one is noticed by whoever started it
 _MEETING_FILE = "INSIDE_RAY_SHARDS"
-Found = TypeVar("Found")
 
 
 def shard_environment(rank: int, shards: int, meeting_file: str) -> dict[str, str]:
@@ -109,12 +109,16 @@ def of_all_heads(own: Any) -> Any:
     return torch.cat(parts, dim=-1)
 
 
-def on_first_shard(work: Callable[[], Found]) -> Found:
-    """Does it once for the group, and gives each shard the result: shards that see different things part ways."""
+def on_first_shard(work: Callable[[], Floats]) -> Floats:
+    """Does it once for the group, and gives each shard the result [n]: shards that see different things part ways."""
     if not is_shard():
         return work()
     import torch
 
-    found = [work() if torch.distributed.get_rank() == 0 else None]
-    torch.distributed.broadcast_object_list(found)
-    return found[0]  # type: ignore[return-value]
+    device = "cuda" if torch.distributed.get_backend() == "nccl" else "cpu"
+    found = torch.tensor(work() if torch.distributed.get_rank() == 0 else [], dtype=torch.float32, device=device)
+    size = torch.tensor([len(found)], device=device)
+    torch.distributed.broadcast(size, src=0)
+    if int(size):
+        torch.distributed.broadcast(found.resize_(int(size)), src=0)
+    return found.cpu().numpy()

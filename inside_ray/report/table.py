@@ -28,7 +28,7 @@ class Column:
 
     @property
     def best(self) -> str | None:
-        return self.finding and self.finding.leader
+        return self.finding.leader if self.finding else None
 
 
 @dataclass(frozen=True)

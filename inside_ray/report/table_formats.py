@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 from inside_ray.report.table import AUROC, Column, Table
@@ -29,7 +29,7 @@ def as_csv(table: Table, transposed: bool = False) -> str:
     """With each number in a cell of its own. Transposed, it has a line for each figure."""
     parts = ("low", "high", "best", "right", "wrong", *(["chance"] if table.metric == "auprc" else []))
 
-    def values(column: Column, method: str) -> list[object]:
+    def values(column: Column, method: str) -> Sequence[object]:
         if (own := column.figures.get(method)) is None:
             return [None] * (1 + len(parts))
         found = [own.value, own.low, own.high, column.best == method, column.right, column.wrong, _chance(column)]

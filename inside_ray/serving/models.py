@@ -95,7 +95,7 @@ class Models:
         """One call of the library for each kind of row."""
         kinds: dict[tuple[bool, ...], list[int]] = {}
         for at, row in enumerate(rows):
-            kind = () if isinstance(row, TagRequest) else (row.answer is None, row.samples is None)
+            kind: tuple[bool, ...] = () if isinstance(row, TagRequest) else (row.answer is None, row.samples is None)
             kinds.setdefault(kind, []).append(at)
         found = {}
         for kind, places in kinds.items():

@@ -67,7 +67,9 @@ class Bank(Protocol):
 class Executor(Protocol):
     """Runs stages: in Ray actors, or in this process."""
 
-    has_shards: ClassVar[bool]  # whether a worker can be several processes
+    @property
+    def has_shards(self) -> bool:
+        """Whether a worker can be several processes."""
 
     def finds_gpu(self, model: Model) -> bool:
         """Whether the model would run on GPUs. Raises if its settings ask for some, and there are none."""

@@ -57,7 +57,7 @@ def place(
             run.note(f"The GPUs have no room for the second models beside {model.name}, so those run on CPUs.")
         return part, own
 
-    if model.shards or not executor.has_shards:
+    if model.shards or not (executor.has_shards and backend.can_be_sharded):
         return fitted(model.shard_count)
     try:
         return fitted(None)

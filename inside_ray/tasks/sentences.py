@@ -12,7 +12,7 @@ from inside_ray.components import Signal
 from inside_ray.detectors.sentences.registry import find_sentence_detector
 from inside_ray.detectors.sentences.support import BLAMED_FROM, SUPPORT
 from inside_ray.metrics.answers import headline_bases, headline_statistics, named, passage_groups
-from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.metrics.bootstrap import Metric, Resampling
 from inside_ray.metrics.contest import contest_metrics
 from inside_ray.metrics.finding import Contest
 from inside_ray.metrics.ranking import Ranking
@@ -56,7 +56,8 @@ class Sentences(Task):
 
     def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
         """The run's rows are its answers, which count them."""
-        metrics, fewer = [], {}
+        metrics: list[Metric] = []
+        fewer = {}
         for name, own in groups(sentence_rows(run, by)):
             contest, used = sentence_contest(name, own)
             metrics += contest_metrics(contest, resampling) if len(used) else ()
@@ -108,7 +109,8 @@ class Sentences(Task):
             )
 
     def highlights(self, run: StoredRun) -> Iterator[Marks]:
-        rows, lines = sentence_rows(run), []
+        rows = sentence_rows(run)
+        lines: list[list[tuple[str, str | None]]] = []
         risk = _risk(rows)
         for row in rows.filter(pc.field(risk).is_valid()).sort_by([(risk, "descending")])[:SHOWN_ROWS].to_pylist():
             figure = f"{row[risk]:.0%} likely made up" if risk == "probability" else f"{risk[6:]} {row[risk]:.2f}"

@@ -46,7 +46,7 @@ def answers(folder, values, **more):
 def as_shard(rank, meeting, folders):
     os.environ.update(shard_environment(rank, 2, meeting))
     found = {name: answers(folders[kind], values, model__shards=2) for name, (kind, values) in CASES.items()}
-    return found | {"asked once": on_first_shard(lambda: f"shard {rank}")}
+    return found | {"asked once": [on_first_shard(lambda n=n: np.full(n, rank + 0.5)).tolist() for n in (3, 0)]}
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def test_each_shard_has_the_whole_models_tokens_and_states(folders, shards, case
 
 
 def test_all_shards_see_what_the_first_one_saw(shards):
-    assert [shard["asked once"] for shard in shards] == ["shard 0"] * 2
+    assert [shard["asked once"] for shard in shards] == [[[0.5] * 3, []]] * 2
 
 
 def test_the_counts_that_work_divide_the_key_heads_too():

@@ -110,3 +110,15 @@ def test_weights_that_are_offloaded_are_noted(tmp_path):
 def test_a_cpu_or_an_endpoint_takes_no_gpu(tmp_path, node, values):
     own, pool, *_ = placed(tmp_path, node, **values)
     assert (own.model.dtype, own.model.gpus, pool.gpus) == ("float32", None, 0)
+
+
+def test_with_no_language_model_the_scorers_get_the_cores():
+    samplers = Pool(1, threads=8, gpus=0)
+    assert scoring_pool(samplers, has_models=True, samplers_idle=True).threads == 8
+    assert scoring_pool(samplers, has_models=True).threads == 1
+
+
+def test_a_large_reader_gets_whole_layers_since_each_shard_would_ask_the_endpoint(tmp_path):
+    endpoint = {"api__base_url": "http://127.0.0.1:1/v1", "model__reader": str(tmp_path)}
+    own, pool, _, _ = placed(tmp_path, {"CPU": 32, "GPU": 8}, **endpoint)
+    assert (own.model.reader, pool.gpus, pool.shards) == (str(tmp_path), 2, 1)

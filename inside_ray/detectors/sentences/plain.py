@@ -27,8 +27,12 @@ def selfcheck_nli(answer: LongAnswer) -> Found:
 
 
 @sentence_detector("disagreement", needs={Signal.SAMPLES})
-def disagreement(answer: LongAnswer) -> list[float]:
-    """The share of its words that a sample lacks, on average."""
+def disagreement(answer: LongAnswer) -> Found:
+    return lacking_shares(answer)
+
+
+def lacking_shares(answer: LongAnswer) -> list[float]:
+    """For each sentence, the share of its words that a sample lacks, on average."""
     samples = answer.evidence.samples
     return [1 - fmean(rouge_1_precision(text, sample.text) for sample in samples) for text in answer.sentences]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from inside_ray.components import Fingerprint, Locate, Needs
 from inside_ray.detectors.registry import Evidence
-from inside_ray.detectors.sentences.plain import disagreement, surprise
+from inside_ray.detectors.sentences.plain import lacking_shares, surprise
 from inside_ray.detectors.sentences.registry import LongAnswer, SentenceMethod
 from inside_ray.detectors.sentences.support import SUPPORT, Support, supports
 from inside_ray.records import QARow, Unscored
@@ -90,7 +90,7 @@ class SentenceScorer:
                 scores[name] = list(method.score(answer))
             self.seconds[name] += time.perf_counter() - started - (evidence.helpers.loading_seconds - loading)
         found = []
-        for at, (surprising, lacking) in enumerate(zip(surprise(answer), disagreement(answer), strict=True)):
+        for at, (surprising, lacking) in enumerate(zip(surprise(answer), lacking_shares(answer), strict=True)):
             own = {name: values[at] for name, values in scores.items()}
             found.append(
                 SentenceScore(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -156,7 +157,7 @@ def _check_access(model: Model, info: ModelInfo) -> str:
     name, revision = (info.base, None) if info.base else (model.name, model.revision)
     try:  # this asks the hub, where a config in the cache would hide a missing token
         weights = partial(snapshot_download, name, revision=revision, dry_run=True, ignore_patterns="*/*")
-        files = weights(allow_patterns="*.safetensors") or weights(allow_patterns="*.bin")
+        files: Any = weights(allow_patterns="*.safetensors") or weights(allow_patterns="*.bin")
     except (OSError, ValueError) as error:
         raise load_error(name, error) from error
     wanted, free = sum(file.file_size or 0 for file in files if file.will_download), shutil.disk_usage(cache).free

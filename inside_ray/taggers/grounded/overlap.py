@@ -1,5 +1,7 @@
 """What the head knows of each word beside the backbone's states: its form, and how much of it the source has."""
 
+from typing import Any
+
 import numpy as np
 
 from inside_ray.records import Floats
@@ -28,14 +30,14 @@ def overlap_features(index: SourceIndex, question: str | None, claim: str) -> Fl
     is_near = np.array([one in near for one in own])
     number = np.array([any(map(str.isdigit, one)) for one in own])
     capital = np.array([at > 0 and word[0].isupper() for at, word in enumerate(words)])
-    of_words = [
+    of_words: list[Any] = [
         *(content, new, is_near, in_phrase(2), in_phrase(3), number, number & new, capital, capital & new),
         [one in asked for one in own],
         *([word in kind for word in lower] for kind in (PRONOUNS, TIME_WORDS, speakers)),
         np.convolve(new, np.ones(5) / 3)[2:-2],
     ]
     contents = max(content.sum(), 1)
-    of_sentence = [
+    of_sentence: list[Any] = [
         *(new.sum() / contents, np.log1p(new.sum()) / 2, is_near.sum() / contents, np.mean(in_phrase(2))),
         *(np.log(len(words)) / 3, index.is_dialogue, bool(question)),
     ]

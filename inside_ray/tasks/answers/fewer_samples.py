@@ -55,7 +55,8 @@ def with_fewer_samples(
 
 def _generations(run: StoredRun, rows: pa.Table) -> list[Generation]:
     """Those of these rows, in their order; or none, if the run has not kept them all."""
-    keys, found = _keys(rows), {}
+    keys = _keys(rows)
+    found: dict[tuple[str, int], Generation | Unscored] = {}
     wanted = set(keys)
     for path in run.folder.parts(SIGNALS).values():
         if any(own := [key in wanted for key in _keys(read_parquet(path, ["dataset", "position"]))]):

@@ -70,6 +70,7 @@ class AnswersJob:
         beside = parts.scorer.needs.memory_gb, parts.scorer.model_names
         backend, pool = place(run, executor, parts.backend, parts.batch_rows, *beside)
         scorer = parts.scorer.placed(on_gpu=pool.has_room)
+        scorers = scoring_pool(pool, has_models=scorer.has_models, samplers_idle=not backend.needs.gpu)
         writer = AnswersWriter(run, answers_schema(parts.scorer), questions.datasets, questions.extra)
         if len(done := writer.open()) == questions.count:
             return
@@ -80,7 +81,7 @@ class AnswersJob:
             batches = batches_of(questions.without(done), questions.count - len(done), parts.batch_rows, pool.most)
             stages: list[tuple[Stage, Pool]] = [
                 (SamplingStage(backend, parts.self_check, bounds, bank), pool),
-                (ScoringStage(scorer), scoring_pool(pool, has_models=scorer.has_models)),
+                (ScoringStage(scorer), scorers),
             ]
             writer.write(executor.stream(batches, stages), len(done), questions.count)
             if bank is not None and (held := bank.count()) < clipping.size:

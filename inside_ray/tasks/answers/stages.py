@@ -101,11 +101,11 @@ def _seconds(scorer: Scorer) -> dict[str, float]:
     return found
 
 
-def scoring_pool(samplers: Pool, *, has_models: bool = False) -> Pool:
+def scoring_pool(samplers: Pool, *, has_models: bool = False, samplers_idle: bool = False) -> Pool:
     """Scorers reserve nothing. Without second models, one keeps up with four samplers that run on CPUs."""
     if has_models or samplers.gpus:
         gpus = samplers.gpus if samplers.has_room else 0
-        threads = samplers.threads if has_models and samplers.gpus else 1  # else the sampler is using those cores
+        threads = samplers.threads if has_models and (samplers.gpus or samplers_idle) else 1  # else the cores are busy
         return Pool(samplers.workers, threads, gpus, samplers.more, share=0)
     workers = 1 + samplers.workers // 4
     return Pool(workers, threads=1, gpus=0, more=1 + samplers.most // 4 - workers, share=0)
