@@ -12,12 +12,13 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
 
 def serve(data: str, count: int) -> None:
-    """Answers the next batch for each line of input. It uses only what every release has."""
+    """Answers the next batch for each line of input. It runs on earlier releases too."""
     import torch
     from random_models import random_model, random_tokenizer
 
@@ -35,7 +36,12 @@ def serve(data: str, count: int) -> None:
             return found
 
     model, tokenizer = random_model("tiny"), random_tokenizer("tiny")
-    sampler, watched = (Sampler(build_config({}), model, tokenizer) for _ in range(2))
+    settings = build_config({})
+    with suppress(ImportError):  # release 0.1.0's sampler takes all the settings
+        from inside_ray.tasks.settings import sampler_settings
+
+        settings = sampler_settings(settings)
+    sampler, watched = (Sampler(settings, model, tokenizer) for _ in range(2))
     lines = Path(data).read_text("utf-8").splitlines()
     rows = [QARow(question=json.loads(line)["question"], layout="nq") for line in lines]
     for at, _ in enumerate(sys.stdin):

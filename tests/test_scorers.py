@@ -27,7 +27,7 @@ def store(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def detector(llama_folder):
-    return Detector(llama_folder, settings={"sampling.k": 3})
+    return Detector(llama_folder, settings={"sampling.k": 3, "detectors": ["sequence_nll", "eigenscore"]})
 
 
 @mlflow.trace(span_type="RETRIEVER")

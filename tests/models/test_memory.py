@@ -18,6 +18,7 @@ from inside_ray.models.memory import Load, needs_on_cpu, needs_on_gpus
 from inside_ray.models.packing import PackedLinear, packed
 from inside_ray.models.shape import empty_model, shape_of, token_bytes
 from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.settings import sampler_settings
 from tests import tiny
 from tests.tiny import read, settings
 
@@ -160,7 +161,7 @@ def test_the_planned_weights_are_the_loaded_ones(llama_folder, quantization):
 
 
 def embeddings(config, model, tokenizer):
-    sampler = Sampler(config, model, tokenizer)
+    sampler = Sampler(sampler_settings(config), model, tokenizer)
     assert sampler.note is None
     found = [one.generation for one in sampler.answer(ROWS)]
     return np.array([[c.embeddings["last:2"] for c in (one.answer, *one.samples, *one.clipped)] for one in found])

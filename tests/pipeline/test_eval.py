@@ -17,6 +17,7 @@ from inside_ray.detectors.spectral import eigenscore
 from inside_ray.runs.tracking import metric_name, open_client
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.settings import sampler_settings
 from tests.conftest import Home
 from tests.tiny import CASES, causal_model, rows_of, settings, stored_config, summariser_of, tokenizer
 
@@ -25,7 +26,7 @@ SHORT = ("sampling.max_new_tokens=5", "sampling.k=4", "scoring.resamples=50")
 
 
 def library(config):
-    return Sampler(config, causal_model(), tokenizer())
+    return Sampler(sampler_settings(config), causal_model(), tokenizer())
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +138,7 @@ def test_two_runs_land_in_one_experiment_with_the_metrics_of_their_summaries(hom
     )
     lines = {line.split()[0]: line.split()[1:] for line in shown.splitlines() if line.strip()}
     assert lines["sampling.k"] == ["4", "3"]
-    assert lines["quiz/exact/auroc/eigenscore"][::3] == [
+    assert lines["quiz/exact/auroc/eigenscore"] == [  # so few rows get no interval
         f"{runs[name].data.metrics['quiz/exact/auroc/eigenscore']:.3f}" for name in ("first", "again")
     ]
 

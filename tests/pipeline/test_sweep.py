@@ -17,6 +17,7 @@ from inside_ray.detectors.spectral import eigenscore
 from inside_ray.pipeline.sweep import _pass_name, _sampling_key, _shared_pass
 from inside_ray.runs.tracking import open_client
 from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.settings import sampler_settings
 from tests import tiny
 from tests.data.test_sets import HUB
 
@@ -49,7 +50,8 @@ def test_18_points_cost_the_tokens_of_the_largest_and_score_as_runs_of_their_own
     for point in swept[1]["points"][:18]:
         config = build_config(read_settings(home.path / "grid" / point["folder"] / "config.yaml"))
         assert (str(config.embedding.layer), str(config.sampling.k)) == tuple(point["values"].values())[:2]
-        sampler, name = Sampler(config, tiny.causal_model(), tiny.tokenizer()), f"last:{config.embedding.layer}"
+        sampler = Sampler(sampler_settings(config), tiny.causal_model(), tiny.tokenizer())
+        name = f"last:{config.embedding.layer}"
         expected = [
             eigenscore([sample.embeddings[name] for sample in one.generation.samples], config.eigenscore.alpha)
             for one in sampler.answer(tiny.rows_of(config))
@@ -128,5 +130,6 @@ def test_the_papers_experiment_runs_with_tiny_models_and_rows(home, llama_folder
 
 def test_a_shared_pass_keeps_the_folder_that_the_first_release_gave_it():
     """If a new setting fails this, add it to `_LATER_SETTINGS`: a sweep of that release could not resume."""
-    names = [_pass_name(_shared_pass([tiny.settings(**values)])) for values in ({}, {"prompt__date": "2031-02-03"})]
+    begun = [tiny.settings(tagger__name="surprise", **values) for values in ({}, {"prompt__date": "2031-02-03"})]
+    names = [_pass_name(_shared_pass([config])) for config in begun]
     assert names[0] == "abe1d62a1450" != names[1]

@@ -14,6 +14,7 @@ from inside_ray.sampling.endings import find_stop
 from inside_ray.sampling.request import Request, Walk
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.sampling.walkers import Rules, Walkers
+from inside_ray.tasks.settings import sampler_settings
 from tests.tiny import causal_model, settings, tokenizer
 
 PIECES = ["a", "▁Paris", ".\n", "\n", "Q", ":", "▁", "▁Here", "**", "<0xC3>", "<0xA9>", "<unk>", "</s>"]
@@ -37,7 +38,7 @@ def written(tokens, stop, chat=False):
     walkers, only = Walkers(Rules(settings(), WORDS, frozenset([END]), []), [request]), np.arange(1)
     while not walkers.done(only)[0]:
         walkers.advance(only, only, torch.eye(len(PIECES))[[tokens[walkers.steps[0]]]])
-    return walkers.results([], [])[0].completions[0]
+    return walkers.results([], [], {})[0].completions[0]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_stops_and_token_ends_are_those_of_decoding_after_every_token(tokens, st
 
 
 def test_only_a_chat_may_open_with_a_lead_in():
-    sampler = Sampler(settings(), causal_model(), tokenizer())
+    sampler = Sampler(sampler_settings(settings()), causal_model(), tokenizer())
     assert [sampler.request(QARow(question="Who?", layout=own)).chat for own in ("own", "nq")] == [True, False]
 
 

@@ -15,6 +15,7 @@ from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.request import Bounds, Request, Walk
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.sampling.tree import TreeEngine
+from inside_ray.tasks.settings import sampler_settings
 from tests.sampling.test_engines import PROMPTS, WALKS, assert_same, run
 from tests.tiny import causal_model, multimodal_model, saved, settings, tokenizer, varied_model
 
@@ -81,7 +82,7 @@ def test_a_window_that_no_layer_owns_up_to_is_refused():
 @pytest.mark.parametrize("kind", ["mistral3", "gemma3"])
 def test_a_multimodal_checkpoint_gives_its_text_model(kind, tmp_path):
     whole, row = multimodal_model(kind), QARow(question="Who?", layout="coqa", context=PROMPTS[0])
-    config = settings(model__name=saved(whole, tmp_path), sampling__k=1, sampling__max_new_tokens=3)
+    config = sampler_settings(settings(model__name=saved(whole, tmp_path), sampling__k=1, sampling__max_new_tokens=3))
     for sampler in (Sampler.load(config), Sampler(config, whole, tokenizer())):
         assert isinstance(sampler.engine, TreeEngine)
         assert_as_a_plain_pass(whole, sampler.request(row).prompt, sampler.answer([row])[0].generation.answer)

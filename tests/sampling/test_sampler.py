@@ -8,11 +8,12 @@ from inside_ray.models.loading import choose_dtype
 from inside_ray.records import QARow, Unscored
 from inside_ray.sampling.clipping import MemoryBank, percentile_bounds, read_bounds, save_bounds
 from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.settings import sampler_settings
 from tests.tiny import causal_model, settings, tokenizer
 
 
 def sampler(**values):
-    return Sampler(settings(sampling__max_new_tokens=5, **values), causal_model(), tokenizer())
+    return Sampler(sampler_settings(settings(sampling__max_new_tokens=5, **values)), causal_model(), tokenizer())
 
 
 def test_an_empty_or_overlong_row_is_unscored_and_its_neighbours_live():

@@ -12,6 +12,7 @@ from inside_ray.data.prompts import Prompter
 from inside_ray.errors import InsideRayError
 from inside_ray.records import QARow
 from inside_ray.sampling.sampler import Sampler
+from inside_ray.tasks.settings import sampler_settings
 from tests.sampling.test_families import assert_as_a_plain_pass
 from tests.tiny import causal_model, settings, stored_config, tokenizer
 
@@ -37,7 +38,7 @@ def thinker(template, opening, closing, **values):
     model.resize_token_embeddings(len(own), mean_resizing=False)
     values |= {"sampling__temperature": 3}
     config = settings(sampling__k=3, sampling__max_new_tokens=4, prompt__examples=[], prompt__system="", **values)
-    sampler = Sampler(config, model, own)
+    sampler = Sampler(sampler_settings(config), model, own)
     last = len(sampler.request(ROW).prompt) - 1
     before, after = (own(text, add_special_tokens=False).input_ids for text in (opening, closing))
     script = dict(enumerate(before, last)) | dict(enumerate(after, last + len(before) + 2))

@@ -127,6 +127,6 @@ def test_a_summariser_is_trained_on_two_workers_and_summarises(home, bart_folder
     assert rows.unscored.dropna().tolist() == ["the dialogue is empty"]
     rows = rows[rows.unscored.isna()]
     expected = summariser_of(build_config(config)).write(rows.dialogue.tolist())
-    assert rows[["output", "well_formed"]].values.tolist() == [[one.output, one.well_formed] for one in expected]
+    assert rows[["output", "well_formed"]].values.tolist() == [[one.output, one.well_formed] for (one,) in expected]
     measured = {entry["metric"] for entry in home.summary(f"{kind}-wrote")["metrics"] if entry["value"] is not None}
     assert {"rouge1", "rouge2", "rougeL", "rougeLsum", "flagged_summaries", "well_formed"} <= measured
