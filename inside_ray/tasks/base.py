@@ -44,6 +44,7 @@ class Pool:
     share: float = 1  # of each worker's cores, where another stage has the rest
     shards: int = 1  # the processes of each worker, which divide its threads and GPUs
     has_room: bool = False  # whether its GPUs also hold the second models of the stage that follows
+    effort: float | None = None  # of the stage, beside the others', where `share` does not tell
 
     @property
     def most(self) -> int:

@@ -89,8 +89,8 @@ class MeteredExecutor:
         return getattr(self.executor, name)
 
     def stream(self, batches: Iterable[pa.Table], stages: Sequence[tuple[Stage, Pool]]) -> Iterator[pa.Table]:
-        """A stage's share of the work is taken to be its share of the workers' cores."""
-        weights = [max(pool.share, LEAST_WEIGHT) for _, pool in stages]
+        """A stage's share of the work is taken to be its share of the workers' cores, unless its pool says."""
+        weights = [pool.effort or max(pool.share, LEAST_WEIGHT) for _, pool in stages]
         with self.new_tally() as tally, self.meter.following(tally):
             metered: list[tuple[Any, Pool]] = [
                 (_MeteredStage(stage, tally, weight / sum(weights)), pool)

@@ -14,6 +14,7 @@ from inside_ray.pipeline import evaluate
 from inside_ray.progress import listening, report
 from inside_ray.records import QARow
 from inside_ray.runs.tracking import open_client
+from inside_ray.tasks.answers.stages import scoring_pool
 from inside_ray.tasks.base import Pool
 from inside_ray.tasks.batches import batches_of
 from inside_ray.tasks.commands import prepare_eval
@@ -49,6 +50,23 @@ def test_the_progress_moves_while_a_batch_is_still_at_work():
     executor = MeteredExecutor(LocalExecutor(), meter, lambda: nullcontext(LocalTally()))
     list(executor.stream(batches_of([QARow(question="Who?")] * 4, 4, 4, 1), [(Slow(), Pool(1, 1, 0))]))
     assert ("answering", pytest.approx(12, abs=0.01)) in seen
+
+
+def test_given_samples_count_for_little_until_a_second_model_has_scored_them():
+    tally, samplers, before_scoring = LocalTally(), Pool(1, 1, 0), []
+
+    class Passing:
+        def load(self, locate):
+            return lambda batch: (before_scoring.append(tally.read()), batch)[-1]
+
+    class Unwatched:
+        def update(self, activity, done, total):
+            pass
+
+    stages = [(Passing(), samplers), (Passing(), scoring_pool(samplers, has_models=True, samplers_idle=True))]
+    executor = MeteredExecutor(LocalExecutor(), Meter(Unwatched()), lambda: nullcontext(tally))
+    list(executor.stream(batches_of([QARow(question="Who?")] * 4, 4, 4, 1), stages))
+    assert before_scoring[1] < 0.1 and tally.read() == pytest.approx(4, abs=0.01)
 
 
 def test_the_rate_and_the_time_left_leave_out_the_loading():

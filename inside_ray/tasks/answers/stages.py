@@ -11,7 +11,7 @@ from inside_ray.backends import Backend, BackendPart
 from inside_ray.components import Locate, Needs
 from inside_ray.detectors.scorer import Scorer, ScorerPart
 from inside_ray.plugins import FAILED
-from inside_ray.progress import reported
+from inside_ray.progress import portion, report
 from inside_ray.records import Generation, QARow, Unscored
 from inside_ray.runs.tables import Values, rows_of, table_of
 from inside_ray.sampling.request import Answered, Bounds
@@ -20,6 +20,8 @@ from inside_ray.tasks.answers.costs import DETECTOR_SECONDS, SENTENCE_SECONDS, s
 from inside_ray.tasks.answers.table import answers_schema, question_values, score_values
 from inside_ray.tasks.base import Bank, Pool, Process
 from inside_ray.tasks.batches import beside, on_open_rows, with_extras
+
+EFFORT_BESIDE_IDLE_SAMPLERS = 100
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,11 @@ class ScoringStage:
 
     def _process(self, scorer: Scorer, batch: pa.Table) -> pa.Table:
         before, generations = _seconds(scorer), signals.generations_of(batch)
-        values = list(map(partial(self._values, scorer), reported(rows_of(batch, QARow)), generations))
+        values = []
+        for at, (row, generation) in enumerate(zip(rows_of(batch, QARow), generations, strict=True)):
+            with portion(at / len(batch), (at + 1) / len(batch)):  # a tagger among the detectors reports too
+                values.append(self._values(scorer, row, generation))
+                report(1)
         costs = {name: seconds - before[name] for name, seconds in _seconds(scorer).items()}
         costs["sample_tokens"] = sum(sample_tokens(one) for one in generations if isinstance(one, Generation))
         failed = any(FAILED in reason for row in values for reason in row["reasons"])
@@ -106,6 +112,7 @@ def scoring_pool(samplers: Pool, *, has_models: bool = False, samplers_idle: boo
     if has_models or samplers.gpus:
         gpus = samplers.gpus if samplers.has_room else 0
         threads = samplers.threads if has_models and (samplers.gpus or samplers_idle) else 1  # else the cores are busy
-        return Pool(samplers.workers, threads, gpus, samplers.more, share=0)
+        effort = (EFFORT_BESIDE_IDLE_SAMPLERS if samplers_idle else 1) if has_models else None
+        return Pool(samplers.workers, threads, gpus, samplers.more, share=0, effort=effort)
     workers = 1 + samplers.workers // 4
     return Pool(workers, threads=1, gpus=0, more=1 + samplers.most // 4 - workers, share=0)
