@@ -90,8 +90,15 @@ def test_near_marks_are_one_span_and_a_faint_far_one_is_none():
         ("She took it", range(1, 2), 2, "N"),
         ("She lives in Rome", range(3, 4), 2, "C"),
         ("It opened in 1975", range(3, 4), 0, "C"),
+        ("It opens at noon", range(3, 4), 3, "C"),
     ],
 )
 def test_a_kind_goes_only_on_words_that_can_be_of_it(sentence, span, favoured, tag):
     scores = np.tile(np.array([0, 0, 0, 0.5]) + np.eye(4)[favoured], (4, 1))
     assert kind_of(sentence.split(), span, scores, {"mara"}) == tag
+
+
+@pytest.mark.parametrize(("words", "speakers", "tag"), [(2, {"mara"}, "W"), (3, {"mara"}, "N"), (2, set(), "N")])
+def test_a_short_span_with_one_of_the_speakers_is_a_wrong_person(words, speakers, tag):
+    scores = np.tile(np.eye(4)[3], (4, 1))
+    assert kind_of(["Mara", "took", "cars", "home"], range(words), scores, {"mara"}, speakers) == tag

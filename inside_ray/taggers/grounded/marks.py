@@ -11,6 +11,8 @@ from inside_ray.text.people import PERSON_NOUNS, PRONOUNS, TIME_WORDS
 GAP_WORDS = 2  # marks this near are one error
 PEAK_SHARE = 0.8  # a second span must reach this share of the first one's probability
 NAMED_WORDS = 4  # a longer span is a clause, and no person, thing or circumstance
+PERSON_WORDS = 2  # a span this short that holds one of a dialogue's people is about that person
+_CLOCK = frozenset("pm noon midday midnight".split())
 _PLACING = frozenset("at in on to from near until by before after since during".split())
 _DETERMINERS = frozenset("the a an some his her their my your our its of".split())
 _CLAUSE_WORDS = frozenset("not no never t is are was were will has have had can because and but".split())
@@ -24,12 +26,16 @@ def spans_in(chances: Floats, word_share: float) -> Iterator[range]:
             yield range(run[0], run[-1] + 1)
 
 
-def kind_of(words: Sequence[str], span: range, scores_of_kinds: Floats, names: Set[str]) -> Tag:
-    """The likeliest kind that these words can be. `names` are the source's proper names, in lower case."""
+def kind_of(
+    words: Sequence[str], span: range, scores_of_kinds: Floats, names: Set[str], speakers: Set[str] = frozenset()
+) -> Tag:
+    """The likeliest kind that these words can be. The source's proper `names` and `speakers` are in lower case."""
     own = [words[at].lower() for at in span]
+    if speakers and len(own) <= PERSON_WORDS and {*own} & (PRONOUNS | speakers):
+        return Tag.W  # the source has this person, and so in another role
     before = words[span.start - 1].lower() if span.start else ""
     content = [word for word in own if word not in FUNCTION_WORDS]
-    if content and all(word in TIME_WORDS or word[0].isdigit() or word == "pm" for word in content):
+    if content and all(word in TIME_WORDS or word[0].isdigit() or word in _CLOCK for word in content):
         return Tag.C
     if len(own) > NAMED_WORDS or _CLAUSE_WORDS & set(own):
         return Tag.N

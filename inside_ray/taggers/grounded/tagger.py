@@ -21,7 +21,7 @@ from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
 from inside_ray.taggers.readers.claims import ClaimReader
 from inside_ray.text.claims import claim_text, claims_of, without_asides
 from inside_ray.text.overlap import SourceIndex, index_of
-from inside_ray.text.people import proper_names
+from inside_ray.text.people import proper_names, speaker_words
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.statements import is_record
 from inside_ray.text.words import find_words, overlapping
@@ -74,6 +74,7 @@ def judgement_of(row: SummaryRow, predicted: Mapping[str, Predicted], marking: M
     """`predicted` has each sentence that makes a claim. Other sentences, and asides, are never wrong."""
     words = find_words(row.summary)
     wrong, marked, tags = np.zeros(len(words)), np.zeros(len(words), bool), [Tag.N] * len(words)
+    speakers = speaker_words(row.dialogue) if index_of(row.passages).is_dialogue else set()
     sentences = []
     for start, end in trimmed_sentences(row.summary):
         if (found := predicted.get(row.summary[start:end])) is None:
@@ -86,7 +87,7 @@ def judgement_of(row: SummaryRow, predicted: Mapping[str, Predicted], marking: M
         for span in (
             spans_in(found.words, marking.word_share(found.contradicted)) if found.wrong >= marking.cutoff else ()
         ):
-            kind = kind_of([word.text for word in own], span, found.kinds, proper_names(row.dialogue))
+            kind = kind_of([word.text for word in own], span, found.kinds, proper_names(row.dialogue), speakers)
             for place in places[span]:
                 marked[place], tags[place] = True, kind
     kinds = np.array([[tag is kind for kind in ERROR_TAGS] for tag in tags], float)
