@@ -102,3 +102,10 @@ def test_a_kind_goes_only_on_words_that_can_be_of_it(sentence, span, favoured, t
 def test_a_short_span_with_one_of_the_speakers_is_a_wrong_person(words, speakers, tag):
     scores = np.tile(np.eye(4)[3], (4, 1))
     assert kind_of(["Mara", "took", "cars", "home"], range(words), scores, {"mara"}, speakers) == tag
+
+
+@pytest.mark.parametrize(("span", "tag"), [("her laptop", "OB"), ("her sister", "W"), ("her", "W"), ("to her", "W")])
+def test_a_thing_is_no_person_for_having_an_owner(span, tag):
+    words = ["Lent", *span.split()]
+    scores = np.tile([0.5, 0.3, 0.1, 0.1], (len(words), 1))
+    assert kind_of(words, range(1, len(words)), scores, {"mara"}, {"mara"}) == tag

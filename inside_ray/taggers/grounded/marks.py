@@ -31,7 +31,8 @@ def kind_of(
 ) -> Tag:
     """The likeliest kind that these words can be. The source's proper `names` and `speakers` are in lower case."""
     own = [words[at].lower() for at in span]
-    if speakers and len(own) <= PERSON_WORDS and {*own} & (PRONOUNS | speakers):
+    about = (set(own[:-1]) - _DETERMINERS) | {own[-1]}  # "her laptop" is about the laptop
+    if speakers and len(own) <= PERSON_WORDS and about & (PRONOUNS | speakers):
         return Tag.W  # the source has this person, and so in another role
     before = words[span.start - 1].lower() if span.start else ""
     content = [word for word in own if word not in FUNCTION_WORDS]
@@ -44,7 +45,7 @@ def kind_of(
     noun = named or (bool(content) and bool(_DETERMINERS & {before, own[0]}))
     placed = bool(_PLACING & {before, own[0]})
     possible = {
-        Tag.W: bool({*own} & (PRONOUNS | PERSON_NOUNS)) or (named and before not in ("in", "at", "on", "the", "a")),
+        Tag.W: bool(about & (PRONOUNS | PERSON_NOUNS)) or (named and before not in ("in", "at", "on", "the", "a")),
         Tag.OB: noun,
         Tag.C: (placed and noun) or any(word in TIME_WORDS or word[0].isdigit() for word in own),
         Tag.N: True,
