@@ -70,7 +70,7 @@ def test_second_models_share_the_gpus_where_there_is_room_and_the_cache_makes_wa
     helped = {"rules": "similarity", "scoring__similarity_model": encoder_folder}
     alone, *_ = placed(tmp_path, {"CPU": 32, "GPU": 8})
     own, pool, _, notes = placed(tmp_path, {"CPU": 32, "GPU": 8}, **helped)
-    assert scoring_pool(pool, has_models=True) == Pool(4, threads=8, gpus=2, share=0) and not notes
+    assert scoring_pool(pool, has_models=True) == Pool(4, threads=8, gpus=2, share=0, effort=1) and not notes
     assert own.sampling.cache_gb < alone.sampling.cache_gb
     _, pool, _, (note,) = placed(tmp_path, {"CPU": 32, "GPU": 8}, gpu_gb=74, **helped)
     assert (pool.gpus, scoring_pool(pool, has_models=True).gpus) == (2, 0) and "run on CPUs" in note
