@@ -22,6 +22,8 @@ CHOOSING_BYTES = 2  # for each logit on a GPU: float32 copies of an eighth of th
 SECOND_MODEL_ACTIVATIONS_GB = 0.5
 TOKENS_OF_A_ROW = 1500  # a long prompt, and all its answers at their limit
 MOST_GPUS = 16  # in one node
+# Unpacked weights leave holes that glibc keeps, but for blocks above this size. Their count is SmolLM2-1.7B's in NF4.
+LARGEST_HOLE_BYTES, HOLES = 2**25, 12
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,9 @@ def needs_on_cpu(shape: Shape, model: Model, load: Load) -> MemoryPlan:
     # The LM head is packed, unless it is sharded, so one that shares the embeddings' weights is a second copy.
     copies = (shards == 1 and getattr(text, "tie_word_embeddings", False)) + (load.clipping and size == 4)
     logits = _logit_copies(shape, shards, load) * text.vocab_size * size
-    activations = STEP_TOKENS["cpu"] * (_block_bytes(shape, size, shards) + logits) + _unpacked(shape, model, size)
+    unpacked = _unpacked(shape, model, size)
+    holes = HOLES * min(unpacked, LARGEST_HOLE_BYTES)
+    activations = STEP_TOKENS["cpu"] * (_block_bytes(shape, size, shards) + logits) + unpacked + holes
     weights, cache = shape.weight_bytes(model.quantization, size), load.cache_gb or LEAST_CACHE_GB
     return MemoryPlan(weights / GB, cache, activations / GB, RUNTIME_GB["cpu"] + copies * head / GB, shards=shards)
 
