@@ -15,6 +15,7 @@ from transformers import AutoModelForSeq2SeqLM
 from inside_ray.config.schema import Model
 from inside_ray.metrics.logistic import Logistic
 from inside_ray.models.loading import load
+from inside_ray.progress import reported
 from inside_ray.records import ERROR_TAGS, Floats, SummaryRow, Unscored
 from inside_ray.taggers.calibration import Calibration
 from inside_ray.taggers.judgement import Cutoffs, Judgement, by_source
@@ -55,7 +56,7 @@ class SurpriseTagger:
     def signals(self, rows: Sequence[SummaryRow]) -> list[Floats | Unscored]:
         """For each row, [words, SIGNALS]."""
         found: dict[int, list[Floats]] = {}
-        for source, indices in by_source([row.dialogue for row in rows]).items():
+        for source, indices in reported(by_source([row.dialogue for row in rows]).items()):
             chunks = [
                 (i, text) for i in indices if self._can_read(rows[i].summary) for text in _chunks(rows[i].summary)
             ]

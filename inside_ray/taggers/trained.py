@@ -9,6 +9,7 @@ from transformers import AutoModelForTokenClassification
 from inside_ray.config.schema import Model
 from inside_ray.models.hub import describe_model
 from inside_ray.models.loading import load
+from inside_ray.progress import reported
 from inside_ray.records import SummaryRow, Unscored
 from inside_ray.taggers.calibration import Calibration, StoredCalibration
 from inside_ray.taggers.judgement import Judgement, by_source
@@ -43,7 +44,7 @@ class TrainedTagger:
         results: list[Judgement | Unscored] = [Unscored("the row has no reference summary")] * len(rows)
         usable = [index for index, row in enumerate(rows) if row.reference or not self._use_reference]
         sources = [with_reference(rows[i].dialogue, rows[i].reference if self._use_reference else None) for i in usable]
-        for source, members in by_source(sources).items():
+        for source, members in reported(by_source(sources).items()):
             indices = [usable[member] for member in members]
             outputs = self._reader.logits(source, [rows[index].summary for index in indices])
             for index, logits in zip(indices, outputs, strict=True):
