@@ -3,11 +3,12 @@
 PyTorch reorders a weight in every product, which costs most where a pass has few tokens.
 """
 
-import ctypes
 import platform
 from typing import Any
 
 import torch
+
+from inside_ray.models.heap import return_freed_memory
 
 TYPICAL_ROWS = 256
 
@@ -36,12 +37,6 @@ def _has_kernels(dtype: torch.dtype) -> bool:
         return False
 
 
-def _return_freed_memory() -> None:
-    """glibc keeps the hole that a weight leaves, and cannot fit the next one in it: up to the model's size again."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def packed(model: Any) -> Any:
     """For inference alone, on a model that nothing else uses. Other architectures, and adapters, read weights.
 
@@ -61,4 +56,4 @@ def pack_layers(module: torch.nn.Module) -> None:
         # By name: a list of the layers would keep every weight twice.
         for name in [name for name, inner in module.named_modules() if type(inner) is torch.nn.Linear]:
             module.set_submodule(name, PackedLinear(module.get_submodule(name)))
-            _return_freed_memory()
+            return_freed_memory()  # the holes would add up to the model's size again

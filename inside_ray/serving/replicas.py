@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from ray.serve.exceptions import RayServeException
 from inside_ray.actors.driver_files import DriverFiles
 from inside_ray.actors.stage import KERNEL_CACHES
 from inside_ray.errors import InsideRayError
+from inside_ray.models.heap import return_freed_memory
 from inside_ray.pipeline.resources import reserved_cpus
 from inside_ray.serving.batcher import Batcher
 from inside_ray.serving.messages import Failure, Reply, Row
@@ -24,6 +26,7 @@ from inside_ray.serving.models import Models, ModelsPart
 from inside_ray.tasks.base import Pool
 
 BUSY_REQUESTS = 4  # for each replica: with more than these under way, another is added
+TRIM_SECONDS = 5  # batches of many shapes leave holes in the heap, which would grow by 12 KB a request
 _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 
 
@@ -31,11 +34,17 @@ class Replica:
     def __init__(self, part: ModelsPart, files: DriverFiles, threads: int, batch_rows: int) -> None:
         os.environ.update(KERNEL_CACHES | os.environ)
         thread = ThreadPoolExecutor(1)  # PyTorch's number of threads holds for the thread that sets it
-        models = thread.submit(_load, part, files, threads).result()
-        self._batcher = Batcher(models.replies, batch_rows, thread)
+        self._models = thread.submit(_load, part, files, threads).result()
+        self._batcher, self._trimmed = Batcher(self._replies, batch_rows, thread), time.monotonic()
 
     async def __call__(self, rows: Sequence[Row]) -> Reply:
         return await self._batcher.submit(rows)
+
+    def _replies(self, requests: Sequence[Sequence[Row]]) -> list[Reply]:
+        if time.monotonic() > self._trimmed + TRIM_SECONDS:
+            return_freed_memory()
+            self._trimmed = time.monotonic()
+        return self._models.replies(requests)
 
 
 def _load(part: ModelsPart, files: DriverFiles, threads: int) -> Models:

@@ -6,6 +6,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from inside_ray.errors import InsideRayError
+from inside_ray.progress import listening
 from inside_ray.records import SummaryRow, Tag, Unscored
 from inside_ray.taggers import surprise
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide, judge_rows
@@ -152,5 +153,8 @@ def test_surprise_takes_support_from_the_last_window(surprise_tagger, monkeypatc
         SummaryRow(dialogue=f"{filler}Bob: I bought a {thing}.", summary="Bob bought a canoe.")
         for thing in ("canoe", "lamp")
     ]
-    supported, unsupported = surprise_tagger.judge(rows)
+    shares = []
+    with listening(shares.append):
+        supported, unsupported = surprise_tagger.judge(rows)
+    assert shares == [0.5, 1]
     assert supported.wrong[-1] < surprise_tagger.cutoffs.word < unsupported.wrong[-1]
