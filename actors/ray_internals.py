@@ -5,9 +5,11 @@ Each is imported where it is used. Those that only save time or work turn themse
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 _SPACE = b"inside-ray"
+_LOOPBACK, _MAPPED_LOOPBACK = "127.0.0.1:", "[::ffff:127.0.0.1]:"
 
 
 def stored_count(key: str) -> int:
@@ -85,7 +87,20 @@ def last_started_address() -> str | None:
     """Of the last `ray start` on this machine. `ray.init("auto")` would try a dead one for many minutes."""
     from ray._private.utils import read_ray_address
 
-    return read_ray_address()
+    address = read_ray_address()
+    return address and address.replace(_MAPPED_LOOPBACK, _LOOPBACK)
+
+
+def advertise_loopback() -> None:
+    """Respells the recorded address of a loopback head.
+
+    For 127.0.0.1, `ray job submit` would put the machine's outward address, on which that head does not listen.
+    """
+    from ray._common.utils import get_ray_address_file
+    from ray._private.utils import read_ray_address
+
+    if (address := read_ray_address() or "").startswith(_LOOPBACK):
+        Path(get_ray_address_file(None)).write_text(address.replace(_LOOPBACK, _MAPPED_LOOPBACK))
 
 
 @contextmanager

@@ -4,8 +4,10 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+from inside_ray.actors.ray_internals import advertise_loopback
 from inside_ray.pipeline.privacy import private_environment
 
 
@@ -32,7 +34,10 @@ def main(options: list[str]) -> int:
         head = subprocess.Popen(command, env=variables)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: head.terminate())
-        return head.wait()
+        while head.poll() is None:
+            advertise_loopback()  # Ray gives no sign of having recorded it
+            time.sleep(0.2)
+        return head.returncode
 
 
 if __name__ == "__main__":

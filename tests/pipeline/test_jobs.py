@@ -26,18 +26,18 @@ def head(tmp_path_factory):
     checkout = tmp_path_factory.mktemp("checkout")
     for name in ("inside_ray", "actors", "jobs"):
         shutil.copytree(ROOT / name, checkout / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
-    dashboard = free_port()
-    ports = [f"--port={free_port()}", f"--dashboard-port={dashboard}", f"--dashboard-agent-listen-port={free_port()}"]
+    ports = [f"--{name}={free_port()}" for name in ("port", "dashboard-port", "dashboard-agent-listen-port")]
     with tempfile.TemporaryDirectory(prefix="ray") as scratch:  # short: it holds sockets
         variables = os.environ | {"RAY_TMPDIR": scratch, "RAY_AUTH_TOKEN": secrets.token_hex(16)}
-        del variables["RAY_ADDRESS"]
+        for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
+            variables.pop(name, None)  # as in a user's terminal, the client must find the head by itself
         command = [sys.executable, "-m", "inside_ray.pipeline.head", *ports, f"--ray-client-server-port={free_port()}"]
         with subprocess.Popen(command, cwd=checkout, env=variables) as process:
             try:
                 while not Path(scratch, "ray", "ray_current_cluster").exists():
                     assert process.poll() is None
                     time.sleep(0.2)
-                yield checkout, variables | {"RAY_ADDRESS": f"http://127.0.0.1:{dashboard}"}
+                yield checkout, variables
             finally:
                 family = psutil.Process(process.pid).children(recursive=True)
                 process.terminate()
