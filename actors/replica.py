@@ -4,8 +4,10 @@ Ray Data knows only this actor, which reserves nothing and lives beside the driv
 after another, and takes a second batch meanwhile, so that the model does not wait for the scorers.
 """
 
+import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import pyarrow as pa
@@ -13,8 +15,27 @@ import ray
 
 from inside_ray.actors.crew import Crew
 from inside_ray.actors.driver_files import DriverFiles
+from inside_ray.actors.ray_internals import forget_counts, store_count, stored_count
 from inside_ray.actors.stage import StageActor, WorkerDied
 from inside_ray.tasks.base import Pool, Stage
+
+
+@contextmanager
+def replicas_wanted(stream: str) -> Iterator[None]:
+    """Frees the replicas' nodes at its end. Ray Data leaves its actors to the garbage collector.
+
+    It never ends one that is still waiting for its node, so that one looks here.
+    """
+    store_count(f"wanted/{stream}", 1)
+    try:
+        yield
+    finally:
+        if ray.is_initialized():  # a job that fails leaves its stream open until after Ray has ended
+            forget_counts(f"wanted/{stream}")
+            for group in ray.util.placement_group_table().values():
+                if group["name"].startswith(stream) and group["state"] == "CREATED":
+                    with suppress(ValueError):  # it has ended meanwhile
+                        ray.util.remove_placement_group(ray.util.get_placement_group(group["name"]))
 
 
 class ReplicaActor:
@@ -22,8 +43,11 @@ class ReplicaActor:
         self, stages: Sequence[tuple[Stage, Pool]], bundle: dict[str, float], stream: str, files: DriverFiles
     ) -> None:
         """Waits for its node here, so that Ray Data gives it no batch before it can work. The group ends with it."""
-        group = ray.util.placement_group([bundle])
-        ray.get(group.ready())
+        group = ray.util.placement_group([bundle], name=f"{stream}-{secrets.token_hex(4)}")
+        while not group.wait(timeout_seconds=1):
+            if not stored_count(f"wanted/{stream}"):
+                ray.util.remove_placement_group(group)
+                return
         first = Crew(*stages[0], group, files.locate)
         crews = [first, *(Crew(stage, pool, group, files.locate, first) for stage, pool in stages[1:])]
         self._steps = [_Step(crew, stream, files) for crew in crews]

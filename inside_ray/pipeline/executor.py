@@ -15,7 +15,7 @@ import ray.data
 from inside_ray.actors.bank import SharedBank
 from inside_ray.actors.driver_files import DriverFiles
 from inside_ray.actors.ray_internals import autoscales, forget_counts, limit_unsaved_batches
-from inside_ray.actors.replica import ReplicaActor
+from inside_ray.actors.replica import ReplicaActor, replicas_wanted
 from inside_ray.actors.stage import actor_for
 from inside_ray.config.schema import Clipping, Model
 from inside_ray.pipeline.resources import Scale, bundle_of, finds_gpu, pool_for, reserved_cpus
@@ -43,7 +43,7 @@ class RayExecutor:
     def stream(self, batches: Iterable[pa.Table], stages: Sequence[tuple[Stage, Pool]]) -> Iterator[pa.Table]:
         """The driver alone writes what comes back, so workers need no disk in common with it."""
         name, first = secrets.token_hex(8), stages[0][1]
-        with ray.data.DataContext.current(_context()):
+        with ray.data.DataContext.current(_context()), replicas_wanted(name):
             # Blocks that are ready made: a read task beside the pools hangs on two CPUs.
             blocks = [ray.put(batch) for batch in batches]
             dataset = ray.data.from_arrow_refs(blocks)

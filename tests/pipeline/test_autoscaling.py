@@ -31,13 +31,15 @@ def home(tmp_path_factory):
 
 
 def started():
-    return Counter(node["Labels"].get("ray.io/node-group") for node in ray.nodes() if node["Alive"])
+    """By their resources: the fake provider's nodes all carry the head's label."""
+    workers = [node["Resources"] for node in ray.nodes() if "node:__internal_head__" not in node["Resources"]]
+    return Counter("gpu" if "GPU" in resources else "cpu" for resources in workers)
 
 
 def test_gpus_that_no_kind_of_node_has_are_an_error_and_start_nothing(home, capfd):
     assert home.run("eval", "--model", "70b", "--limit", 1, "model.gpus=4") == 2
     assert "model.gpus=4, but the Ray cluster has no GPU, and can start no node" in capfd.readouterr().err
-    assert started().total() == 1
+    assert not started()
 
 
 @pytest.fixture
@@ -60,6 +62,6 @@ def test_70b_starts_gpu_nodes_up_to_max_workers_with_scorers_on_their_gpus(home,
 def test_a_replica_whose_node_never_comes_holds_nothing_up_and_its_demand_ends_with_the_run(evaluate):
     assert evaluate("max_workers=4", "--out", "more") == 0
     deadline = time.monotonic() + 60
-    while {group["state"] for group in ray.util.placement_group_table().values()} != {"REMOVED"}:
-        assert time.monotonic() < deadline
+    while left := [group for group in ray.util.placement_group_table().values() if group["state"] != "REMOVED"]:
+        assert time.monotonic() < deadline, left
         time.sleep(0.2)
