@@ -44,7 +44,8 @@ def _needs_no_ray(work: Work, config: Config) -> bool:
     """A model goes to the user's cluster however small the job is: the GPUs may be there."""
     if not work.is_light or config.from_run:
         return work.is_light
-    return max(config.workers or 1, config.max_workers or 1) == 1 and not has_cluster()
+    counts = config.workers, config.max_workers, config.model.shards, config.model.gpus
+    return all((count or 1) == 1 for count in counts) and not has_cluster()
 
 
 @contextmanager

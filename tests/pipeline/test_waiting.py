@@ -79,7 +79,7 @@ def test_the_rate_and_the_time_left_leave_out_the_loading():
 @pytest.mark.parametrize(
     ("values", "cluster", "here"),
     [({"limit": 64}, False, True), ({"limit": 65}, False, False), ({"limit": 1}, True, False)]
-    + [({"limit": 1, "max_workers": 2}, False, False)],
+    + [({"limit": 1, key: 2}, False, False) for key in ("max_workers", "model__shards", "model__gpus")],
 )
 def test_only_a_small_job_on_one_machine_goes_without_ray(llama_folder, monkeypatch, values, cluster, here):
     monkeypatch.setattr(evaluate, "has_cluster", lambda: cluster)
