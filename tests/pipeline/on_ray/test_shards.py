@@ -18,7 +18,8 @@ def test_two_shards_give_one_process_its_clipped_scores_though_one_is_killed(hom
 
     def kill_a_shard():
         until(lambda: list(home.path.glob(f"{source}/two/answers/part-*")), lambda: True)
-        killed.extend(actors("SamplerActor"))
+        # Not the idle pool workers of earlier tests, which Ray Data leaves to the garbage collector.
+        killed.extend(one for one in actors("SamplerActor") if "MapWorker" not in one.name())
         killed[-1].kill()
 
     threading.Thread(target=kill_a_shard, daemon=True).start()
