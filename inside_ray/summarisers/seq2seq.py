@@ -14,8 +14,9 @@ from inside_ray.records import Tag, Unscored, Written
 from inside_ray.summarisers.modes import summary_request
 from inside_ray.taggers.calibration import CALIBRATION_FILE, StoredCalibration
 from inside_ray.taggers.judgement import decide
-from inside_ray.taggers.readers.base import by_word
+from inside_ray.taggers.readers.base import LABELS, by_word
 from inside_ray.taggers.readers.joint import JointBart
+from inside_ray.taggers.readers.word_probe import WordProbe
 from inside_ray.taggers.trained import judgement_of
 from inside_ray.text.inline import write_inline
 from inside_ray.text.words import WORD
@@ -30,6 +31,7 @@ class Seq2SeqSummariser:
         folder = Path(model.name)
         tags = describe_model(model).kind == "joint" and (folder / CALIBRATION_FILE).is_file()
         self._calibration = StoredCalibration.read(folder).without_reference if tags else None
+        self._probe = WordProbe.read(folder) if tags else None
         self._model, self._tokenizer = load(JointBart if tags else AutoModelForSeq2SeqLM, model)
         self._window = window_of(self._model.config)
         self._limit, self._candidates = most_tokens, settings.candidates
@@ -50,7 +52,9 @@ class Seq2SeqSummariser:
             batch = order[first : first + BATCH]
             outputs = iter(self._generate([sources[at] for at in batch]))
             for at in batch:
-                results[at] = [self._written(sources[at], next(outputs)) for _ in range(self._candidates)]
+                results[at] = [
+                    self._written(dialogues[at], sources[at], next(outputs)) for _ in range(self._candidates)
+                ]
         return results
 
     def _generate(self, sources: list[list[int]]) -> list[list[int]]:
@@ -71,7 +75,7 @@ class Seq2SeqSummariser:
     def _decode(self, tokens: list[int]) -> str:
         return self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
-    def _written(self, source: list[int], tokens: list[int]) -> Written:
+    def _written(self, dialogue: str, source: list[int], tokens: list[int]) -> Written:
         text, end = self._decode(tokens), self._tokenizer.eos_token_id
         written = Written(text, text, cut_off=tokens[-1] != end)
         if self._calibration is None:
@@ -80,8 +84,9 @@ class Seq2SeqSummariser:
         if WORD.search(text):
             # The chosen beam is followed once more, token for token, which gives the states that it had.
             tokens = [*tokens, end] if written.cut_off else tokens
-            (states,) = self._model.decode(self._model.encode(source), [tokens])
+            (followed,) = self._model.follow(self._model.encode(source), [tokens])
             ends = [len(self._decode(tokens[:count])) for count in range(len(tokens))]
-            logits = by_word(text, list(zip(ends, ends[1:], strict=False)), self._model.tag_logits(states))
+            rows = by_word(text, list(zip(ends, ends[1:], strict=False)), followed)
+            logits = self._probe.logits(dialogue, text, rows) if self._probe else rows[:, : len(LABELS)]
             tags, _ = decide(text, judgement_of(logits, self._calibration), self._calibration.cutoffs)
         return replace(written, output=write_inline(text, tags), well_formed=True, own_tags=tuple(tags))

@@ -13,9 +13,10 @@ from inside_ray.progress import reported
 from inside_ray.records import SummaryRow, Unscored
 from inside_ray.taggers.calibration import Calibration, StoredCalibration
 from inside_ray.taggers.judgement import Judgement, by_source
-from inside_ray.taggers.readers.base import error_odds
+from inside_ray.taggers.readers.base import Reader, error_odds
 from inside_ray.taggers.readers.encoder import PairEncoder
 from inside_ray.taggers.readers.joint import JointBart, JointReader
+from inside_ray.taggers.readers.word_probe import ProbedReader, WordProbe
 
 
 def with_reference(dialogue: str, reference: str | None) -> str:
@@ -34,7 +35,9 @@ class TrainedTagger:
         joint = describe_model(source).kind == "joint"
         model, tokenizer = load(JointBart if joint else AutoModelForTokenClassification, source)
         model.requires_grad_(False)
-        self._reader = (JointReader if joint else PairEncoder)(model, tokenizer)
+        self._reader: Reader = (JointReader if joint else PairEncoder)(model, tokenizer)
+        if joint and (probe := WordProbe.read(Path(source.name))):
+            self._reader = ProbedReader(model, tokenizer, probe)
         self._use_reference = use_reference
         self._calibration = stored.with_reference if use_reference else stored.without_reference
         self.cutoffs = self._calibration.cutoffs

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load
 from inside_ray.taggers.readers.joint import JointBart, JointReader
+from inside_ray.taggers.readers.word_probe import FeatureReader, ProbedReader, WordProbe
 from inside_ray.text.words import tidy
 from inside_ray.training.base import Training
 from inside_ray.training.examples import Case
@@ -18,6 +19,7 @@ from inside_ray.training.loop import Point
 from inside_ray.training.recipes import SixTagRecipe
 from inside_ray.training.settings import TrainingSettings
 from inside_ray.training.tag_head import TagTeacher
+from inside_ray.training.word_probe import fit_word_probe
 
 VALIDATION_SUMMARIES = 32
 Pair = tuple[list[int], list[list[int]]]  # a dialogue's tokens, and those of its summaries
@@ -43,6 +45,7 @@ class JointTraining(Training):
         sample = self._random().sample(self._tagged, min(500, len(self._tagged)))
         self._teacher = TagTeacher(JointReader(self.model, self._tokenizer), self._recipe, sample, held_out)
         self._teacher.reset(self.model.tag_head, settings.seed)
+        self._probe: WordProbe | None = None
         epoch = max(self._epoch_steps(self._written, self._batch), self._epoch_steps(self._tagged, self._tagged_batch))
         self._begin(self.model.tag_head, epoch)
 
@@ -50,6 +53,8 @@ class JointTraining(Training):
         """The control's tag head has learned nothing, so it gets no thresholds, and is no tagger."""
         self.model.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
+        if self._probe:
+            self._probe.save(folder)
         if self._settings.train.tag_weight:
             self._teacher.save_calibration(folder)
 
@@ -104,4 +109,16 @@ class JointTraining(Training):
         return {f"{name}_before": loss for name, loss in self._held_out_loss().items()}
 
     def _validate(self) -> Point:
-        return self._held_out_loss() | (self._teacher.figures() if self._settings.train.tag_weight else {})
+        settings = self._settings.train
+        if not settings.tag_weight:
+            return self._held_out_loss()
+        if self.loop.step == self.loop.steps and settings.tag_position == "reading":  # the probe sees each word
+            self._fit_probe()
+        return self._held_out_loss() | self._teacher.figures()
+
+    def _fit_probe(self) -> None:
+        cases = self._random("probe").sample(self._tagged, len(self._tagged))
+        self._probe, note = fit_word_probe(FeatureReader(self.model, self._tokenizer), cases)
+        self.notes.append(note)
+        if self._probe:
+            self._teacher.tag_with(ProbedReader(self.model, self._tokenizer, self._probe))

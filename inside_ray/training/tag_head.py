@@ -40,6 +40,10 @@ class TagTeacher:
         head.weight.normal_(std=0.005)
         head.bias.copy_(torch.tensor([self._counts[tag] + 0.1 for tag in LABELS]).log_().log_softmax(0))
 
+    def tag_with(self, reader: Reader) -> None:
+        """The finished model tags through this reader, so it is the one to measure and calibrate."""
+        self._reader, self._fitted = reader, None
+
     def loss(self, lesson: Lesson) -> torch.Tensor:
         self._fitted = None
         outputs = self._reader.logits(lesson.source, [example.text for example in lesson.examples])

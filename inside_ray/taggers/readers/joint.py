@@ -9,6 +9,8 @@ from transformers import BartForConditionalGeneration
 
 from inside_ray.taggers.readers.base import LABELS, Reader
 
+SURPRISES = 5  # the figures that `_surprises` gives for a token
+
 
 class JointBart(BartForConditionalGeneration):
     """It generates as any BART does. `config.tag_position` says which decoder state tags a token.
@@ -28,13 +30,32 @@ class JointBart(BartForConditionalGeneration):
 
     def decode(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]]) -> list[torch.Tensor]:
         """For each target, [tokens + 1, d]: state t emits token t, and state t + 1 reads it."""
+        states = self._decoded(encoded, targets).last_hidden_state
+        return [own[: len(target) + 1] for own, target in zip(states, targets, strict=True)]
+
+    def follow(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]]) -> list[torch.Tensor]:
+        """For each target, [tokens, 6 + SURPRISES + 2 d]: tag logits, surprise, and the states of two inner layers.
+
+        The last layer's states serve the next token, and say less about their own.
+        """
+        layers, rows = self._decoded(encoded, targets, output_hidden_states=True).hidden_states, []
+        for at, target in enumerate(targets):
+            middle, upper, last = (
+                layers[one][at, : len(target) + 1] for one in (self.config.decoder_layers // 2, -2, -1)
+            )
+            surprises = _surprises(self.token_logits(last), target)
+            rows.append(torch.cat([self.tag_logits(last), surprises, middle[1:], upper[1:]], 1))
+        return rows
+
+    def _decoded(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]], **options: bool) -> Any:
+        """The padding follows each target, so the causal mask hides it."""
         inputs = [torch.tensor([self.config.decoder_start_token_id, *target]) for target in targets]
-        states = self.model.decoder(
+        return self.model.decoder(
             input_ids=pad_sequence(inputs, True, self.config.pad_token_id).to(self.device),
             encoder_hidden_states=encoded.expand(len(targets), -1, -1),
             use_cache=False,
-        ).last_hidden_state  # the padding follows each target, so the causal mask hides it
-        return [own[: len(ids)] for own, ids in zip(states, inputs, strict=True)]
+            **options,
+        )
 
     def token_logits(self, states: torch.Tensor) -> torch.Tensor:
         """[tokens, vocabulary], from one target's states."""
@@ -43,6 +64,14 @@ class JointBart(BartForConditionalGeneration):
     def tag_logits(self, states: torch.Tensor) -> torch.Tensor:
         """[tokens, 6], from one target's states, in the order O, W, OB, C, N, M."""
         return self.tag_head(states[1:] if self.config.tag_position == "reading" else states[:-1])
+
+
+def _surprises(logits: torch.Tensor, tokens: Sequence[int]) -> torch.Tensor:
+    """[tokens, SURPRISES]: how likely each token was, how likely the likeliest, and the entropy."""
+    log_chances = logits.float().log_softmax(-1)
+    own, best = log_chances[range(len(tokens)), list(tokens)], log_chances.amax(-1)
+    entropy = torch.special.entr(log_chances.exp()).sum(-1)
+    return torch.stack([own.clamp(min=-12), own.exp(), best, best.exp(), entropy], 1)
 
 
 class JointReader(Reader):
@@ -56,6 +85,9 @@ class JointReader(Reader):
         model, start, end = self.model, self.model.config.bos_token_id, self.model.config.eos_token_id
         encoded, outputs = model.encode([start, *window, end]), []
         for at in range(0, len(chunks), 16):
-            states = model.decode(encoded, [[start, *chunk, end] for chunk in chunks[at : at + 16]])
-            outputs += [model.tag_logits(own)[1:] for own in states]
+            targets = [[start, *chunk, end] for chunk in chunks[at : at + 16]]
+            outputs += [own[1:] for own in self._follow(encoded, targets)]
         return outputs
+
+    def _follow(self, encoded: torch.Tensor, targets: list[list[int]]) -> list[torch.Tensor]:
+        return list(map(self.model.tag_logits, self.model.decode(encoded, targets)))

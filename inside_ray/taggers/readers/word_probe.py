@@ -1,0 +1,95 @@
+"""A joint BART's word probe: one linear score of a word's states, its surprise, and how much of it the source has.
+
+A few thousand labelled summaries are too few for gradient steps to find this, and enough for a ridge fit.
+"""
+
+import json
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+
+from inside_ray.errors import InsideRayError, check_version, first_line
+from inside_ray.records import Floats
+from inside_ray.taggers.grounded.overlap import FEATURES, overlap_features
+from inside_ray.taggers.readers.base import LABELS, error_odds
+from inside_ray.taggers.readers.joint import SURPRISES, JointBart, JointReader
+from inside_ray.text.overlap import index_of
+from inside_ray.text.sentences import trimmed_sentences
+from inside_ray.text.words import WORD, find_words
+
+PROBE_FILE, PROBE_VERSION = "word_probe.json", 1
+REACHES = (0, 1, 4)  # a cue is also averaged over this many words on each side
+CUES = len(REACHES) * (SURPRISES + FEATURES + 4)
+
+
+class FeatureReader(JointReader):
+    """Its rows hold `JointBart.follow`'s features after their six logits."""
+
+    def _follow(self, encoded: torch.Tensor, targets: list[list[int]]) -> list[torch.Tensor]:
+        return self.model.follow(encoded, targets)
+
+
+def word_features(source: str, summary: str, rows: torch.Tensor) -> Floats:
+    """From a `FeatureReader`'s rows, [words, CUES + the states' size]. The summary has a word."""
+    surprises, states = np.hsplit(rows[:-1, len(LABELS) :].float().cpu().numpy(), [SURPRISES])
+    cues = np.hstack([surprises, _text_cues(source, summary)])
+    near = [cues[max(at - reach, 0) : at + reach + 1].mean(0) for at in range(len(cues)) for reach in REACHES]
+    return np.hstack([np.reshape(near, (len(cues), CUES)), states], dtype=np.float32)
+
+
+def _text_cues(source: str, summary: str) -> Floats:
+    """[words, FEATURES + 4]: each word's overlap with the source, its place, and the source's length."""
+    index, starts = index_of((source,)), [start for start, _ in trimmed_sentences(summary)]
+    length, cues = np.log1p(len(WORD.findall(source))), []
+    for number, (_, group) in enumerate(groupby(find_words(summary), lambda word: bisect_right(starts, word.start))):
+        words = list(group)
+        overlap = overlap_features(index, None, summary[words[0].start : words[-1].end])
+        cues += [[*own, at / len(words), at == 0, min(number, 3), length] for at, own in enumerate(overlap)]
+    return np.array(cues)
+
+
+@dataclass(frozen=True)
+class WordProbe:
+    weights: tuple[float, ...]  # of `word_features`, for the log-odds of an error
+    bias: float
+    format_version: int = PROBE_VERSION
+
+    def logits(self, source: str, summary: str, rows: torch.Tensor) -> torch.Tensor:
+        """[words + 1, 6]. The probe says whether a word is wrong; its kind, and M, stay the tag head's."""
+        logits = rows[:, : len(LABELS)].float().clone()
+        if len(rows) > 1:
+            odds = logits.new_tensor(word_features(source, summary, rows) @ self.weights + self.bias)
+            logits[:-1, 0] += error_odds(logits)[:-1] - odds
+        return logits
+
+    def save(self, folder: Path) -> None:
+        (folder / PROBE_FILE).write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def read(cls, folder: Path) -> "WordProbe | None":
+        """None for a joint BART that tags by its tag head alone."""
+        path = folder / PROBE_FILE
+        if not path.exists():
+            return None
+        try:
+            stored = json.loads(path.read_bytes())
+            check_version(str(path), stored.get("format_version"), PROBE_VERSION)
+            return TypeAdapter(cls).validate_python(stored)
+        except (OSError, ValueError, AttributeError) as error:
+            raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
+
+
+class ProbedReader(FeatureReader):
+    def __init__(self, model: JointBart, tokenizer: object, probe: WordProbe) -> None:
+        super().__init__(model, tokenizer)
+        self._probe = probe
+
+    def logits(self, source: str, summaries: Sequence[str]) -> list[torch.Tensor]:
+        each = super().logits(source, summaries)
+        return [self._probe.logits(source, summary, rows) for summary, rows in zip(summaries, each, strict=True)]
