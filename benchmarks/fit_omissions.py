@@ -3,7 +3,8 @@
 python benchmarks/fit_omissions.py samsum-train.json confit-samsum.csv refmatters-samsum-train.json
 
 What matters in a source is learned from SAMSum's summaries. Three more weights come from those of CONFIT's rows
-whose dialogues are in RefMatters' training split, so that its other rows stay held out.
+whose dialogues are in RefMatters' training split, so that its other rows stay held out. For those it prints what
+the gold summary, which the tagger never has, would achieve.
 """
 
 import json
@@ -57,7 +58,8 @@ def main(samsum: str, confit: str, refmatters: str) -> None:
     model = Omissions(priors_of(lessons), salience, (0, 0, 0), 0, credits)
 
     allowed = {dialogue_key(row.dialogue) for row in read_rows(Data(sources=[refmatters]))}
-    labelled = [row for row in read_rows(Data(sources=[confit])) if dialogue_key(row.dialogue) in allowed]
+    flagged = list(read_rows(Data(sources=[confit])))
+    labelled = [row for row in flagged if dialogue_key(row.dialogue) in allowed]
     pairs = [(source_words(index_of(row.passages)), row.summary) for row in labelled]
     figures = np.array([(model.left_out(*pair)[0], compression(*pair)) for pair in pairs])
     labels = [row.missing for row in labelled]
@@ -66,6 +68,10 @@ def main(samsum: str, confit: str, refmatters: str) -> None:
     SHIPPED_OMISSIONS.write_text(json.dumps(asdict(model), ensure_ascii=False, separators=(",", ":")) + "\n")
     for name, scores in (("left out", figures[:, 0]), ("compression", figures[:, 1]), ("both", figures @ weights[:2])):
         print(f"AUROC on the {len(labels)} fitted rows, {name}: {roc_auc_score(labels, scores):.3f}")
+    others = [row for row in flagged if dialogue_key(row.dialogue) not in allowed]
+    lacking = [len(content_stems(row.reference) - content_stems(row.summary)) for row in others]
+    auroc = roc_auc_score([row.missing for row in others], lacking)
+    print(f"AUROC on the {len(others)} other rows, by the count of the gold summary's stems they lack: {auroc:.3f}")
 
 
 if __name__ == "__main__":
