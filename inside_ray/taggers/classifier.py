@@ -10,6 +10,7 @@ from transformers import AutoModelForSequenceClassification
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load, window_of
+from inside_ray.progress import reported
 from inside_ray.records import SummaryRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
 from inside_ray.text.claims import claim_text, makes_no_claim, without_asides
@@ -41,7 +42,7 @@ class ClassifierTagger:
         self._window = min(MOST_TOKENS, self._tokenizer.model_max_length, (window_of(config) or 514) - 2)
 
     def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
-        return list(map(self._judge, rows))
+        return list(map(self._judge, reported(rows)))
 
     def _judge(self, row: SummaryRow) -> Judgement | Unscored:
         source = " ".join(filter(None, [*(one.text for one in index_of(row.passages).statements), row.question]))

@@ -8,6 +8,7 @@ from transformers import AutoModelForTokenClassification
 
 from inside_ray.config.schema import Model
 from inside_ray.models.loading import load, window_of
+from inside_ray.progress import reported
 from inside_ray.records import Floats, SummaryRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.text.windows import text_windows
@@ -31,7 +32,7 @@ class LettuceTagger:
         self._window = min(MOST_TOKENS, (window_of(self._model.config) or MOST_TOKENS + 2) - 2)
 
     def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
-        return list(map(self._judge, rows))
+        return list(map(self._judge, reported(rows)))
 
     def _judge(self, row: SummaryRow) -> Judgement | Unscored:
         """A source that is too long is read in windows, and a word is right if any of them supports it."""

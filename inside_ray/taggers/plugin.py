@@ -8,6 +8,7 @@ import numpy as np
 from inside_ray.components import Fingerprint, Locate
 from inside_ray.errors import InsideRayError
 from inside_ray.plugins import check_name_is_free, plugin_failure, plugin_fingerprint
+from inside_ray.progress import reported
 from inside_ray.records import SummaryRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge
 from inside_ray.taggers.part import TaggerPart
@@ -46,7 +47,7 @@ class FunctionTagger:
         self._rate = rate
 
     def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
-        return list(map(self._judge, rows))
+        return list(map(self._judge, reported(rows)))
 
     def _judge(self, row: SummaryRow) -> Judgement | Unscored:
         words = WORD.findall(row.summary)
