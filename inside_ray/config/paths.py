@@ -13,7 +13,7 @@ from inside_ray.stores import downloaded
 
 # Not `model.name`, which only its back end can tell from a path.
 _MODELS = (
-    *("tagger.name", "tagger.model", "tagger.nli_model", "train.model", "train.corruptor"),
+    *("tagger.name", "tagger.model", "tagger.nli_model", "train.model", "train.corruptor", "summarize.chooser"),
     *("scoring.similarity_model", "scoring.bertscore_model", "scoring.nli_model", "scoring.judge_model"),
 )
 _MARKS = ("*config.json", "head.safetensors")  # of a model's folder

@@ -161,6 +161,8 @@ class Summarize(Section):
     """Beams of an encoder-decoder model. A causal model decodes greedily."""
     candidates: int = Field(default=1, ge=1, le=64)
     """Write this many, and keep the one with the lowest risk that leaves out no more than the first."""
+    chooser: str | None = None
+    """The tagger that chooses among them, so that `--tagger` can judge the result. Unset: `--tagger` chooses."""
 
 
 class Sampling(Section):

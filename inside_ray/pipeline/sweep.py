@@ -33,7 +33,7 @@ _LATER_SETTINGS = (  # those that release 0.1.0 did not have
     *("model.reader", "api.omit"),
     *("prompt.template_arguments", "prompt.date", "sampling.max_thought_tokens"),
     *("train.passages", "train.planted", "data.columns.samples", "data.columns.sentences"),
-    *("data.columns.sentence_labels", "sentence_detectors", "summarize.candidates", "train.start"),
+    *("data.columns.sentence_labels", "sentence_detectors", "summarize.candidates", "summarize.chooser", "train.start"),
 )
 
 

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from inside_ray.backends import BackendPart, choose_backend
 from inside_ray.components import Fingerprint
-from inside_ray.config.schema import Config
+from inside_ray.config.schema import Config, Tagging
 from inside_ray.data.readout import Readout
 from inside_ray.data.scan import Rows, Scan, scan_rows
 from inside_ray.data.sources import Reading
@@ -101,7 +101,7 @@ def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
     jobs: list[Job] = [AnswersJob(parts, scan.questions)] if scan.questions.count else []
     if scan.summaries.count:
         jobs.append(summaries := _summaries_job(config, parts.backend, scan.summaries))
-        fingerprint |= summaries.tagger.fingerprint
+        fingerprint |= summaries.fingerprint
     manifest = _manifest(command, config, fingerprint | _data(scan), plugins)
     if scan.most_samples and scan.without_samples and parts.backend.writes:
         manifest.notes.append(f"{scan.without_samples} rows bring no samples, so theirs were written by the model.")
@@ -120,7 +120,12 @@ def _work(manifest: Manifest, jobs: Sequence[Job], plugins: Sequence[ModuleType]
 def _summaries_job(config: Config, backend: BackendPart, dialogues: Rows) -> SummariesJob:
     summariser = SummariserPart(config.summarize, backend)
     summariser.check()
-    return SummariesJob(summariser, choose_tagger(config.tagger, backend), dialogues, config.batch_size or BATCH_ROWS)
+    tagger, name, chooser = choose_tagger(config.tagger, backend), config.summarize.chooser, None
+    if name and name != config.tagger.name and config.summarize.candidates > 1:
+        chooser = choose_tagger(Tagging(name=name), backend)
+        if chooser.asks_language_model:
+            raise InsideRayError(f"{name} cannot be summarize.chooser. It chooses as --tagger, with that key unset")
+    return SummariesJob(summariser, tagger, dialogues, config.batch_size or BATCH_ROWS, chooser)
 
 
 def _manifest(command: str, config: Config, fingerprint: Fingerprint, plugins: Sequence[ModuleType]) -> Manifest:

@@ -1,6 +1,7 @@
 """Summaries: a model writes one for each dialogue, which is then tagged, and measured by ROUGE."""
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import ClassVar
@@ -8,20 +9,21 @@ from typing import ClassVar
 import pyarrow as pa
 
 from inside_ray.backends import Backend, BackendPart
-from inside_ray.components import Locate, Needs
+from inside_ray.components import Fingerprint, Locate, Needs
 from inside_ray.data.scan import Rows
 from inside_ray.metrics.rouge import ROUGE_KINDS, summary_rouge
+from inside_ray.progress import portion
 from inside_ray.records import Row, SummaryRow, Unscored, Written
 from inside_ray.runs.run import Run
 from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, TEXTS, Values, row_values, rows_of, table_of
 from inside_ray.summarisers.choice import best_candidate
 from inside_ray.summarisers.part import Summariser, SummariserPart
-from inside_ray.taggers.judgement import WordJudge, judge_rows
+from inside_ray.taggers.judgement import Judgement, WordJudge, judge_rows
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.tasks.base import Executor, Pool, Process, Stage
 from inside_ray.tasks.batches import beside, on_open_rows, with_extras
 from inside_ray.tasks.placement import place
-from inside_ray.tasks.tagging.job import SummariesWriter, TaggingStage
+from inside_ray.tasks.tagging.job import SummariesWriter
 from inside_ray.tasks.tagging.table import TAGGED, tagged_values
 
 TAGGER_SHARE = 0.25  # of a worker's reserved CPUs, where it also holds the summariser
@@ -54,29 +56,57 @@ class WritingStage:
         return with_extras(table, sampling_seconds=seconds, tokens_forwarded=tokens, note=summariser.note)
 
 
-class RatingStage(TaggingStage):
-    """Tags each candidate, keeps the best, and gives it ROUGE, which takes too little time for workers of its own."""
+@dataclass(frozen=True)
+class RatingStage:
+    """Keeps the best candidate, tags it, and gives it ROUGE, which takes too little time for workers of its own."""
 
-    worker = "RatingActor"
+    worker: ClassVar[str] = "RatingActor"
 
-    def _process(self, judge: WordJudge, batch: pa.Table) -> pa.Table:
+    tagger: TaggerPart
+    chooser: TaggerPart | None = None  # where it is not the tagger
+
+    @property
+    def needs(self) -> Needs:
+        own, other = self.tagger.needs, self.chooser.needs if self.chooser else Needs()
+        memory_gb = own.memory_gb + other.memory_gb
+        return replace(own, files=own.files + other.files, gpu=own.gpu or other.gpu, memory_gb=memory_gb)
+
+    def load(self, locate: Locate) -> Process:
+        judge = self.tagger.load(locate)
+        return partial(self._process, judge, self.chooser.load(locate) if self.chooser else judge)
+
+    def _process(self, judge: WordJudge, chooser: WordJudge, batch: pa.Table) -> pa.Table:
         started, rows = time.perf_counter(), rows_of(batch, SummaryRow)
         stored = batch.select(["unscored", CANDIDATES]).to_pylist()
         each = [[] if one["unscored"] else [Written(**own) for own in one[CANDIDATES]] for one in stored]
-        texts = [replace(row, summary=one.summary) for row, own in zip(rows, each, strict=True) for one in own]
-        judged, values = iter(judge_rows(judge, texts)), []
+        written = [(row, own) for row, own in zip(rows, each, strict=True) if own]
+        choices, values = _choices(judge, chooser, written), []
         for row, candidates, one in zip(rows, each, stored, strict=True):
             if one["unscored"]:
                 values.append(tagged_values(row, Unscored(one["unscored"]), judge.cutoffs))
                 continue
-            judgements = [next(judged) for _ in candidates]
-            at = best_candidate(candidates, judgements)
+            at, judgement = next(choices)
             kept = candidates[at]
-            own = tagged_values(replace(row, summary=kept.summary), judgements[at], judge.cutoffs)
+            own = tagged_values(replace(row, summary=kept.summary), judgement, judge.cutoffs)
             rouge = summary_rouge(kept.summary, row.reference) if row.reference else {}
             values.append(own | vars(kept) | rouge | {CANDIDATE.name: at})
         table = table_of(values, pa.schema([*TAGGED, *WRITTEN, *ROUGE, CANDIDATE]))
         return beside(table, with_extras(batch, tagging_seconds=time.perf_counter() - started))
+
+
+def _choices(
+    judge: WordJudge, chooser: WordJudge, written: Sequence[tuple[SummaryRow, list[Written]]]
+) -> Iterator[tuple[int, Judgement | Unscored]]:
+    """For each dialogue, which candidate is kept, and the judge's view of that one."""
+    texts = [[replace(row, summary=one.summary) for one in own] for row, own in written]
+    with portion(0, 1 if chooser is judge else 0.5):
+        judged = iter(judge_rows(chooser, [text for own in texts for text in own]))
+    views = [[next(judged) for _ in own] for own in texts]
+    kept = [best_candidate(own, seen) for (_, own), seen in zip(written, views, strict=True)]
+    if chooser is judge:
+        return ((at, seen[at]) for at, seen in zip(kept, views, strict=True))
+    with portion(0.5, 1):
+        return zip(kept, judge_rows(judge, [own[at] for at, own in zip(kept, texts, strict=True)]), strict=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,17 +124,17 @@ class SelfRatingStage:
     worker: ClassVar[str] = WritingStage.worker
 
     summariser: SummariserPart
-    tagger: TaggerPart
+    rating: RatingStage
 
     @property
     def needs(self) -> Needs:
-        return self.tagger.needs
+        return self.rating.needs
 
     def load(self, locate: Locate) -> Process:
         part = self.summariser.backend
         shared = _LoadedPart(part.settings, part.architecture, loaded=part.load(locate))
         write = WritingStage(replace(self.summariser, backend=shared)).load(locate)
-        rate = RatingStage(replace(self.tagger, backend=shared)).load(locate)
+        rate = replace(self.rating, tagger=replace(self.rating.tagger, backend=shared)).load(locate)
         return lambda batch: rate(write(batch))
 
 
@@ -114,25 +144,34 @@ class SummariesJob:
     tagger: TaggerPart
     dialogues: Rows
     batch_rows: int
+    chooser: TaggerPart | None = None
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        digests = self.chooser.fingerprint.digests if self.chooser else {}
+        return self.tagger.fingerprint | Fingerprint(digests={f"choosing {name}": one for name, one in digests.items()})
 
     def run(self, run: Run, executor: Executor) -> None:
         tagger, writer = self.tagger, self.summariser.backend
         if tagger.asks_language_model or tagger.settings.name == writer.settings.model.name:
             run.note("The model that wrote the summaries also judged them, so the tags are not independent.")
         shares_model = tagger.asks_language_model and writer.needs.gpu and writer.architecture == "causal"
-        writer, pool = place(run, executor, writer, self.batch_rows, 0 if shares_model else tagger.needs.memory_gb)
+        others = [part for part in (None if shares_model else tagger, self.chooser) if part]
+        writer, pool = place(run, executor, writer, self.batch_rows, sum(part.needs.memory_gb for part in others))
         summariser, stages = replace(self.summariser, backend=writer), list[tuple[Stage, Pool]]()
+        chooser = self.chooser and replace(self.chooser, backend=writer).placed(on_gpu=pool.has_room)
         if shares_model:
-            stages += [(SelfRatingStage(summariser, tagger), pool)]
+            stages += [(SelfRatingStage(summariser, RatingStage(tagger, chooser)), pool)]
         else:
             tagger = replace(tagger, backend=writer).placed(on_gpu=pool.has_room)
             tagging = replace(pool, gpus=pool.gpus if pool.has_room else 0, share=TAGGER_SHARE, shards=1)
             stages += [(WritingStage(summariser), replace(pool, share=1 - TAGGER_SHARE))]
-            stages += [(RatingStage(tagger), tagging)]
+            stages += [(RatingStage(tagger, chooser), tagging)]
         schema = pa.schema([*TAGGED, *WRITTEN, *ROUGE])
         if self.summariser.settings.candidates > 1:
             schema = schema.append(CANDIDATE)
-            run.note("The tagger chose among the candidates, so its flags flatter them. Judge them with another.")
+            if not chooser:
+                run.note("The tagger chose among the candidates, so its flags flatter them. Set summarize.chooser.")
         table = SummariesWriter(self.dialogues, self.batch_rows, schema, "summarising and tagging", _to_summarise)
         table.write(run, executor, stages)
 

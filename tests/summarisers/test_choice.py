@@ -38,6 +38,18 @@ def test_choosing_never_raises_the_risk(home, request, model):
     assert "candidate" not in one and four.rouge1.notna().all()
 
 
+def test_a_chooser_keeps_what_it_would_as_the_tagger_and_the_tagger_judges_that(home, request, llama_folder):
+    command = ["summarize", "demo-dialogues", "--limit", 6, "--model", llama_folder, "summarize.candidates=4"]
+    command += [f"plugins={request.config.rootpath / 'tests/plugins/long_words.py'}", "tracking.uri=none://"]
+    command += ["sampling.max_new_tokens=12", "prompt.stop=[e]", "sampling.temperature=2"]
+    assert home.run(*command, "--tagger", "long_words", "--out", "alone") == 0
+    assert home.run(*command, "--tagger", "every_word", "summarize.chooser=long_words", "--out", "judged") == 0
+    alone, judged = (home.table(name, "summaries") for name in ("alone", "judged"))
+    assert list(judged.summary) == list(alone.summary) and judged.candidate.any()
+    assert {tag for tags in judged.tags for tag in tags[:-1]} == {"N"} != {t for own in alone.tags for t in own[:-1]}
+    assert home.run(*command, "summarize.chooser=prompted", "--out", "refused") == 2
+
+
 def test_a_runs_tags_are_labels_to_learn_from_and_are_said_to_be_a_models(home):
     (home.path / "rows.csv").write_text("dialogue,summary\nAl came.,Al left.\nBo came.,Bo came.\n,Cy came.\n")
     assert home.run("tag", "rows.csv", "--tagger", "not_in_source", "tracking.uri=none://", "--out", "teacher") == 0
