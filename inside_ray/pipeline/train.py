@@ -190,7 +190,10 @@ def _worker(arguments: dict[str, Any]) -> None:
         point["seconds"] = ended - last_ended
         last_ended = ended
         if first:
-            job.steps.put((f"training, loss {point['loss']:.2f}", loop.step, loop.steps))
+            activity = f"training, loss {point['loss']:.2f}"
+            if loop.step == loop.steps - 1:  # on a CPU the bar now stands for minutes
+                activity += "; next, the last step and the final measuring"
+            job.steps.put((activity, loop.step, loop.steps))
             sys.stdout.write(f"{point}\n")  # Ray Train's own `print` says everything twice
         if loop.step % train.checkpoint_steps == 0 or loop.step == loop.steps:
             loop.check_agreement()
