@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
 from pydantic import Field, TypeAdapter
@@ -16,6 +16,7 @@ from inside_ray.records import Floats
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 
 CALIBRATION_FILE, CALIBRATION_VERSION = "thresholds.json", 1
+Stored = TypeVar("Stored")
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,17 @@ class StoredCalibration:
 
     @classmethod
     def read(cls, folder: Path) -> "StoredCalibration":
-        path = folder / CALIBRATION_FILE
-        try:
-            stored = json.loads(path.read_bytes())
-            check_version(str(path), stored.get("format_version"), CALIBRATION_VERSION)
-            return TypeAdapter(cls).validate_python(stored)
-        except (OSError, ValueError, AttributeError) as error:
-            raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
+        return read_stored(cls, folder / CALIBRATION_FILE, CALIBRATION_VERSION)
+
+
+def read_stored(kind: type[Stored], path: Path, version: int) -> Stored:
+    """A dataclass from its JSON file."""
+    try:
+        stored = json.loads(path.read_bytes())
+        check_version(str(path), stored.get("format_version"), version)
+        return TypeAdapter(kind).validate_python(stored)
+    except (OSError, ValueError, AttributeError) as error:
+        raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
 
-from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.records import Floats
+from inside_ray.taggers.calibration import read_stored
 from inside_ray.taggers.grounded.overlap import FEATURES, overlap_features
 from inside_ray.taggers.readers.base import LABELS, error_odds
 from inside_ray.taggers.readers.joint import SURPRISES, JointBart, JointReader
@@ -75,14 +74,7 @@ class WordProbe:
     def read(cls, folder: Path) -> "WordProbe | None":
         """None for a joint BART that tags by its tag head alone."""
         path = folder / PROBE_FILE
-        if not path.exists():
-            return None
-        try:
-            stored = json.loads(path.read_bytes())
-            check_version(str(path), stored.get("format_version"), PROBE_VERSION)
-            return TypeAdapter(cls).validate_python(stored)
-        except (OSError, ValueError, AttributeError) as error:
-            raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
+        return read_stored(cls, path, PROBE_VERSION) if path.exists() else None
 
 
 class ProbedReader(FeatureReader):
