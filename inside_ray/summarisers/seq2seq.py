@@ -16,8 +16,8 @@ from inside_ray.taggers.calibration import CALIBRATION_FILE, StoredCalibration
 from inside_ray.taggers.judgement import decide
 from inside_ray.taggers.readers.base import LABELS, by_word
 from inside_ray.taggers.readers.joint import JointBart
-from inside_ray.taggers.readers.word_probe import WordProbe
 from inside_ray.taggers.trained import judgement_of
+from inside_ray.taggers.word_probe import WordProbe
 from inside_ray.text.inline import write_inline
 from inside_ray.text.words import WORD
 

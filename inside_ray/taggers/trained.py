@@ -16,7 +16,7 @@ from inside_ray.taggers.judgement import Judgement, by_source
 from inside_ray.taggers.readers.base import Reader, error_odds
 from inside_ray.taggers.readers.encoder import PairEncoder
 from inside_ray.taggers.readers.joint import JointBart, JointReader
-from inside_ray.taggers.readers.word_probe import ProbedReader, WordProbe
+from inside_ray.taggers.word_probe import ProbedReader, WordProbe
 
 
 def with_reference(dialogue: str, reference: str | None) -> str:

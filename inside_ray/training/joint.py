@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load
 from inside_ray.taggers.readers.joint import JointBart, JointReader
-from inside_ray.taggers.readers.word_probe import FeatureReader, ProbedReader, WordProbe
+from inside_ray.taggers.word_probe import FeatureReader, ProbedReader, WordProbe
 from inside_ray.text.words import tidy
 from inside_ray.training.base import Training
 from inside_ray.training.examples import Case

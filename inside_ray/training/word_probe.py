@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from inside_ray.records import Floats, Tag
-from inside_ray.taggers.readers.word_probe import CUES, FeatureReader, WordProbe, word_features
+from inside_ray.taggers.word_probe import CUES, FeatureReader, WordProbe, word_features
 from inside_ray.training.examples import Case
 
 LEAST_WORDS = 200  # of the wrong ones, and of the right ones

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Span, SummaryRow, Tag
 from inside_ray.taggers.readers.base import error_odds
-from inside_ray.taggers.readers.word_probe import PROBE_FILE, FeatureReader, ProbedReader, WordProbe, word_features
+from inside_ray.taggers.word_probe import PROBE_FILE, FeatureReader, ProbedReader, WordProbe, word_features
 from inside_ray.text.words import find_words, gold_tags
 from inside_ray.training.examples import cases_of
 from inside_ray.training.word_probe import fit_word_probe
