@@ -14,7 +14,7 @@ from inside_ray.records import Tag, Unscored, Written
 from inside_ray.summarisers.modes import summary_request
 from inside_ray.taggers.calibration import CALIBRATION_FILE, StoredCalibration
 from inside_ray.taggers.judgement import decide
-from inside_ray.taggers.readers.base import LABELS, by_word
+from inside_ray.taggers.readers.base import by_word
 from inside_ray.taggers.readers.joint import JointBart
 from inside_ray.taggers.trained import judgement_of
 from inside_ray.taggers.word_probe import WordProbe
@@ -84,9 +84,14 @@ class Seq2SeqSummariser:
         if WORD.search(text):
             # The chosen beam is followed once more, token for token, which gives the states that it had.
             tokens = [*tokens, end] if written.cut_off else tokens
-            (followed,) = self._model.follow(self._model.encode(source), [tokens])
+            encoded = self._model.encode(source)
             ends = [len(self._decode(tokens[:count])) for count in range(len(tokens))]
-            rows = by_word(text, list(zip(ends, ends[1:], strict=False)), followed)
-            logits = self._probe.logits(dialogue, text, rows) if self._probe else rows[:, : len(LABELS)]
+            offsets = list(zip(ends, ends[1:], strict=False))
+            if self._probe:
+                (followed,) = self._model.follow(encoded, [tokens])
+                logits = self._probe.logits(dialogue, text, by_word(text, offsets, followed))
+            else:
+                (states,) = self._model.decode(encoded, [tokens])
+                logits = by_word(text, offsets, self._model.tag_logits(states))
             tags, _ = decide(text, judgement_of(logits, self._calibration), self._calibration.cutoffs)
         return replace(written, output=write_inline(text, tags), well_formed=True, own_tags=tuple(tags))

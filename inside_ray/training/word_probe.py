@@ -27,10 +27,12 @@ def fit_word_probe(reader: FeatureReader, cases: Sequence[Case]) -> tuple[WordPr
         return None, f"The tag head tags alone: a word probe needs {LEAST_WORDS} words labelled wrong, and right."
     reader.model.eval()
     features: list[Floats] = []
+    words = 0
     for source, own in labelled:
-        if own and sum(map(len, features)) < len(wrong):
+        if own and words < len(wrong):
             texts = [one.text for one in own]
             features += [word_features(source, *pair) for pair in zip(texts, reader.logits(source, texts), strict=True)]
+            words += sum(len(one.tags or ()) for one in own)
     note = f"The word probe was fitted on {len(wrong):,} of the {len(labels):,} labelled words."
     return _ridge(np.concatenate(features)[: len(wrong)], wrong), note
 
