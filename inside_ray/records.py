@@ -171,6 +171,8 @@ class SummaryRow(Row):
     # `dialogue` is these, cleaned and joined. They add nothing to it but boundaries, so they are no part of a digest.
     given_passages: tuple[str, ...] = field(default=(), compare=False)
     conflicts: tuple[bool, ...] | None = None  # for each span, whether the source contradicts it, or only lacks it
+    # The passages are an empty list: the retriever found none. A source that is only missing is not this.
+    nothing_retrieved: bool = field(default=False, compare=False)
 
     @property
     def passages(self) -> tuple[str, ...]:
