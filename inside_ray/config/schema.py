@@ -260,8 +260,8 @@ class Tagging(Section):
 class Api(Section):
     base_url: str | None = None
     """An OpenAI-compatible endpoint in place of a local model; `model.name` names the model there."""
-    key_variable: str = "OPENAI_API_KEY"
-    """The environment variable that holds the key."""
+    key_variable: str | None = None
+    """The environment variable that holds the key. Unset: `OPENAI_API_KEY` for OpenAI, and no key for any other."""
     timeout: float = Field(default=120, gt=0)
     """Seconds to wait for a reply."""
     retries: int = Field(default=3, ge=0)
@@ -367,6 +367,8 @@ class Tracking(Section):
     """MLflow server or database. Unset: `MLFLOW_TRACKING_URI`, else `runs/mlflow.db`."""
     experiment: str = "inside-ray"
     """The MLflow experiment."""
+    texts: bool = False
+    """Send the rows' texts and the report to a store other than the default local one, beside the scores."""
 
 
 class Config(Section):
