@@ -151,6 +151,7 @@ class Sentence:
     verdict: Verdict
     probability: float  # that something in it is wrong
     evidence: SourceSpan | None  # the part of the source that bears on it most
+    more_evidence: tuple[SourceSpan, ...] = ()  # further places, where the verdict rests on several
 
 
 @dataclass(frozen=True, kw_only=True)
