@@ -35,6 +35,17 @@ class QARow(Row):
     samples: tuple[str, ...] | None = None  # other answers that its system gave, in place of the model's own
     sentences: tuple[tuple[int, int], ...] | None = None  # where the answer's are, if the user says
     sentence_labels: tuple[bool | None, ...] | None = None  # for each of those, whether it is made up
+    nothing_retrieved: bool = field(default=False, compare=False)  # its contexts are an empty list
+
+    @property
+    def has_source(self) -> bool:
+        """Whether its answer should rest on passages, even if the retriever found none."""
+        return bool(self.context) or self.nothing_retrieved
+
+    @property
+    def needs_whole_answer(self) -> bool:
+        """A standard set's answer ends at the paper's limit, and is judged as it stands there."""
+        return self.layout == "own"
 
 
 class Alternative(NamedTuple):
@@ -57,6 +68,7 @@ class Completion:
     alternatives: tuple[tuple[Alternative, ...], ...] | None = None  # at each step; the token that was taken is first
     # [middle layers, scored steps - 1]: the weight that a step gives the token before it, in each layer's keenest head
     attention: Floats | None = None
+    cut_off: bool = False  # it reached the limit on tokens before it ended
 
     @property
     def scored(self) -> slice:
@@ -174,6 +186,8 @@ class SummaryRow(Row):
     conflicts: tuple[bool, ...] | None = None  # for each span, whether the source contradicts it, or only lacks it
     # The passages are an empty list: the retriever found none. A source that is only missing is not this.
     nothing_retrieved: bool = field(default=False, compare=False)
+    # Its gold fields are a tagger's, from a run's table.
+    model_labelled: bool = field(default=False, compare=False)
 
     @property
     def passages(self) -> tuple[str, ...]:
