@@ -64,12 +64,17 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
             most_samples = max(most_samples, len(row.samples or ()))
             without_samples += row.samples is None
         extra[type(row)].update(row.extra)
-        # Not the fields at their defaults: one that a later release adds must not change the digest.
-        values = [(one, getattr(row, one.name)) for one in fields(row) if one.compare]
-        hasher.update(repr([(one.name, value) for one, value in values if value != one.default]).encode())
+        hasher.update(_digested(row))
     questions, summaries = (
         Rows(data, reading, limit, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
     )
     return Scan(
         questions, summaries, hasher.hexdigest(), labelled, readouts, most_samples, without_samples, labelled_sentences
     )
+
+
+def _digested(row: AnyRow) -> bytes:
+    """Not the fields at their defaults: one that a later release adds must not change the digest."""
+    counted = (field for field in fields(row) if field.compare or field.name == "nothing_retrieved")
+    values = ((field, getattr(row, field.name)) for field in counted)
+    return repr([(field.name, value) for field, value in values if value != field.default]).encode()

@@ -14,7 +14,10 @@ from inside_ray.text.words import find_words, spans_of_tags, tagged_words
 _GOLD_COLUMNS = ("spans", "tags", "tagged")
 
 
-def source_fields(passages: tuple[str, ...]) -> dict[str, Any]:
+def source_fields(passages: tuple[str, ...] | None) -> dict[str, Any]:
+    """None is a source that is missing. No passages at all are what a retriever gives that found nothing."""
+    if not passages:
+        return {"dialogue": "", "nothing_retrieved": passages is not None}
     dialogue = joined(passages)
     return {"dialogue": dialogue, "given_passages": () if passages == (dialogue,) else passages}
 
@@ -107,7 +110,7 @@ def _with_chat(record: Record, named: Named) -> tuple[Record, Named]:
     if not has_text:
         parts["summary"] = chats.ANSWER, chat.answer
     if not has_source:
-        parts["dialogue"] = chats.EARLIER_TURNS, chat.transcript
+        parts["dialogue"] = chats.EARLIER_TURNS, chat.transcript or None
     return record.with_values(dict(parts.values())), {**named, **{role: key for role, (key, _) in parts.items()}}
 
 
