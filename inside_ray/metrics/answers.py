@@ -69,8 +69,8 @@ def answer_metrics(
 
 
 def headline_statistics(rows: pa.Table) -> dict[str, Statistic]:
-    """The model's accuracy and each detector's AUROC, under each rule, for comparing two runs."""
-    statistics: dict[str, Statistic] = {}
+    """For comparing two runs: the share flagged, and under each rule the accuracy and each detector's AUROC."""
+    statistics = {name: mean(values) for name, values in _without_labels(rows).items()}
     for rule in named(rows.column_names, "correct_"):
         correct = numbers(rows, f"correct_{rule}")
         statistics[f"accuracy, {rule}"] = mean(correct)
@@ -81,11 +81,26 @@ def headline_statistics(rows: pa.Table) -> dict[str, Statistic]:
     return statistics
 
 
+def _without_labels(rows: pa.Table) -> dict[str, Floats]:
+    """By measure, each row's value. The scores' means are of interest only where nothing is labelled."""
+    found = {}
+    if "accepted" in rows.column_names:
+        found["share flagged"] = 1 - numbers(rows, "accepted")
+    labels = [rows[f"correct_{rule}"] for rule in named(rows.column_names, "correct_")]
+    if all(column.null_count == len(rows) for column in labels):
+        for method in named(rows.column_names, "score_"):
+            found[f"mean {method}"] = numbers(rows, f"score_{method}")
+    return found
+
+
 def headline_bases(rows: pa.Table) -> Callable[[str], Basis]:
     """Of each of the `headline_statistics`."""
     groups = passage_groups(rows)
+    unlabelled = _without_labels(rows)
 
     def basis(measure: str) -> Basis:
+        if measure in unlabelled:
+            return Basis(are_many(np.isfinite(unlabelled[measure]), groups))
         name, _, rule = measure.rpartition(", ")
         wrong = 1 - numbers(rows, f"correct_{rule}")
         if name == "accuracy":  # a change from none right to all right is no less sure for its empty classes

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inside_ray.records import Floats
 
@@ -92,6 +93,11 @@ def ratio(numerators: Floats, denominators: Floats) -> Statistic:
 
 def difference(one: Statistic, other: Statistic) -> Statistic:
     return lambda weights: one(weights) - other(weights)
+
+
+def on_rows(statistic: Statistic, rows: NDArray[np.integer]) -> Statistic:
+    """For a statistic whose own rows take the weights of these."""
+    return lambda weights: statistic(weights[:, rows])
 
 
 def mean(values: Floats) -> Statistic:

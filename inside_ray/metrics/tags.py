@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from inside_ray.data.ragtruth import TASK
 from inside_ray.data.splits import dialogue_key
@@ -18,6 +17,7 @@ from inside_ray.metrics.bootstrap import (
     at_least_wilsons,
     estimate,
     mean,
+    on_rows,
     ratio,
 )
 from inside_ray.metrics.contest import MODEL
@@ -161,15 +161,11 @@ def _task_statistics(table: pa.Table) -> dict[str, Statistic]:
         part = table.take(own)
         rows = part.to_pylist()
         found = _summary_statistics(part, rows) | _character_statistics(rows)
-        statistics |= {f"{key}, {name}": _on_rows(found[key], own) for key in _BY_TASK if key in found}
+        statistics |= {f"{key}, {name}": on_rows(found[key], own) for key in _BY_TASK if key in found}
     aurocs = [statistics[key] for name in names if (key := f"auroc, {name}") in statistics]
     if len(aurocs) == len(names):
         statistics["mean_task_auroc"] = lambda weights: np.mean([auroc(weights) for auroc in aurocs], axis=0)
     return statistics
-
-
-def _on_rows(statistic: Statistic, rows: NDArray[np.integer]) -> Statistic:
-    return lambda weights: statistic(weights[:, rows])
 
 
 def _writer_statistics(table: pa.Table) -> dict[str, Statistic]:

@@ -1,7 +1,6 @@
 """How one run differs from another on the rows that both scored, with intervals from the same resamples."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -10,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 from inside_ray.metrics.auroc import TAIL
 from inside_ray.metrics.bootstrap import Estimate, difference, estimate
 from inside_ray.metrics.labels import Basis
+from inside_ray.report.partners import Identity, find_partners, identities
 from inside_ray.report.view import Pairing, View
 from inside_ray.runs.stored import StoredRun
 
@@ -25,28 +25,59 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class PairCounts:
+    """What became of all the rows of two runs' tables."""
+
+    by_id: int
+    by_question: int
+    base_alone: int
+    other_alone: int
+    unscored: int  # pairs that are left out, as one of their rows has no score
+
+
+@dataclass(frozen=True)
 class Comparison:
     base: str
     other: str
     dataset: str
     rows: int
     differences: list[Difference]
+    counts: PairCounts
 
 
 def compare(base: StoredRun, other: StoredRun, views: Sequence[View]) -> Iterator[Comparison]:
     """One for each data set of `base` that shares rows with `other`, whatever their files were called."""
     resampling = base.config.scoring.resamples, base.config.seed
     for view in views:
-        pairing, one, two = view.pairing, view.rows(base), view.rows(other)
-        if one is None or two is None:
+        ours = view.rows(base)
+        theirs = view.rows(other)
+        if ours is None or theirs is None:
             continue
-        theirs = _places(two, pairing)
-        pairs = [(at, theirs[row]) for row, at in _places(one, pairing).items() if row in theirs]
-        datasets = one["dataset"].to_pylist()
-        for dataset in dict.fromkeys(datasets[at] for at, _ in pairs):
-            indices = zip(*(pair for pair in pairs if datasets[pair[0]] == dataset), strict=True)
-            left, right = (table.take(list(own)) for table, own in zip((one, two), indices, strict=True))
-            yield Comparison(base.name, other.name, dataset, len(left), _differences(pairing, left, right, resampling))
+        pairing = view.pairing
+        partners = find_partners(_identities(base, ours, pairing), _identities(other, theirs, pairing))
+        pairs = partners.pairs
+        our_reasons = ours["unscored"].to_pylist()
+        their_reasons = theirs["unscored"].to_pylist()
+        scored = [pair for pair in pairs if not (our_reasons[pair[0]] or their_reasons[pair[1]])]
+        counts = PairCounts(
+            by_id=len(partners.by_id),
+            by_question=len(partners.by_question),
+            base_alone=len(ours) - len(pairs),
+            other_alone=len(theirs) - len(pairs),
+            unscored=len(pairs) - len(scored),
+        )
+        datasets = ours["dataset"].to_pylist()
+        for dataset in dict.fromkeys(datasets[at] for at, _ in scored):
+            own = [pair for pair in scored if datasets[pair[0]] == dataset]
+            left = ours.take([at for at, _ in own])
+            right = theirs.take([at for _, at in own])
+            differences = _differences(pairing, left, right, resampling)
+            yield Comparison(base.name, other.name, dataset, len(own), differences, counts)
+
+
+def _identities(run: StoredRun, table: pa.Table, pairing: Pairing) -> list[Identity]:
+    manifest = run.folder.manifest()
+    return identities(table, pairing, manifest.columns if manifest else ())
 
 
 def _differences(pairing: Pairing, left: pa.Table, right: pa.Table, resampling: tuple[int, int]) -> list[Difference]:
@@ -71,15 +102,3 @@ def _is_clear(change: Estimate, measures: int, groups: int) -> bool:
         return False
     margin = abs(change.value - (change.low if change.value > 0 else change.high))
     return bool(abs(change.value) > margin * stdtrit(groups - 1, 1 - TAIL / measures) / ndtri(1 - TAIL))
-
-
-def _places(table: pa.Table, pairing: Pairing) -> dict[Hashable, int]:
-    """Where each scored row is. Rows with the same key are told apart by their order."""
-    seen: Counter[Hashable] = Counter()
-    places: dict[Hashable, int] = {}
-    wanted = [name for name in (*pairing.columns, "unscored") if name in table.schema.names]
-    for at, row in enumerate(table.select(wanted).to_pylist()):
-        seen[own := pairing.key(row)] += 1
-        if not row["unscored"]:
-            places[own, seen[own]] = at
-    return places

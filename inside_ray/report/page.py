@@ -12,7 +12,14 @@ from inside_ray.report.compare import Comparison
 from inside_ray.report.glossary import COMMON_TERMS, used_terms
 from inside_ray.report.grid import Grid
 from inside_ray.report.ranking import by_rule, detail_grids, findings_of
-from inside_ray.report.sections import comparison_finding, comparison_grid, main_grids, statements
+from inside_ray.report.sections import (
+    comparison_finding,
+    comparison_grid,
+    main_grids,
+    no_pairs_statement,
+    pairing_statement,
+    statements,
+)
 from inside_ray.report.view import View
 from inside_ray.runs.stored import StoredRun
 
@@ -22,7 +29,13 @@ def render_page(runs: Sequence[StoredRun], views: Sequence[View], comparisons: S
     grids = [list(main_grids(run.summary)) for run in runs]
     details = [list(_details(run, own)) for run, own in shown]
     parts = [
-        {"run": run, "grids": main, "plots": [plot for view in own for plot in view.plots(run)], "details": more}
+        {
+            "run": run,
+            "notes": [*(note for view in own for note in view.notes(run)), *run.summary["notes"]],
+            "grids": main,
+            "plots": [plot for view in own for plot in view.plots(run)],
+            "details": more,
+        }
         for (run, own), main, more in zip(shown, grids, details, strict=True)
     ]
     terms = COMMON_TERMS | {term: text for run, own in shown for view in own for term, text in view.terms(run).items()}
@@ -44,7 +57,14 @@ def render_page(runs: Sequence[StoredRun], views: Sequence[View], comparisons: S
 def all_statements(runs: Sequence[StoredRun], comparisons: Sequence[Comparison] = ()) -> list[str]:
     """The page's findings, which the terminal prints too."""
     own = [f"{run.name}: " * (len(runs) > 1) + said for run in runs for said in statements(run.summary)]
-    return [*map(comparison_finding, comparisons), *own]
+    compared = {comparison.other for comparison in comparisons}
+    pairings = list(dict.fromkeys(map(pairing_statement, comparisons)))
+    pairings += [
+        no_pairs_statement(runs[0], run)
+        for run in runs[1:]
+        if run.name not in compared and "history" not in run.summary  # training has no rows to pair
+    ]
+    return [*map(comparison_finding, comparisons), *pairings, *own]
 
 
 def _facts(runs: Sequence[StoredRun], views: Sequence[View]) -> dict[str, list[str]]:

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from inside_ray.metrics.labels import LEAST_OF_EACH, Basis
+from inside_ray.metrics.labels import LEAST_GROUPS, LEAST_OF_EACH, Basis
 from inside_ray.report.compare import Comparison
 from inside_ray.report.grid import Grid
 from inside_ray.report.ranking import Entry, by_rule, findings_of, ranking_grid
 from inside_ray.report.sample_counts import cheapest_statements
 from inside_ray.report.wording import figure, sentence
+from inside_ray.runs.stored import StoredRun
 
 # The measures of a run that ranks nothing, or ranks by one of them only, that are put into words.
 _HEADLINES = {
@@ -40,7 +41,7 @@ def statements(summary: Mapping[str, Any]) -> list[str]:
             measured.pop("auroc", None)
         figures = [f"{words} {figure(measured[name])}" for name, words in _HEADLINES.items() if name in measured]
         rows = max(entry["rows"] or 0 for entry in entries)
-        where = f"{dataset} ({rows:,} row{'s' * (rows != 1)})" if rows else dataset
+        where = f"{dataset} ({_rows(rows)})" if rows else dataset
         said += [f"On {where}: {'; '.join(figures)}."] if figures else []
     return said or ["Nothing could be measured."]
 
@@ -99,9 +100,42 @@ def comparison_grid(comparison: Comparison) -> Grid:
 def comparison_finding(comparison: Comparison) -> str:
     clear = [f"{one.measure} {one.change.value:+.3f}" for one in comparison.differences if one.clear]
     where = f"On {comparison.rows} rows of {comparison.dataset}"
+    if not comparison.differences:
+        return f"{where}, {comparison.other} and {comparison.base} have no measure in common."
     if all(one.change.low is None for one in comparison.differences):
-        return f"{where}, there are too few rows to compare {comparison.other} with {comparison.base}."
+        return (
+            f"{where}, there are too few rows to compare {comparison.other} with {comparison.base}. "
+            f"That takes {LEAST_OF_EACH} of each kind, on {LEAST_GROUPS} different sources or questions."
+        )
     if not clear:
         return f"{where}, {comparison.other} and {comparison.base} can't be told apart."
     more = " and more" * (len(clear) > MOST_NAMED)
     return f"{where}, {comparison.other} clearly differs from {comparison.base}: {'; '.join(clear[:MOST_NAMED])}{more}."
+
+
+def pairing_statement(comparison: Comparison) -> str:
+    """Of all the data sets of its two runs."""
+    counts = comparison.counts
+    ways = {"by id": counts.by_id, "by question and source": counts.by_question}
+    paired = " and ".join(f"{count:,} {way}" for way, count in ways.items() if count)
+    said = [f"Rows of {comparison.other} paired with those of {comparison.base}: {paired}."]
+    if counts.base_alone or counts.other_alone:
+        alone = f"{_rows(counts.base_alone)} of {comparison.base} and {counts.other_alone:,} of {comparison.other}"
+        said.append(f"{alone} found no partner, and are left out.")
+    else:
+        said.append("Every row found a partner.")
+    if counts.unscored:
+        said.append(f"Pairs that are left out for an unscored row: {counts.unscored:,}.")
+    return " ".join(said)
+
+
+def no_pairs_statement(base: StoredRun, other: StoredRun) -> str:
+    ours, theirs = (run.summary["rows"]["read"] for run in (base, other))
+    return (
+        f"Nothing is compared: {_rows(ours)} of {base.name} and {theirs:,} of {other.name} found no partner "
+        "with a score. Rows are paired by their id, or else by their question and source."
+    )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

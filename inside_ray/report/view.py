@@ -22,12 +22,13 @@ class Pairing:
     """How the rows of two runs meet, and what is compared on them."""
 
     columns: tuple[str, ...]  # those that `key` reads, where the table has them
-    key: Callable[[dict[str, Any]], Hashable]
+    key: Callable[[dict[str, Any]], tuple[Hashable, ...]]  # a row's question and source
     statistics: Callable[[pa.Table], dict[str, Statistic]]
     groups: Callable[[pa.Table], list[Hashable]]  # rows that are resampled together
     cells: Callable[[pa.Table], int] = lambda _: 0  # how wide the statistics make a resample
     # For each statistic, the rows that it rests on.
     bases: Callable[[pa.Table], Callable[[str], Basis]] = lambda rows: lambda _: Basis(len(rows) >= LEAST_OF_EACH)
+    text: str = "answer"  # the column that tells apart rows with one key
 
 
 class View(ABC):
