@@ -1,7 +1,11 @@
-"""What earlier releases stored must open whole. Never make tests/formats/1 anew: add a folder for a new version."""
+"""What earlier releases stored must open whole. Never make a folder of tests/formats anew: add one for a release.
+
+`1` was made by the release 976eef0, and `2` by eef63a0. In each, tags.json has what that release's `Tagger` gave.
+"""
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +14,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from inside_ray import Tagger
+from inside_ray import InsideRayError, Tagger
 from inside_ray.backends import choose_backend
 from inside_ray.cli.main import main
 from inside_ray.config.load import build_config, read_settings
@@ -18,15 +22,36 @@ from inside_ray.runs.folder import RunFolder, new_manifest
 from inside_ray.runs.stored import StoredRun
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.taggers.readers.joint import JointBart
+from inside_ray.taggers.trained_on import TRAINED_ON_FILE, TrainedOn
+from inside_ray.tasks.commands import prepare_summarize, prepare_tag
 from inside_ray.training.loop import Loop
+from tests.tiny import settings, summariser_of
+
+QUIET = ("executor=local", "tracking.uri=none://", "scoring.resamples=20")
+
+
+@pytest.fixture
+def release():
+    return "1"
 
 
 @pytest.fixture(autouse=True)
-def stored(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "formats" / "1", tmp_path / "stored"))
+def stored(tmp_path, monkeypatch, release):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "formats" / release, tmp_path / "stored"))
 
 
-@pytest.mark.parametrize(("name", "rows"), [("scored", 24), ("tagged", 3), ("probe", 24)])
+@pytest.mark.parametrize(
+    ("release", "name", "rows"),
+    [
+        ("1", "scored", 24),
+        ("1", "tagged", 3),
+        ("1", "probe", 24),
+        ("2", "tagged", 2),
+        ("2", "written", 2),
+        ("2", "sentences", 6),
+        ("2", "head", 80),
+    ],
+)
 def test_a_run_is_reported_and_its_config_would_resume_it(name, rows):
     assert main(["report", name]) == 0 and Path(name, "report.html").read_text().count("<details>") == rows
     manifest, config = RunFolder(name).manifest(), build_config(read_settings(f"{name}/config.yaml"))
@@ -74,3 +99,62 @@ def test_a_checkpoint_restores_its_weights():
 
 def test_a_sweeps_record_opens():
     assert [point["values"] for point in RunFolder("sweep").read_json("sweep.json")["points"]] == [{"seed": "0"}]
+
+
+@pytest.mark.parametrize(("release", "name"), [("1", "tagger"), ("1", "joint"), ("2", "joint"), ("2", "head")])
+def test_a_trained_model_gives_the_tags_that_its_release_gave(name):
+    """A head's M is left out: it comes from the package, and not from the head."""
+    tagger, kept = Tagger(name), slice(-1 if name == "head" else None)
+    for row in json.loads(Path("tags.json").read_text())[name]:
+        (found,) = tagger.tag(row["source"], row["text"], row["question"])
+        assert list(found.tags[kept]) == row["tags"].split()[kept]
+        assert found.flagged == row["flagged"]
+        assert found.risk == pytest.approx(row["risk"], abs=1e-4)
+        assert list(found.probabilities) == pytest.approx(row["probabilities"], abs=1e-4)
+
+
+@pytest.mark.parametrize("release", ["2"])
+def test_a_joint_bart_and_an_adapter_write_what_they_wrote():
+    then = pd.read_parquet("written/summaries")
+    assert main(["summarize", "written/config.yaml", *QUIET, "--out", "again"]) == 0
+    assert list(pd.read_parquet("again/summaries").output) == list(then.output)
+    adapter = summariser_of(settings(model__name="adapter", sampling__max_new_tokens=12))
+    ((written,),) = adapter.write([then.dialogue[0]])
+    assert written.output == "a" * 12
+
+
+@pytest.mark.parametrize("release", ["2"])
+@pytest.mark.parametrize(("name", "prepare"), [("tagged", prepare_tag), ("written", prepare_summarize)])
+def test_another_word_probe_makes_another_run_and_a_run_from_before_it_counted_still_fits(name, prepare):
+    config = build_config(read_settings(f"{name}/config.yaml"))
+    stored, first = RunFolder(name).manifest(), prepare(config).manifest
+    by_file_times = {key: stored.inputs[key] for key in ("tagger", "model revision") if key in stored.inputs}
+    assert stored.difference(replace(first, settings=stored.settings, inputs=first.inputs | by_file_times)) is None
+    probe = Path("joint/word_probe.json")
+    probe.write_text(json.dumps(json.loads(probe.read_text()) | {"bias": 1.0}))
+    assert "word probe has changed" in first.difference(prepare(config).manifest)
+    probe.unlink()
+    assert "word probe has changed" in first.difference(prepare(config).manifest)
+
+
+@pytest.mark.parametrize("release", ["2"])
+def test_a_stored_share_of_flags_from_the_tagger_that_chose_is_not_shown():
+    assert main(["report", "written"]) == 0
+    assert "share of texts flagged" not in Path("written/report.html").read_text()
+
+
+@pytest.mark.parametrize("release", ["2"])
+@pytest.mark.parametrize(
+    ("file", "read"),
+    [
+        ("joint/thresholds.json", lambda: Tagger("joint")),
+        ("joint/word_probe.json", lambda: Tagger("joint")),
+        (f"joint/{TRAINED_ON_FILE}", lambda: TrainedOn.read(Path("joint"))),
+        ("tagged/run.json", lambda: StoredRun.open("tagged")),
+        ("tagged/summary.json", lambda: StoredRun.open("tagged")),
+    ],
+)
+def test_a_file_of_a_later_release_is_refused(file, read):
+    Path(file).write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InsideRayError, match="format version 99"):
+        read()

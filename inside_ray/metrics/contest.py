@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from inside_ray.metrics.auroc import Gap
 from inside_ray.metrics.bootstrap import Estimate, Metric, Resampling, Statistic, at_least_wilsons, estimate, mean
 from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.labels import Labels
 from inside_ray.metrics.logistic import rising_platt
 from inside_ray.metrics.ranking import Ranking, pearson
+from inside_ray.metrics.thresholds import FOLDS, balanced_folds
 from inside_ray.records import Floats
 
 MODEL = "model"  # in place of a method, where a figure is of whatever wrote the rows
@@ -24,8 +26,9 @@ def contest_metrics(
     """`match` is how right each row is, where that has degrees. The `absent` methods scored no row."""
     labels = contest.labels
     resamples = resampling.resamples if labels.are_enough else 0
-    found = estimate(_statistics(contest, match), contest.groups, resamples, resampling.seed)
-    found[MODEL, "accuracy"] = at_least_wilsons(found[MODEL, "accuracy"], len(contest.wrong))
+    found = estimate(_statistics(contest, match, resampling.seed), contest.groups, resamples, resampling.seed)
+    for key in [key for key in found if key[1] in ("accuracy", "gmean_accuracy")]:
+        found[key] = at_least_wilsons(found[key], len(contest.wrong))
     for method, auroc in contest.aurocs.items():
         found[method, "auroc"] = auroc.estimate()
         found[method, "ece"] = Estimate(calibration_error(contest.scores[method], contest.wrong, contest.groups))
@@ -35,12 +38,12 @@ def contest_metrics(
     found |= paired
     for method, name in keys:
         own = found.get((method, name), Estimate())
-        reason = _why_none(contest, method in absent) if own.value is None else None
+        reason = _why_none(contest, name, method in absent) if own.value is None else None
         figures = own.value, own.low, own.high, len(contest.wrong), reason, labels.wrong, labels.right
         yield Metric(contest.dataset, method, contest.rule, name, *figures)
 
 
-def _statistics(contest: Contest, match: Floats | None) -> dict[Key, Statistic]:
+def _statistics(contest: Contest, match: Floats | None, seed: int) -> dict[Key, Statistic]:
     statistics = {(MODEL, "accuracy"): mean(1.0 - contest.wrong)}
     for method, scores in contest.scores.items() if len(contest.wrong) else ():
         if match is not None:
@@ -50,8 +53,18 @@ def _statistics(contest: Contest, match: Floats | None) -> dict[Key, Statistic]:
             statistics[method, "auprc"] = ranking.average_precision
             statistics[method, "prr"] = ranking.prediction_rejection
             statistics[method, "gmean_threshold"] = ranking.gmean_threshold
-            statistics[method, "gmean_accuracy"] = ranking.gmean_accuracy
+            if contest.labels.scarcer_groups > 1:
+                right = _judged_rightly(ranking, scores, contest.labels, seed)
+                statistics[method, "gmean_accuracy"] = mean(right)
     return statistics
+
+
+def _judged_rightly(ranking: Ranking, scores: Floats, labels: Labels, seed: int) -> Floats:
+    """1 or 0 for each row, by a G-mean threshold that was chosen without its group; NaN if there is none."""
+    folds = balanced_folds(labels, seed)
+    others = folds != np.arange(FOLDS)[:, None]  # [folds, rows]
+    thresholds = ranking.gmean_threshold(others.astype(float))[folds]
+    return np.where(np.isnan(thresholds), np.nan, (scores >= thresholds) == labels.is_wrong)
 
 
 def _paired(contest: Contest) -> Mapping[Key, Estimate]:
@@ -79,7 +92,7 @@ def calibration_error(scores: Floats, wrong: NDArray[np.bool_], groups: Sequence
     return float(np.abs(np.bincount(bins, chances - wrong)).sum() / len(scores))
 
 
-def _why_none(contest: Contest, is_absent: bool) -> str:
+def _why_none(contest: Contest, measure: str, is_absent: bool) -> str:
     labels, nouns = contest.labels, contest.nouns
     if not len(contest.wrong):
         return "no scored row has a reference or a label"
@@ -87,4 +100,6 @@ def _why_none(contest: Contest, is_absent: bool) -> str:
         return "the detector scored no row"
     if not labels.has_both:
         return f"every one of the {nouns.rows} is {nouns.wrong if labels.wrong else nouns.right}"
+    if measure == "gmean_accuracy":
+        return "there are too few rows to choose a threshold on some and measure it on others"
     return "the score is the same on every row, or all rows share one passage"

@@ -57,23 +57,14 @@ class Ranking:
         counts = self._counts(np.ones((1, len(self._columns))))
         return [np.concatenate([[0], own[0, ::-1].cumsum()]) for own in counts]
 
-    def _best_gmean(self, weights: Floats) -> tuple[NDArray[np.integer], Floats]:
-        """The cut, at or above which rows are flagged, with the best sqrt(TPR * (1 - FPR)); and its accuracy."""
+    def gmean_threshold(self, weights: Floats) -> Floats:
+        """The cut, at or above which rows are flagged, with the best sqrt(TPR * (1 - FPR))."""
         positives, negatives = self._counts(weights)
         caught = positives[:, ::-1].cumsum(1)[:, ::-1]
         passed = negatives.cumsum(1) - negatives
         best = np.where(positives + negatives > 0, caught * passed, -1).argmax(1)
-        rows = np.arange(len(best))
-        both = (positives.sum(1) > 0) & (negatives.sum(1) > 0)
-        accuracy = (caught[rows, best] + passed[rows, best]) / (positives + negatives).sum(1)
-        return best, np.where(both, accuracy, np.nan)
-
-    def gmean_threshold(self, weights: Floats) -> Floats:
-        best, accuracy = self._best_gmean(weights)
-        return np.where(np.isnan(accuracy), np.nan, self._cuts[best])
-
-    def gmean_accuracy(self, weights: Floats) -> Floats:
-        return self._best_gmean(weights)[1]
+        has_both = (positives.sum(1) > 0) & (negatives.sum(1) > 0)
+        return np.where(has_both, self._cuts[best], np.nan)
 
 
 def _counts(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from inside_ray.metrics.auroc import Auroc, Gap
 from inside_ray.metrics.bootstrap import Estimate
+from inside_ray.metrics.finding import FALSE_CLAIMS
 from inside_ray.metrics.labels import Labels
 from inside_ray.records import Floats
 
@@ -44,8 +45,9 @@ def sample_counts(options: Sequence[Option], labels: Labels) -> SampleCounts:
     points = [Point(*option[:3], auroc.value) for option, auroc in zip(options, aurocs, strict=True)]
     by_cost = sorted(range(len(points)), key=lambda at: (points[at].seconds, -points[at].auroc))
     best = max(by_cost, key=lambda at: points[at].auroc)
+    tail = FALSE_CLAIMS / len(options)  # the more options, the likelier that one looks good by luck
     for at in by_cost:
         gap = Gap(aurocs[at], aurocs[best]).estimate()
-        if (gap.high or 0) >= 0 and (aurocs[at].estimate().low or 0) > 0.5:
+        if (gap.high or 0) >= 0 and aurocs[at].value - 0.5 > aurocs[at].margin(0.5, tail):
             return SampleCounts(len(labels.is_wrong), tuple(points), points[best], points[at], gap)
     return SampleCounts(len(labels.is_wrong), tuple(points), points[best], None, Estimate())

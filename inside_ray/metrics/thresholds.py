@@ -53,7 +53,7 @@ class Step:
 
 def aim_at(aim: Aim, scores: Floats, wrong: Flags, groups: Sequence[Hashable], resampling: Resampling) -> Aimed:
     """Each row is measured by a threshold that was chosen without its group. The one that is kept has seen all."""
-    folds, flagged = _folds(Labels(wrong, groups), resampling.seed), np.zeros(len(scores), bool)
+    folds, flagged = balanced_folds(Labels(wrong, groups), resampling.seed), np.zeros(len(scores), bool)
     for fold in np.unique(folds):
         held = folds == fold
         flagged[held] = scores[held] >= threshold_for(aim, scores[~held], wrong[~held])
@@ -73,7 +73,7 @@ def threshold_for(aim: Aim, scores: Floats, wrong: Flags) -> float:
     return float(cuts[flagged <= round(aim.target * len(scores), 9)][0])
 
 
-def _folds(labels: Labels, seed: int) -> NDArray[np.integer]:
+def balanced_folds(labels: Labels, seed: int) -> NDArray[np.integer]:
     """Groups are dealt out in order of their share of wrong rows, so that every fold gets some of a rare class."""
     shares = np.bincount(labels.group_of, labels.is_wrong) / np.bincount(labels.group_of)
     order = np.lexsort((np.random.default_rng(seed).random(labels.groups), shares))

@@ -24,7 +24,6 @@ from inside_ray.config.schema import Config
 from inside_ray.data.readout import lines_of
 from inside_ray.data.scan import scan_rows
 from inside_ray.data.sources import Reading, read_rows
-from inside_ray.data.splits import training_parts
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.bootstrap import Metric
 from inside_ray.models.hub import describe_model
@@ -36,8 +35,9 @@ from inside_ray.runs.folder import CHECKPOINTS, new_manifest
 from inside_ray.runs.run import Run
 from inside_ray.stores import Location, remove_folder
 from inside_ray.taggers.calibration import CALIBRATION_FILE
+from inside_ray.taggers.trained_on import TRAINED_ON_FILE, TrainedOn
 from inside_ray.tasks.placement import check_unsplit
-from inside_ray.training.examples import Case, cases_of
+from inside_ray.training.examples import Case, cases_of, has_peoples_labels, taught_and_held_out
 from inside_ray.training.kinds import build_training, check_start, with_defaults
 from inside_ray.training.settings import TrainingSettings
 
@@ -64,7 +64,7 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
     start = describe_model(config.model.replace(name=config.train.model))
     check_start(kind, str(config.train.model), start)
     rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
-    taught, held_out = training_parts(rows, config.train.held_out)
+    taught, held_out = taught_and_held_out(rows, config.train.held_out)
     job = _Job(
         kind,
         TrainingSettings(config.train, config.model, config.prompt, config.seed),
@@ -84,14 +84,22 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
         "number of workers": str(config.workers),  # it sets the size of a step
     }
 
+    tags = kind == "tagger" or (kind == "joint" and bool(config.train.tag_weight))
+    trained_on = TrainedOn.of(
+        weights=[case.dialogue for case in job.train],
+        thresholds=[case.dialogue for case in job.held_out if tags],
+    ).after(TrainedOn.read(Path(str(config.train.model))))
+
     def work(run: Run) -> dict[str, Any]:
+        run.folder.write(TRAINED_ON_FILE, trained_on.save)
         with ray_session():
             record = _fit(job, Scale(config.workers), run)
         history = record["history"]
         run.note(f"{len(job.train)} dialogues were for training, and {len(job.held_out)} were held out.")
-        if "held_out_word_f1" in history[-1]:
+        if tags and not has_peoples_labels(job.held_out):
             run.note(
-                "The thresholds were chosen on those, so their F1 is a little high. Measure with `inside-ray tag`."
+                "No held-out row has people's labels, so the tags are not measured. The thresholds were chosen on "
+                f"{'model-labelled rows' if any(case.labelled for case in job.held_out) else 'planted errors'}."
             )
         used = sum(bool(row.dialogue.strip() and row.summary.strip()) for row in taught + held_out)
         if used < len(rows):

@@ -10,6 +10,7 @@ from scipy.special import expit
 from inside_ray.config.load import changed
 from inside_ray.config.schema import Config
 from inside_ray.detectors.choice import LEARNED
+from inside_ray.detectors.risk import RISK
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.answers import numbers
 from inside_ray.models.linear_probe import PROBE_FILE, Probe, question_digest
@@ -35,7 +36,9 @@ def train_probe(config: Config, destination: Destination) -> Outcome:
     for run in runs:
         holds_for.check(str(runs[0].folder.path), scores_fingerprint(run))
     detectors = [
-        name for name in first.detectors if name not in LEARNED and all(name in r.config.detectors for r in runs)
+        name
+        for name in first.detectors
+        if name not in (*LEARNED, RISK) and all(name in r.config.detectors for r in runs)
     ]
     rule = config.train.rule or first.rules[0]
     rules = [one for one in dict.fromkeys((rule, *first.rules)) if all(one in run.config.rules for run in runs)]
@@ -46,6 +49,7 @@ def train_probe(config: Config, destination: Destination) -> Outcome:
     )
     load_plugins(config.plugins or first.plugins)
     schema = answers_schema(scorer_part(config))
+    schema = schema.remove(schema.get_field_index("cut_off"))  # no such answer has a label to learn from
     stored = [name for name in schema.names if name not in [f"score_{learned}" for learned in LEARNED]]
     rows = pa.concat_tables(run.folder.read(ANSWERS).select(stored) for run in runs)
     if rows.group_by(["dataset", "position"]).aggregate([]).num_rows < len(rows):

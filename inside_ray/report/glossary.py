@@ -21,9 +21,11 @@ _RULES = {
     "rouge_l": "An answer is right if its words overlap enough with a reference's, by ROUGE-L.",
     "exact": "An answer is right if it equals a reference, but for case, articles and punctuation.",
     "similarity": "An answer is right if its sentence embedding is close to a reference's.",
-    "judge": "An answer is right if a second language model says that it agrees with a reference.",
+    "judge": "An answer is right if a second model says that it agrees with a reference.",
 }
 _DETECTORS = {
+    "risk": "With a context, the tagger's chance that it does not support the answer. With none, how far the "
+    "samples disagree with the answer.",
     "eigenscore": "How far the samples' hidden states spread.",
     "effective_rank": "In how many directions the samples' hidden states spread.",
     "perplexity": "How surprised the model is by the answer, for each token.",

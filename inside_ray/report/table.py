@@ -88,4 +88,5 @@ def _have_the_same_rows(one: Contest, other: Contest) -> bool:
     """The baselines are counted from the texts, so they tell two sets of texts on the same sources apart."""
     baselines = [name for name in one.baselines if name in one.scores and name in other.scores]
     are_alike = all(np.array_equal(one.scores[name], other.scores[name]) for name in baselines)
-    return list(one.groups) == list(other.groups) and np.array_equal(one.wrong, other.wrong) and are_alike
+    are_grouped_alike = np.array_equal(one.labels.group_of, other.labels.group_of)
+    return are_grouped_alike and np.array_equal(one.wrong, other.wrong) and are_alike

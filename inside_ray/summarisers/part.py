@@ -7,12 +7,12 @@ from typing import Protocol
 
 from inside_ray.backends import Backend, BackendPart, Reply
 from inside_ray.backends.base import Draw
-from inside_ray.components import Locate
+from inside_ray.components import Fingerprint, Locate
 from inside_ray.config.schema import Mode, Summarize
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Unscored, Written
 from inside_ray.summarisers.modes import MOST_TOKENS, read_output, summary_request
-from inside_ray.taggers.calibration import CALIBRATION_FILE
+from inside_ray.taggers.calibration import CALIBRATION_FILE, calibration_fingerprint
 
 
 class Summariser(Protocol):
@@ -33,6 +33,13 @@ class SummariserPart:
         return (
             self.backend.architecture == "joint" and Path(self.backend.settings.model.name, CALIBRATION_FILE).is_file()
         )
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        """What a joint BART's own tags depend on, beyond its back end's weights."""
+        if not self._has_tag_head:
+            return Fingerprint()
+        return calibration_fingerprint(Path(self.backend.settings.model.name), "summariser")
 
     def check(self) -> None:
         name, mode, architecture = self.backend.settings.model.name, self.settings.mode, self.backend.architecture

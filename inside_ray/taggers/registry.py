@@ -11,12 +11,13 @@ from inside_ray.config.schema import Model, Tagging
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import describe_model
 from inside_ray.stores import file_digest
-from inside_ray.taggers.calibration import CALIBRATION_FILE
+from inside_ray.taggers.calibration import CALIBRATION_FILE, calibration_fingerprint
 from inside_ray.taggers.grounded.file import HEAD_FILE, SHIPPED_HEAD, SHIPPED_OMISSIONS, read_about
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.replying import ReplyingTagger
 from inside_ray.taggers.templates import read_template
+from inside_ray.taggers.trained_on import TrainedOn
 from inside_ray.taggers.trivial import TRIVIAL_RULES, TrivialTagger
 
 MEMORY_GB = 4  # a large encoder, or the two models of `surprise`, and their activations
@@ -101,8 +102,7 @@ class TrainedPart(ModelPart):
 
     @property
     def fingerprint(self) -> Fingerprint:
-        calibration = file_digest(Path(self.settings.name, CALIBRATION_FILE))
-        return super().fingerprint | Fingerprint(digests={"tagger's calibration": calibration})
+        return super().fingerprint | calibration_fingerprint(Path(self.settings.name), "tagger")
 
     def build(self, locate: Locate) -> WordJudge:
         from inside_ray.taggers.trained import TrainedTagger
@@ -143,6 +143,13 @@ def choose_tagger(settings: Tagging, backend: BackendPart) -> TaggerPart:
     if settings.use_reference and not kind.takes_reference:
         raise InsideRayError(f"tagger.use_reference is for a trained tagger, not {settings.name}")
     return kind(settings, backend.pinned() if kind.asks_language_model else backend)
+
+
+def trained_on(name: str) -> TrainedOn:
+    """What a tagger is known to have been fitted on."""
+    if name == "grounded":
+        return TrainedOn.read(SHIPPED_HEAD.parent)
+    return TrainedOn() if name in TAGGERS else TrainedOn.read(Path(name))
 
 
 def _find(name: str) -> type[TaggerPart]:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from inside_ray.records import Floats
-from inside_ray.taggers.calibration import read_stored
+from inside_ray.taggers.calibration import PROBE_FILE, read_stored
 from inside_ray.taggers.grounded.overlap import FEATURES, overlap_features
 from inside_ray.taggers.readers.base import LABELS, error_odds
 from inside_ray.taggers.readers.joint import SURPRISES, JointBart, JointReader
@@ -22,7 +22,7 @@ from inside_ray.text.overlap import index_of
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import WORD, find_words
 
-PROBE_FILE, PROBE_VERSION = "word_probe.json", 1
+PROBE_VERSION = 1
 REACHES = (0, 1, 4)  # a cue is also averaged over this many words on each side
 CUES = len(REACHES) * (SURPRISES + FEATURES + 4)
 

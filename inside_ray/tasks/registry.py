@@ -16,6 +16,7 @@ from inside_ray.tasks.answers.task import Answers
 from inside_ray.tasks.base import Task
 from inside_ray.tasks.sentences import Sentences
 from inside_ray.tasks.tagging.task import Tagging
+from inside_ray.tasks.tagging.unfair import tagger_chose
 
 TASKS: list[Task] = [Sentences(), Answers(), Tagging()]  # summaries that a run writes go into the table of `Tagging`
 MOST_GROUPS = 50
@@ -52,12 +53,18 @@ def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
 
 
 def contests_of(run: StoredRun, by: str | None = None) -> list[Contest]:
+    if run.contests is not None:  # it comes from a store without its texts
+        return list(run.contests)
     return [contest for task in tasks_of(run) for contest in task.contests(run, partial(_groups, by=by), by)]
 
 
 def with_findings(run: StoredRun) -> StoredRun:
-    """Release 0.1.0 stored none, and intervals that can be too narrow. Such a run is measured again, in memory."""
-    if "findings" in run.summary or not tasks_of(run):
+    """Some runs of earlier releases are measured again, in memory.
+
+    They stored no findings, and intervals that can be too narrow; or the flags of a tagger that chose.
+    """
+    is_current = "findings" in run.summary and not ("verdicts" in run.summary and tagger_chose(run))
+    if is_current or not tasks_of(run):
         return run
     measured = measure(run)
     return replace(run, summary=run.summary | {key: measured[key] for key in ("metrics", "findings")})

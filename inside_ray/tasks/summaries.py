@@ -149,7 +149,8 @@ class SummariesJob:
     @property
     def fingerprint(self) -> Fingerprint:
         digests = self.chooser.fingerprint.digests if self.chooser else {}
-        return self.tagger.fingerprint | Fingerprint(digests={f"choosing {name}": one for name, one in digests.items()})
+        choosing = Fingerprint(digests={f"choosing {name}": digest for name, digest in digests.items()})
+        return self.summariser.fingerprint | self.tagger.fingerprint | choosing
 
     def run(self, run: Run, executor: Executor) -> None:
         tagger, writer = self.tagger, self.summariser.backend
@@ -170,8 +171,6 @@ class SummariesJob:
         schema = pa.schema([*TAGGED, *WRITTEN, *ROUGE])
         if self.summariser.settings.candidates > 1:
             schema = schema.append(CANDIDATE)
-            if not chooser:
-                run.note("The tagger chose among the candidates, so its flags flatter them. Set summarize.chooser.")
         table = SummariesWriter(self.dialogues, self.batch_rows, schema, "summarising and tagging", _to_summarise)
         table.write(run, executor, stages)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from inside_ray.data.splits import dialogue_key, training_parts
 from inside_ray.records import Span, SummaryRow, Tag
 from inside_ray.taggers.judgement import by_source
 from inside_ray.text.words import find_words, tags_of_spans
@@ -29,6 +30,7 @@ class Case:
     labelled: tuple[Example, ...]
     corrected: tuple[Example, ...]
     may_corrupt: bool  # false for SAMSum's test split, from which no synthetic error is made
+    model_labelled: bool = False  # whether a teacher labelled any of its summaries, and not people
 
     @property
     def faithful(self) -> list[str]:
@@ -41,7 +43,7 @@ def cases_of(rows: Sequence[SummaryRow]) -> list[Case]:
     cases = []
     for dialogue, indices in by_source([row.dialogue for row in rows]).items():
         group = [rows[index] for index in indices]
-        labelled = [row for row in group if (row.faulty, row.missing) != (None, None)]
+        labelled = [row for row in group if _is_labelled(row)]
         references = [row.reference or (None if row in labelled else row.summary) for row in group]
         case = Case(
             dialogue=dialogue,
@@ -49,10 +51,32 @@ def cases_of(rows: Sequence[SummaryRow]) -> list[Case]:
             labelled=tuple(_example(row) for row in labelled if find_words(row.summary)),
             corrected=tuple(Example.marked(row.corrected) for row in group if find_words(row.corrected or "")),  # type: ignore[arg-type]
             may_corrupt=not any(row.from_samsum_test for row in group),
+            model_labelled=any(row.model_labelled for row in labelled),
         )
         if dialogue.strip() and (case.labelled or case.reference):
             cases.append(case)
     return cases
+
+
+def taught_and_held_out(rows: Sequence[SummaryRow], most: int) -> tuple[list[SummaryRow], list[SummaryRow]]:
+    """Where people labelled some rows, a teacher's are only learned from: none is held out."""
+    by_people = [row for row in rows if not row.model_labelled]
+    if len(by_people) == len(rows) or not any(map(_is_labelled, by_people)):
+        return training_parts(rows, most)
+    _, held_out = training_parts(by_people, most)
+    held = {dialogue_key(row.dialogue) for row in held_out}
+    trainable, _ = training_parts(rows, 0)
+    return [row for row in trainable if dialogue_key(row.dialogue) not in held], held_out
+
+
+def has_peoples_labels(cases: Sequence[Case]) -> bool:
+    """Whether they have labels, and none of those is a teacher's."""
+    labelled = [case for case in cases if case.labelled]
+    return bool(labelled) and not any(case.model_labelled for case in labelled)
+
+
+def _is_labelled(row: SummaryRow) -> bool:
+    return (row.faulty, row.missing) != (None, None)
 
 
 def _example(row: SummaryRow) -> Example:

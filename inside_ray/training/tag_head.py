@@ -6,14 +6,22 @@ from pathlib import Path
 from random import Random
 
 import torch
-from sklearn.metrics import f1_score, roc_auc_score
+from scipy.special import logsumexp
+from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from inside_ray.records import Tag
-from inside_ray.taggers.calibration import Calibration, Observation, StoredCalibration, calibrate
+from inside_ray.taggers.calibration import (
+    Calibration,
+    Observation,
+    StoredCalibration,
+    calibrate,
+    cross_fitted_word_f1,
+    probe_digest,
+)
 from inside_ray.taggers.readers.base import LABELS, Reader, error_odds
 from inside_ray.taggers.trained import with_reference
-from inside_ray.training.examples import Case, Example
+from inside_ray.training.examples import Case, Example, has_peoples_labels
 from inside_ray.training.loop import Point
 from inside_ray.training.recipes import Lesson, Recipe
 
@@ -62,30 +70,33 @@ class TagTeacher:
         return loss
 
     def figures(self) -> Point:
-        seen = self._observe(reference=False)
-        fitted = self._fitted = self._calibrate(seen)
+        """Only against people's labels: agreement with a teacher, or with planted errors, is no such figure."""
+        if not has_peoples_labels(self._held_out):
+            return {}
+        by_dialogue = self._observe(reference=False)
+        self._fitted = self._calibrate(by_dialogue)
         point: Point = {}
-        if words := [s for s in seen if s.wrong is not None]:
-            marked = [p >= fitted.cutoffs.word for s in words for p in fitted.word(s.odds)]
-            gold = [wrong for s in words for wrong in s.wrong or ()]
-            point["held_out_word_f1"] = float(f1_score(gold, marked, zero_division=0))
-        summaries = [s for s in seen if s.faulty is not None]
-        if len({s.faulty for s in summaries}) == 2:
-            risks = [fitted.judgement(s.odds, s.odds).risk for s in summaries]
-            point["held_out_auroc"] = float(roc_auc_score([s.faulty for s in summaries], risks))
+        if (f1 := cross_fitted_word_f1(by_dialogue)) is not None:
+            point["held_out_word_f1"] = f1
+        summaries = [seen for own in by_dialogue for seen in own if seen.faulty is not None]
+        if len({seen.faulty for seen in summaries}) == 2:
+            odds = [logsumexp(seen.odds) for seen in summaries]  # before any fit to these rows
+            point["held_out_auroc"] = float(roc_auc_score([seen.faulty for seen in summaries], odds))
         return point
 
     def save_calibration(self, folder: Path) -> None:
+        """Any word probe is already in the folder."""
         plain = self._fitted or self._calibrate(self._observe(reference=False))
-        StoredCalibration(plain, self._calibrate(self._observe(reference=True))).save(folder)
+        with_gold = self._calibrate(self._observe(reference=True))
+        StoredCalibration(plain, with_gold, probe_digest(folder)).save(folder)
 
     @torch.no_grad()
-    def _observe(self, reference: bool) -> list[Observation]:
-        """People's labels where there are any, else the recipe's own examples; so too for M, where it is unknown."""
+    def _observe(self, reference: bool) -> list[list[Observation]]:
+        """By dialogue: its labels where there are any, else the recipe's own examples; so too for M."""
         self._reader.model.eval()
         labelled = [case for case in self._held_out if case.labelled]
         knows_missing = any(example.missing is not None for case in labelled for example in case.labelled)
-        seen = []
+        by_dialogue = []
         for at, case in enumerate(labelled or self._held_out):
             examples = list(case.labelled)
             if self._recipe.suits(case) and case.may_corrupt and not knows_missing:
@@ -98,11 +109,13 @@ class TagTeacher:
             if not examples:
                 continue
             source = with_reference(case.dialogue, case.reference if reference else None)
+            seen = []
             for logits, example in zip(self._reader.logits(source, [e.text for e in examples]), examples, strict=True):
                 odds = error_odds(logits).double().cpu().numpy()
                 wrong = None if example.tags is None else [tag is not Tag.O for tag in example.tags]
                 seen.append(Observation(odds[:-1], wrong, example.faulty, odds[-1], example.missing))
-        return seen
+            by_dialogue.append(seen)
+        return by_dialogue
 
-    def _calibrate(self, seen: list[Observation]) -> Calibration:
-        return calibrate(seen, learned_missing=self._counts[Tag.M] > 0)
+    def _calibrate(self, by_dialogue: list[list[Observation]]) -> Calibration:
+        return calibrate([seen for own in by_dialogue for seen in own], learned_missing=self._counts[Tag.M] > 0)

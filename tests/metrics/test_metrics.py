@@ -38,7 +38,6 @@ def test_weighted_metrics_equal_the_libraries_on_the_resampled_rows(seed):
     false, true, _ = metrics.roc_curve(y, s, drop_intermediate=False)
     flagged = s >= ranking.gmean_threshold(weights)[0]
     assert flagged[y].mean() * (1 - flagged[~y].mean()) == pytest.approx((true * (1 - false)).max())
-    assert ranking.gmean_accuracy(weights)[0] == pytest.approx(metrics.accuracy_score(y, flagged))
 
 
 def test_an_interval_has_the_textbook_width_and_copies_on_one_passage_do_not_narrow_it():

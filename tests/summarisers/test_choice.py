@@ -8,12 +8,19 @@ import pytest
 from inside_ray.config.schema import Data
 from inside_ray.data.sources import Reading, read_rows
 from inside_ray.records import Unscored, Written
+from inside_ray.report.compare import compare
+from inside_ray.runs.stored import StoredRun
 from inside_ray.summarisers.choice import best_candidate
 from inside_ray.taggers.judgement import Judgement
+from inside_ray.tasks.registry import TASKS
 
 
 def judged(risk, missing=None):
     return replace(Judgement.untyped(np.array([risk])), missing=missing)
+
+
+def measured(home, run):
+    return {entry["metric"] for entry in home.summary(run)["metrics"] if entry["value"] is not None}
 
 
 def test_a_safer_candidate_is_kept_only_if_it_is_whole_and_leaves_out_no_more():
@@ -48,6 +55,15 @@ def test_a_chooser_keeps_what_it_would_as_the_tagger_and_the_tagger_judges_that(
     assert list(judged.summary) == list(alone.summary) and judged.candidate.any()
     assert {tag for tags in judged.tags for tag in tags[:-1]} == {"N"} != {t for own in alone.tags for t in own[:-1]}
     assert home.run(*command, "summarize.chooser=prompted", "--out", "refused") == 2
+    shares = {"flagged_summaries", "flagged_words", "mean_risk"}
+    assert shares <= measured(home, "judged")
+    assert shares.isdisjoint(measured(home, "alone"))
+    assert "rougeL" in measured(home, "alone")
+    assert "verdicts" not in home.summary("alone")
+    assert "No share of flags is given" in (home.path / "alone" / "report.html").read_text()
+    (found,) = compare(*(StoredRun.open(home.path / name) for name in ("alone", "judged")), TASKS)
+    assert shares.isdisjoint(difference.measure for difference in found.differences)
+    assert home.run(*command, "--tagger", "long_words", "--fail-above", 1, "--out", "gated") == 2
 
 
 def test_a_runs_tags_are_labels_to_learn_from_and_are_said_to_be_a_models(home):
@@ -56,5 +72,6 @@ def test_a_runs_tags_are_labels_to_learn_from_and_are_said_to_be_a_models(home):
     readouts = []
     rows = list(read_rows(Data(sources=[str(home.path / "teacher" / "summaries")]), Reading.SUMMARIES, None, readouts))
     assert [(row.faulty, row.missing) for row in rows] == [(True, False), (False, False)]
+    assert all(row.model_labelled for row in rows)
     assert (rows[0].spans[0].start, rows[0].spans[0].end) == (3, 7)
     assert [word in " ".join(readouts[0].warnings()) for word in ("model-labelled", "has no tags")] == [True, True]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.taggers.calibration import StoredCalibration, probe_digest
 from inside_ray.taggers.readers.base import error_odds
 from inside_ray.taggers.word_probe import PROBE_FILE, FeatureReader, ProbedReader, WordProbe, word_features
 from inside_ray.text.words import find_words, gold_tags
@@ -39,13 +41,31 @@ def word_auroc(folder):
     return roc_auc_score(wrong, np.concatenate([one.wrong for one in tagger_of(folder).judge(UNSEEN)]))
 
 
+def replace_probe(folder, probe):
+    stored = StoredCalibration.read(folder)
+    (folder / PROBE_FILE).unlink(missing_ok=True)
+    if probe:
+        probe.save(folder)
+    replace(stored, word_probe=probe_digest(folder)).save(folder)
+
+
 def test_it_finds_in_unseen_summaries_what_the_tag_head_has_not_learned(training, tmp_path):
     run = training("joint", cases_of(ROWS), finished=True, **BRIEF)
     run.save(tmp_path)
     assert run.notes == ["The word probe was fitted on 480 of the 480 labelled words."]
     assert word_auroc(tmp_path) > 0.95
-    (tmp_path / PROBE_FILE).unlink()
+    replace_probe(tmp_path, None)
     assert word_auroc(tmp_path) < 0.7
+
+
+def test_thresholds_serve_only_the_probe_that_they_were_chosen_for(training, tmp_path):
+    training("joint", cases_of(ROWS), finished=True, **BRIEF).save(tmp_path)
+    replace(WordProbe.read(tmp_path), bias=1.0).save(tmp_path)
+    with pytest.raises(InsideRayError, match="Copy the whole folder"):
+        tagger_of(tmp_path)
+    (tmp_path / PROBE_FILE).unlink()
+    with pytest.raises(InsideRayError, match="Copy the whole folder"):
+        summariser_of(settings(model__name=str(tmp_path)))
 
 
 def test_the_model_tags_what_it_writes_by_the_probe(training, tmp_path):
@@ -57,7 +77,7 @@ def test_the_model_tags_what_it_writes_by_the_probe(training, tmp_path):
     features = word_features(rows[0].dialogue, rows[0].summary, read)
     for at in range(4):  # a probe that marks this word alone
         weights = np.linalg.pinv(features) @ np.where(np.arange(4) == at, 50, -50)
-        WordProbe(tuple(weights.tolist()), 0).save(tmp_path)
+        replace_probe(tmp_path, WordProbe(tuple(weights.tolist()), 0))
         ((written,),) = summariser_of(settings(model__name=str(tmp_path))).write([rows[0].dialogue])
         assert [tag is not Tag.O for tag in written.own_tags[:-1]] == [one == at for one in range(4)]
 

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from inside_ray.data.splits import dialogue_key
 from inside_ray.metrics.bootstrap import Resampling
@@ -23,29 +25,53 @@ from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.base import Groups, Measured, Task
 from inside_ray.tasks.tagging.findings import findings_of, numbered_source, omissions_of, wording_of
+from inside_ray.tasks.tagging.unfair import (
+    CHOSE_THEM,
+    OF_THE_TAGGER,
+    TRAINED_ON,
+    fair_rows,
+    rows_trained_on,
+    tagger_chose,
+    unfair_notes,
+)
 
 MOST_SUMMARISERS, MOST_FINDINGS = 20, 30
 
 
-def _pair_key(row: Item) -> Hashable:
-    """Summaries that the runs wrote meet by their dialogue; ones that they were given must be the same."""
-    return dialogue_key(row["dialogue"]), None if "output" in row else row["summary"]
+def _question_and_source(row: Item) -> tuple[Hashable, ...]:
+    return row.get("question") or None, dialogue_key(row["dialogue"])
 
 
 class Tagging(Task):
     table = SUMMARIES
     pairing = Pairing(
-        ("dialogue", "summary", "output"), _pair_key, tag_statistics, dialogue_groups, words_in, tag_bases
+        ("question", "dialogue"),
+        _question_and_source,
+        tag_statistics,
+        dialogue_groups,
+        words_in,
+        tag_bases,
+        text="summary",
     )
 
+    def rows(self, run: StoredRun) -> pa.Table | None:
+        return fair_rows(run) if self.is_in(run) else None
+
     def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
-        rows, tagger = run.folder.read(SUMMARIES), Path(run.config.tagger.name).name
+        rows, tagger = fair_rows(run), Path(run.config.tagger.name).name
         metrics = [metric for name, own in groups(rows) for metric in tag_metrics(name, own, tagger, resampling)]
-        confusion = {name: confusion_matrix(own) for name, own in groups(rows)}
-        return Measured(metrics, rows["unscored"].to_pylist(), rows["flagged"].to_pylist(), {"confusion": confusion})
+        flags = rows["flagged"].to_pylist()
+        if tagger_chose(run):
+            metrics = [replace(own, reason=CHOSE_THEM) if own.metric in OF_THE_TAGGER else own for own in metrics]
+            flags = []
+        more = {
+            "confusion": {name: confusion_matrix(own) for name, own in groups(rows)},
+            TRAINED_ON: rows_trained_on(run),
+        }
+        return Measured(metrics, rows["unscored"].to_pylist(), flags, more)
 
     def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
-        rows, tagger = run.folder.read(SUMMARIES), Path(run.config.tagger.name).name
+        rows, tagger = fair_rows(run), Path(run.config.tagger.name).name
         for name, own in groups(rows):
             if own["gold_faulty"].null_count < len(own):
                 yield tag_contest(name, own, tagger, dialogue_groups(own), wording_of(run, rows).texts)
@@ -88,17 +114,20 @@ class Tagging(Task):
 
     def shared_plots(self, runs: Sequence[StoredRun]) -> Iterator[Plot]:
         counts: dict[str, Counter[str]] = {}
-        for run in runs:
+        for run in (run for run in runs if not tagger_chose(run)):
             table = run.folder.read(SUMMARIES)
             for row in table.select(
                 [name for name in ("tags", "summariser") if name in table.column_names]
             ).to_pylist():
                 name = ": ".join(filter(None, [run.name if len(runs) > 1 else None, row.get("summariser")])) or run.name
                 counts.setdefault(name, Counter()).update((row["tags"] or ())[:-1])
-        if len(counts) <= MOST_SUMMARISERS:
+        if 0 < len(counts) <= MOST_SUMMARISERS:
             yield plots.tags_per_summariser(
                 {name: {tag: own[tag] / max(own.total(), 1) for tag in ERROR_TAGS} for name, own in counts.items()}
             )
+
+    def notes(self, run: StoredRun) -> Iterator[str]:
+        return unfair_notes(run)
 
     def highlights(self, run: StoredRun) -> Iterator[Marks]:
         table = run.folder.read(SUMMARIES)

@@ -10,13 +10,13 @@ import torch
 from safetensors.torch import load_file
 
 from inside_ray.config.load import build_config, read_settings
-from inside_ray.data.splits import training_parts
+from inside_ray.data.splits import split_of, training_parts
 from inside_ray.runs.tracking import open_client
 from inside_ray.text.words import WORD
 from inside_ray.training.examples import cases_of
 from inside_ray.training.kinds import build_training
 from tests.nodes import kill_with_children
-from tests.tiny import CASES, rows_of, summariser_of, training_settings
+from tests.tiny import CASES, DIALOGUES, rows_of, summariser_of, training_settings
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +71,12 @@ def test_two_killed_workers_resume_to_the_weights_of_one_unbroken_loop_on_both_t
         assert workers[0].loop.advance(backward)["loss"] == pytest.approx(point["loss"], rel=1e-4)
     workers[0].save(tmp_path)
     torch.testing.assert_close(*(load_file(own / "model.safetensors") for own in (home.path / "tagger", tmp_path)))
+
+
+def test_the_tagger_is_measured_on_no_dialogue_that_it_was_trained_on(home, trained):
+    assert home.run("tag", "demo-dialogues", "--tagger", "tagger", "executor=local", "--out", "again") == 0
+    (positions,) = home.summary("again")["trained_on"].values()
+    assert positions == [row.position for row in DIALOGUES if split_of(row) != "test"]
 
 
 def test_a_second_run_never_takes_up_the_first_ones_weights(home, trained, capfd):

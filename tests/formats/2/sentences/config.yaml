@@ -1,0 +1,174 @@
+format_version: 1
+seed: 0
+limit: null
+from_run: null
+detectors:
+- answer_overlap
+- lexical_similarity
+- answer_length
+- distinct_answers
+rules:
+- contains
+- rouge_l
+- exact
+plugins: []
+thresholds: null
+sentences: true
+sentence_detectors:
+- support
+- disagreement
+- sentence_length
+- position
+fail_above: null
+executor: local
+workers: null
+max_workers: null
+batch_size: null
+data:
+  sources:
+  - bios.jsonl
+  columns:
+    id: null
+    question: null
+    references: null
+    answer: null
+    correct: null
+    samples: null
+    sentences: null
+    sentence_labels: null
+    context: null
+    dialogue: null
+    summary: null
+    reference_summary: null
+  encoding: utf-8-sig
+  header_line: null
+  sheet: null
+  quotes: null
+  lists: null
+  split: null
+  exclude: []
+model:
+  name: none
+  reader: null
+  revision: null
+  dtype: float32
+  device: auto
+  quantization: none
+  gpus: null
+  shards: null
+  gpu_gb: null
+  cpu_gb: null
+  trust_remote_code: false
+prompt:
+  style: auto
+  template: null
+  system: ''
+  examples: []
+  stop: []
+  template_arguments: {}
+  date: '2024-07-26'
+  summary_template: null
+sampling:
+  k: 2
+  temperature: 0.5
+  top_k: 5
+  top_p: 0.99
+  max_new_tokens: 128
+  max_thought_tokens: 2048
+  engine: auto
+  cache_gb: null
+embedding:
+  layer: null
+  pooling: last
+  store: []
+eigenscore:
+  alpha: 0.001
+  form: paper
+clipping:
+  source: 'off'
+  bank: frozen
+  size: 3000
+  percentile: 0.2
+  block: null
+  path: null
+  calibration_rows: 128
+scoring:
+  rouge_threshold: 0.5
+  similarity_threshold: 0.9
+  similarity_model: sentence-transformers/all-MiniLM-L6-v2
+  bertscore_model: FacebookAI/roberta-base
+  bertscore_layer: 10
+  nli_model: cross-encoder/nli-deberta-v3-small
+  judge_model: google/flan-t5-base
+  probe: null
+  resamples: 1000
+summarize:
+  mode: plain
+  beams: 4
+  candidates: 1
+  chooser: null
+tagger:
+  name: not_in_source
+  model: google/flan-t5-base
+  nli_model: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
+  prompt: '9'
+  use_reference: false
+  threshold: null
+api:
+  base_url: null
+  key_variable: OPENAI_API_KEY
+  timeout: 120.0
+  retries: 3
+  concurrency: 4
+  logprobs: true
+  omit: []
+  window_characters: 12000
+train:
+  model: null
+  epochs: null
+  steps: null
+  learning_rate: null
+  batch_size: null
+  held_out: 200
+  validate_steps: null
+  checkpoint_steps: 100
+  synthetic: 3
+  recipe: six_tag
+  start: shipped
+  passages: []
+  planted: 80
+  corruptor: facebook/bart-base
+  layers: 6
+  tag_weight: 1.0
+  tag_position: reading
+  imitate_tagged: false
+  modes:
+  - plain
+  - tags
+  - explain
+  rule: null
+  lora_rank: 16
+  lora_alpha: 32.0
+serve:
+  host: 127.0.0.1
+  port: 8000
+  token_variable: INSIDE_RAY_TOKEN
+  routes:
+  - tag
+  - check
+  max_bytes: 262144
+  max_rows: 256
+  timeout: 300.0
+review:
+  share: 0.1
+calibrate:
+  budget: 0.1
+  confidence: 0.95
+  f1: false
+  recall: null
+  flag: null
+  detector: null
+  rule: null
+tracking:
+  uri: none://
+  experiment: inside-ray
