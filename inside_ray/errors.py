@@ -1,7 +1,9 @@
 """The one exception that users see."""
 
 import difflib
+import errno
 import importlib
+import os
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -27,6 +29,20 @@ def is_out_of_memory(error: BaseException) -> bool:
     """On a CPU, PyTorch has no class of its own for it."""
     signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc", "alloc_failed")
     return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+def lack_of_room(error: BaseException) -> str | None:
+    """The system's words for a full disk or quota, if that caused the error.
+
+    Only the words are left of it by Ray, safetensors and the like.
+    """
+    signs = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+    chain = [error]
+    for link in chain:
+        if sign := next((sign for sign in signs if sign in str(link)), None):
+            return sign
+        chain += [cause for cause in (link.__cause__, link.__context__) if cause and cause not in chain]
+    return None
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,7 +1,9 @@
 """Paths on this machine or on any fsspec store, such as S3, and local copies of what is elsewhere."""
 
+import errno
 import hashlib
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -47,18 +49,39 @@ def remove_folder(path: Location) -> None:
 
 
 def write_whole(path: Location, writer: Callable[[Path], object]) -> None:
-    """Parquet readers skip names that start with `_`, so a file in the making is never seen."""
+    """The file appears whole or not at all, and no other is touched.
+
+    Its draft has a name that no user's file has. Parquet readers skip those that start with `_`.
+    """
     make_folder(path.parent)
+    name = f"_draft-{secrets.token_hex(4)}-{path.name[-50:]}"
     if not isinstance(path, UPath):
-        writer(draft := path.with_name(f"_{path.name}"))
-        os.replace(draft, path)
+        draft = path.with_name(name)
+        try:
+            writer(draft)
+            with draft.open("rb") as file:  # or a crash, or a full network disk, leaves it empty
+                os.fsync(file.fileno())
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
         return
     with tempfile.TemporaryDirectory() as scratch:
         writer(local := Path(scratch, path.name))
-        sent = path if path.protocol in _OBJECT_STORES else path.with_name(f"_{path.name}")
+        sent = path if path.protocol in _OBJECT_STORES else path.with_name(name)
         path.fs.put_file(str(local), sent.path)
         if sent is not path:
             path.fs.mv(sent.path, path.path)
+
+
+def write_new(path: Location, content: bytes) -> None:
+    """Raises `FileExistsError` rather than replace a file that holds anything."""
+    if path.exists() and not is_empty_file(path):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
+    write_whole(path, lambda draft: draft.write_bytes(content))
+
+
+def is_empty_file(path: Location) -> bool:
+    return path.is_file() and not path.stat().st_size
 
 
 @contextmanager

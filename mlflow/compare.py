@@ -9,8 +9,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from inside_ray.cli.messages import plain
 from inside_ray.config.schema import Tracking
-from inside_ray.runs.tracking import open_client, tracking_uri
+from inside_ray.errors import InsideRayError
+from inside_ray.runs.store import database_of, open_client, talking_to, tracking_uri
 
 
 def figure(metrics: dict[str, float], name: str) -> str:
@@ -28,26 +30,30 @@ def main() -> int:
     parser.add_argument("--metrics", nargs="+", default=["/auroc/", "/accuracy/", "cost/"], help="parts of their names")
     arguments = parser.parse_args()
 
-    uri = tracking_uri(Tracking(uri=arguments.uri), Path("runs").absolute())
-    if uri.startswith("sqlite:///") and not Path(uri.removeprefix("sqlite:///")).is_file():
-        parser.error(f"there is no store at {uri}")
-    client = open_client(uri)
-    experiment = client.get_experiment_by_name(arguments.experiment)
-    stored = client.search_runs([experiment.experiment_id])[::-1] if experiment else []
+    try:
+        uri = tracking_uri(Tracking(uri=arguments.uri), Path("runs").absolute())
+        if (database := database_of(uri)) and not database.is_file():
+            raise InsideRayError(f"there is no store at {database}")
+        with talking_to(uri):
+            client = open_client(uri)
+            experiment = client.get_experiment_by_name(arguments.experiment)
+            stored = client.search_runs([experiment.experiment_id])[::-1] if experiment else []
+    except InsideRayError as error:
+        parser.error(plain(str(error)))
     named = {key: run for run in stored for key in (run.info.run_name, run.info.run_id)}
     if missing := [name for name in arguments.runs if name not in named] or not stored:
         parser.error(f"the experiment {arguments.experiment} has no run {missing[0] if stored else ''}")
     measured = [run for run in stored if run.data.tags.get("command") != "sweep"]  # its points hold the metrics
     runs = [named[name] for name in arguments.runs] or measured[-2:]
 
-    table = Table("", *(run.info.run_name for run in runs), box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table("", *(plain(run.info.run_name) for run in runs), box=box.SIMPLE_HEAD, show_edge=False)
     for key in sorted({key for run in runs for key in run.data.params}):
         if len(set(values := [run.data.params.get(key, "-") for run in runs])) > 1:
-            table.add_row(key, *values)
+            table.add_row(*map(plain, [key, *values]))
     table.add_section()
     for name in sorted({name for run in runs for name in run.data.metrics if not name.endswith((".low", ".high"))}):
         if any(part in name for part in arguments.metrics):
-            table.add_row(name, *(figure(run.data.metrics, name) for run in runs))
+            table.add_row(plain(name), *(figure(run.data.metrics, name) for run in runs))
     Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
     return 0
 

@@ -1,16 +1,15 @@
 """Chat requests to an OpenAI-compatible endpoint. It learns from their refusals how this one wants to be asked."""
 
-import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+from inside_ray.backends.access import REFUSED_LOCATION, Access
 from inside_ray.backends.base import Conversation, Reply
 from inside_ray.backends.replies import read_choice
 from inside_ray.config.schema import Api, Omitted
-from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError, import_extra
 from inside_ray.progress import report
 from inside_ray.records import REQUEST_FAILED, Unscored
@@ -34,11 +33,13 @@ class ChatClient:
     def __init__(self, settings: Api, model: str) -> None:
         self._openai = import_extra("openai", "api")
         self._settings, self._model = settings, model
-        self._where = redact(str(settings.base_url))
-        self._key = os.environ.get(settings.key_variable, "").strip()
+        self._access = Access(settings)
+        self._where = self._access.uri.public
+        hooks = {"request": [self._access.sign], "response": [self._access.stay]}
         self._client = self._openai.OpenAI(
-            base_url=settings.base_url,
-            api_key=self._key or "none",  # local servers want none
+            base_url=self._where,
+            api_key=self._access.key,
+            http_client=self._openai.DefaultHttpxClient(event_hooks=hooks),
             timeout=settings.timeout,
             max_retries=settings.retries,
         )
@@ -80,7 +81,10 @@ class ChatClient:
             except (AttributeError, IndexError, TypeError, ValueError):
                 return Unscored(f"{REQUEST_FAILED}: the response is no chat completion")
             except self._openai.APIStatusError as error:
-                status, message = error.status_code, self._message(error.body)
+                status, message = (
+                    error.status_code,
+                    self._message(error.response.headers.get(REFUSED_LOCATION, error.body)),
+                )
             else:
                 self._dialect = dialect if len(replies) == count else replace(dialect, most_choices=len(replies))
                 return replies
@@ -105,11 +109,10 @@ class ChatClient:
         return list(map(read_choice, choices[:count]))
 
     def _message(self, body: Any) -> str:
-        """The server's own words, without the key, which it may quote."""
+        """The server's own words, without the keys and passwords that it may quote."""
         if isinstance(body, dict):
             body = body.get("message") or body.get("detail") or body
-        text = str(body or "").replace(self._key, "[the key]") if self._key else str(body or "")
-        return redact(" ".join(text.split()))[:MESSAGE_CHARACTERS]
+        return " ".join(self._access.hide(str(body or "")).split())[:MESSAGE_CHARACTERS]
 
     def _stop_if_hopeless(self, status: int, message: str) -> None:
         """Raises where every other row would fail alike."""
@@ -120,10 +123,15 @@ class ChatClient:
             if refused := [name for name in get_args(Omitted) if name != "n" and re.search(rf"\b{name}\b", message)]:
                 names = ",".join(dict.fromkeys([*self._settings.omit, *refused]))
                 raise InsideRayError(f"{said}. Leave it out with api.omit=[{names}]")
+        if 300 <= status < 400:
+            raise InsideRayError(
+                f"{self._where} sends requests on to another server (HTTP {status}): {message}. "
+                "If that one may have your texts, name it in api.base_url"
+            )
         if status == 401:  # its message may quote a part of the key
-            raise InsideRayError(f"{self._where} refuses the key in {self._settings.key_variable} (HTTP 401)")
+            raise InsideRayError(f"{self._where} denies access (HTTP 401). {self._access.refusal}")
         if status == 403:
-            raise InsideRayError(f"{said}. Check what the key in {self._settings.key_variable} may do")
+            raise InsideRayError(f"{said}. {self._access.refusal}")
         if status == 404:
             raise InsideRayError(f"{self._where} has no model {self._model} (HTTP 404). Name it with --model")
 

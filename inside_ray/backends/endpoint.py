@@ -7,6 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
+from inside_ray.backends.access import endpoint_uri
 from inside_ray.backends.base import Backend, BackendPart, Conversation, Reply
 from inside_ray.backends.client import ChatClient
 from inside_ray.backends.registry import backend
@@ -31,6 +32,7 @@ class EndpointPart(BackendPart):
     def pinned(self) -> Self:
         if not self.settings.api.base_url:
             raise InsideRayError("an endpoint needs api.base_url")
+        endpoint_uri(self.settings.api)
         import_extra("openai", "api")
         return self
 
@@ -138,4 +140,5 @@ def _completion(reply: Reply) -> Completion:
         length, logprobs = len(ends), [np.nan] * max(len(ends), 1)
     ids = tuple(crc32(token.encode(errors="replace")) >> 1 for token, _ in reply.tokens)
     unknown, inside = np.full(len(logprobs), np.nan, np.float32), tuple(min(max(end, 0), len(text)) for end in ends)
-    return Completion(text, ids, length, np.array(logprobs, np.float32), unknown, unknown, ends=inside)
+    known = np.array(logprobs, np.float32)
+    return Completion(text, ids, length, known, unknown, unknown, ends=inside, cut_off=reply.cut_off)

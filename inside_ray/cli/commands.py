@@ -1,23 +1,21 @@
 """Carries out a parsed command."""
 
-import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from inside_ray.cli.messages import Messages
+from inside_ray.cli.messages import Messages, json_line
 from inside_ray.cli.settings import settings_of
 from inside_ray.config.grid import SWEEP, Sweep, build_sweep
 from inside_ray.config.load import build_config
 from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config, Data
-from inside_ray.config.text import redact
 from inside_ray.data.readout import Readout, lines_of
 from inside_ray.data.sources import AnyRow, read_rows
-from inside_ray.errors import InsideRayError
+from inside_ray.errors import InsideRayError, lack_of_room
 from inside_ray.pipeline.privacy import REAL_HOME
 from inside_ray.records import QARow
 from inside_ray.text.words import gold_tags
@@ -81,7 +79,7 @@ def _print_rows(data: Data, limit: int | None) -> None:
             sys.stdout.flush()
             messages.say([readouts[-1].opening()])
             opened = len(readouts)
-        sys.stdout.buffer.write(json.dumps(_printable(row), ensure_ascii=False).encode() + b"\n")
+        sys.stdout.buffer.write(json_line(_printable(row)).encode())
     sys.stdout.flush()
     messages.say(lines_of(readouts))
 
@@ -111,7 +109,8 @@ def _run(arguments: Namespace, config: Config) -> int:
     from inside_ray.cli.show import show_outcome
     from inside_ray.runs.stored import StoredRun
 
-    outcome, folder = _in_folder(arguments.out, arguments.command, partial(_pipeline(arguments, config), config))
+    work = partial(_pipeline(arguments, config), config)
+    outcome, folder = _in_folder(arguments.out, arguments.command, [config], work)
     show_outcome(StoredRun.open(folder.path), outcome.tracking)
     return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
 
@@ -120,26 +119,34 @@ def _sweep(arguments: Namespace, sweep: Sweep) -> int:
     from inside_ray.cli.show import show_sweep
     from inside_ray.pipeline.sweep import run_sweep
 
-    outcome, folder = _in_folder(arguments.out, "sweep", partial(run_sweep, sweep))
+    configs = [point.config for point in sweep.points]
+    outcome, folder = _in_folder(arguments.out, "sweep", configs, partial(run_sweep, sweep))
     show_sweep(outcome.summary, outcome.tracking, folder)
     return int(any(point["error"] for point in outcome.summary["points"]))
 
 
 def _in_folder(
-    out: str | None, command: str, work: Callable[["Destination"], "Outcome"]
+    out: str | None, command: str, configs: Sequence[Config], work: Callable[["Destination"], "Outcome"]
 ) -> tuple["Outcome", "RunFolder"]:
-    from inside_ray.cli.places import base_folder, run_folder
+    from inside_ray.cli.places import base_folder, check_apart, run_folder
     from inside_ray.cli.progress import progress_bar
     from inside_ray.pipeline.run import Destination
     from inside_ray.runs.folder import RunFolder
 
     folder = RunFolder(run_folder(out, command))
+    for source in {name for own in configs for name in (*own.data.sources, *own.data.exclude, *own.train.passages)}:
+        check_apart(source, folder.path)
+    again = f"run the same command with --out {folder.path}"
     try:
         with progress_bar() as progress:
             destination = Destination(folder, base_folder() / "runs", progress, say=Messages(progress.print).say)
             return work(destination), folder
     except KeyboardInterrupt:
-        print(redact(f"Stopped. To go on, run the same command with --out {folder.path}"), file=sys.stderr)
+        Messages().say([f"Stopped. To go on, {again}"])
+        raise
+    except Exception as error:
+        if cause := lack_of_room(error):
+            raise InsideRayError(f"cannot write: {cause}. Finished rows are kept. Make room, and {again}") from error
         raise
 
 

@@ -10,7 +10,7 @@ from inside_ray.pipeline.doctor.cluster import Visit, examine
 from inside_ray.pipeline.resources import Scale
 from inside_ray.plugins import load_plugins
 from inside_ray.report.grid import Grid
-from inside_ray.runs.tracking import tracking_uri
+from inside_ray.runs.store import tracking_uri
 from inside_ray.tasks.settings import sampler_settings
 
 

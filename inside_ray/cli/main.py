@@ -6,10 +6,11 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from inside_ray import __version__
-from inside_ray.errors import InsideRayError
+from inside_ray.errors import InsideRayError, lack_of_room
 
 _SETTINGS = "Any setting can follow as key=value, such as seed=1 or detectors=[eigenscore,perplexity]."
 
@@ -99,7 +100,7 @@ _COMMANDS = {
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(
+    parser: argparse.ArgumentParser = _Parser(
         prog="inside-ray",
         description="Find hallucinations in language models, and measure how well you find them.",
         epilog="commands:\n" + "\n".join(f"  {name:11}{text}" for name, (text, _) in _COMMANDS.items()),
@@ -108,7 +109,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument("command", choices=_COMMANDS, metavar="COMMAND", help="see below; each has its own --help")
     arguments = parser.parse_args(argv[:1])
-    return _command_parser(arguments.command, *_COMMANDS[arguments.command]).parse_intermixed_args(argv[1:], arguments)
+    parser = _command_parser(arguments.command, *_COMMANDS[arguments.command])
+    arguments, unknown = parser.parse_known_intermixed_args(argv[1:], arguments)
+    if unknown:  # without what follows it, which may be a key
+        parser.error(f"unrecognized arguments: {unknown[0].partition('=')[0]}")
+    return arguments
 
 
 def main(argv: Sequence[str] | None = None, *, everything: bool = False) -> int:
@@ -121,14 +126,33 @@ def main(argv: Sequence[str] | None = None, *, everything: bool = False) -> int:
         arguments.everything = everything
         from inside_ray.cli import commands
 
-        return commands.run(arguments)
+        status = commands.run(arguments)
+        sys.stdout.flush()
+        return status
     except InsideRayError as error:
-        from inside_ray.cli.messages import Messages
-
-        Messages().say([f"error: {error}"])
-        return 2
+        return _refuse(str(error))
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+        _drop_output()
+        return 0
+    except Exception as error:
+        if not (cause := lack_of_room(error)):
+            raise
+        return _refuse(f"cannot write: {cause}. Make room, and run the same command again")
+
+
+def _refuse(message: str) -> int:
+    from inside_ray.cli.messages import Messages
+
+    try:
+        sys.stdout.flush()
+    except OSError:  # it would be tried again at the exit, which would then fail
+        _drop_output()
+    with suppress(OSError):
+        Messages().say([f"error: {message}"])
+    return 2
+
+
+def _drop_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,15 +1,24 @@
 """Lines for the user, on standard error."""
 
+import json
 import re
 import sys
 from collections.abc import Callable, Iterable
 
 from inside_ray.config.text import redact
 
+_BIDIRECTIONAL = r"\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
+_CONTROLS = re.compile(rf"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff{_BIDIRECTIONAL}]")
+
 
 def plain(text: str) -> str:
-    """Users' text must not steer the terminal, or break a line."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", " ", text)
+    """Users' text must not steer the terminal, reorder a line or break it."""
+    return _CONTROLS.sub(" ", text)
+
+
+def json_line(value: object) -> str:
+    """As safe for a terminal, and with nothing lost: those characters are escaped."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False)) + "\n"
 
 
 class Messages:

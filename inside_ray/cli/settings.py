@@ -5,7 +5,7 @@ import re
 from argparse import Namespace
 
 from inside_ray.config.grid import SWEEP
-from inside_ray.config.load import Settings, parse_overrides, read_settings
+from inside_ray.config.load import WITHHELD, Settings, as_stored, check_secrets, parse_overrides, read_settings
 from inside_ray.data.sources import DEMO_DIALOGUES, DEMO_QUESTIONS
 from inside_ray.errors import InsideRayError
 from inside_ray.stores import located
@@ -13,6 +13,7 @@ from inside_ray.stores import located
 _OVERRIDE = re.compile(r"[\w.-]+=")
 # How a stored run was carried out is no part of a new one, and its URIs have lost their keys.
 _NOT_INHERITED = ("tracking.", "executor", "workers", "max_workers", "model.device", "fail_above")
+_FORMER_JUDGE = "google/flan-t5-base"
 _WITH_CONFIG = ("eval", "train", "sweep", "serve")
 _RUNS = ("eval", "score", "tag", "summarize", "train", "sweep")
 
@@ -21,6 +22,8 @@ def settings_of(arguments: Namespace) -> Settings:
     overrides = [word for word in arguments.words if _OVERRIDE.match(word) and not os.path.exists(word)]
     names = [word for word in arguments.words if word not in overrides]
     command = arguments.command
+    overridden = parse_overrides(overrides)
+    check_secrets(overridden)  # at a space in a password, the shell has made a name of the rest
     configs = [name for name in names if command in _WITH_CONFIG or name.endswith((".yaml", ".yml"))]
     if len(configs) > 1:
         raise InsideRayError(
@@ -38,10 +41,15 @@ def settings_of(arguments: Namespace) -> Settings:
         "serve.port": getattr(arguments, "port", None),
         "from_run": getattr(arguments, "from_run", None),
     }
-    typed = {key: value for key, value in flags.items() if value is not None} | parse_overrides(overrides)
+    typed = {key: value for key, value in flags.items() if value is not None} | overridden
     written = read_settings(configs[0]) if configs else {}
     # A value that is typed also replaces the file's sweep over that setting.
     settings = {key: value for key, value in written.items() if key.removeprefix(SWEEP) not in typed} | typed
+    if withheld := [key for key in written if WITHHELD in str(settings.get(key))]:
+        raise InsideRayError(
+            f"{configs[0]} is from a store that got no texts, so it lacks {withheld[0]}. "
+            "Use the config.yaml in the run's own folder, or give that setting"
+        )
     if stored := settings.get("from_run"):
         settings = _stored_settings(str(stored)) | settings
     settings = _begun_with(getattr(arguments, "out", None)) | settings if command in _RUNS else settings
@@ -54,7 +62,7 @@ def settings_of(arguments: Namespace) -> Settings:
 
 
 def _begun_with(out: str | None) -> Settings:
-    """A run that was begun with a former default goes on with it: the tagger, or the first detector of `score`."""
+    """A run that was begun with a former default goes on with it: the tagger, the detectors or the judge."""
     if not out:
         return {}
     from inside_ray.cli.places import run_folder
@@ -64,12 +72,17 @@ def _begun_with(out: str | None) -> Settings:
     stored, kept = begun.settings if begun else {}, []
     if stored.get("tagger.name") == "surprise":
         kept.append("tagger.name")
-    if stored.get("detectors", [])[:2] == ["sequence_nll", "answer_overlap"]:
+    if set(stored.get("detectors", [])[:2]) == {"sequence_nll", "answer_overlap"}:
         kept.append("detectors")
+    if stored.get("scoring.judge_model") == _FORMER_JUDGE:
+        kept.append("scoring.judge_model")
     return {key: stored[key] for key in kept}
 
 
 def _stored_settings(run: str) -> Settings:
     if not (path := located(run) / "config.yaml").is_file():
         raise InsideRayError(f"{run} is no run folder: it has no config.yaml")
-    return {key: value for key, value in read_settings(path).items() if not key.startswith(_NOT_INHERITED)}
+    stored = as_stored(read_settings(path))
+    if "judge" not in stored.get("rules", ()) and stored.get("scoring.judge_model") == _FORMER_JUDGE:
+        del stored["scoring.judge_model"]  # the run only wrote that default down
+    return {key: value for key, value in stored.items() if not key.startswith(_NOT_INHERITED)}

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from inside_ray.cli.messages import plain
 from inside_ray.cli.places import writing
 from inside_ray.cli.show import console, show_grid, show_statements
 from inside_ray.config.schema import Config
@@ -14,7 +15,7 @@ from inside_ray.report.page import all_statements, render_page
 from inside_ray.report.sections import comparison_grid, main_grids
 from inside_ray.runs.folder import REPORT
 from inside_ray.runs.stored import StoredRun
-from inside_ray.stores import located
+from inside_ray.stores import is_empty_file, located, write_new, write_whole
 from inside_ray.tasks.registry import TASKS, measure, with_findings
 from inside_ray.tasks.tagging.review import AGREED, agreement, export_sheet, gold_lines, read_sheet
 
@@ -32,9 +33,10 @@ def report(arguments: Namespace, config: Config) -> None:
     path = path if path.suffix.lower() in (".html", ".htm") else path / REPORT
     comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run, TASKS)]
     with writing(path):
-        if path.exists() and _OUR_PAGE not in path.read_bytes():
+        if path.exists() and not is_empty_file(path) and _OUR_PAGE not in path.read_bytes():
             raise InsideRayError(f"{path} is there already, and is no report of ours. Choose another --out")
-        path.write_text(render_page(runs, TASKS, comparisons), encoding="utf-8")
+        page = render_page(runs, TASKS, comparisons)
+        write_whole(path, lambda draft: draft.write_text(page, encoding="utf-8"))
     if len(runs) > 1:
         show_grid(settings_grid(runs))
     for grid in map(comparison_grid, comparisons):
@@ -45,8 +47,10 @@ def report(arguments: Namespace, config: Config) -> None:
     show_statements(all_statements(runs, comparisons))
     for run in runs[1:]:
         if not any(comparison.other == run.name for comparison in comparisons):
-            console().print(f"\nNote: {run.name} shares no scored row with {runs[0].name}, so nothing is paired.")
-    console().print(f"\nReport: {path}", soft_wrap=True)
+            console().print(
+                f"\nNote: {plain(run.name)} shares no scored row with {plain(runs[0].name)}, so nothing is paired."
+            )
+    console().print(f"\nReport: {plain(str(path))}", soft_wrap=True)
 
 
 def review(arguments: Namespace, config: Config) -> None:
@@ -56,11 +60,12 @@ def review(arguments: Namespace, config: Config) -> None:
     if not arguments.sheet:
         with writing(path):
             count = export_sheet(run, path, config.review.share, config.seed)
-        print(f"{count} summaries are in {path}. Under gold, write {AGREED} or the predicted text with mended tags.")
+        advice = f"Under gold, write {AGREED} or the predicted text with mended tags."
+        print(plain(f"{count} summaries are in {path}. {advice}"))
         return
     checked, blank = read_sheet(run, arguments.sheet, config.data)
-    with writing(path), path.open("x", encoding="utf-8") as file:
-        file.writelines(gold_lines(checked))
-    print(f"{len(checked)} checked summaries are in {path}; {blank} were left blank.")
+    with writing(path):
+        write_new(path, "".join(gold_lines(checked)).encode())
+    print(plain(f"{len(checked)} checked summaries are in {path}; {blank} were left blank."))
     for name, value in agreement(checked).items():
         print(f"{name}: {'undefined' if value is None else f'{value:.3f}'}")

@@ -6,14 +6,14 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from inside_ray.cli.messages import Messages
+from inside_ray.cli.messages import Messages, plain
 from inside_ray.cli.places import base_folder
 from inside_ray.config.schema import Config
 from inside_ray.report.table_formats import FORMATS
 from inside_ray.runs.folder import MANIFEST
 from inside_ray.runs.lookup import TrackedRuns, named_apart, runs_in
+from inside_ray.runs.store import tracking_uri
 from inside_ray.runs.stored import StoredRun
-from inside_ray.runs.tracking import tracking_uri
 from inside_ray.tasks.columns import table_of
 
 
@@ -33,4 +33,5 @@ def table(arguments: Namespace, config: Config) -> None:
             else:
                 runs += tracked.named(name)
         found = table_of(named_apart(runs), arguments.metric.lower(), arguments.rule, warn)
-    sys.stdout.write(FORMATS[arguments.format](found, arguments.transpose))
+    lines = FORMATS[arguments.format](found, arguments.transpose).split("\n")
+    sys.stdout.write("\n".join(map(plain, lines)))

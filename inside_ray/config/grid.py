@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from inside_ray.config.load import Settings, build_config
+from inside_ray.config.load import Settings, build_config, public_value
 from inside_ray.config.schema import Config
 from inside_ray.config.text import as_list
 from inside_ray.errors import InsideRayError
@@ -49,4 +49,6 @@ def _values(key: str, typed: Any) -> list[Any]:
         raise InsideRayError(f"{key} needs a list of values")
     if len(set(map(repr, values))) < len(values):
         raise InsideRayError(f"{key} has a value twice")
+    if len({repr(public_value(key.removeprefix(SWEEP), value)) for value in values}) < len(values):
+        raise InsideRayError(f"{key} has values that differ only in a password or query, which no run records")
     return values

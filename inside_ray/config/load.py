@@ -1,5 +1,6 @@
 """Builds a Config from a YAML file and `key=value` overrides, and writes one down."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,12 +8,15 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from inside_ray.config.schema import CONFIG_VERSION, Config, Section
-from inside_ray.config.text import parse_yaml, redacted
+from inside_ray.config.text import parse_yaml, redact, redacted
+from inside_ray.config.uris import Uri, public_uri
 from inside_ray.errors import InsideRayError, check_version, first_line, unknown
 from inside_ray.stores import Location, located
 
 Settings = dict[str, Any]  # by dotted key
 _ARGUMENTS = "prompt.template_arguments"  # one setting, whose value is a mapping
+URIS = ("api.base_url", "tracking.uri")
+WITHHELD = "text withheld, sha256 "  # and a digest: what a store that gets no texts has of a prompt
 
 
 def fields(section: type[Section] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -49,7 +53,38 @@ def read_settings(path: str | Location) -> Settings:
         raise InsideRayError(f"cannot read the config {path}: {first_line(error)}") from error
     if not isinstance(tree, dict):
         raise InsideRayError(f"{path} holds no settings. A config is YAML; data files go after --data")
-    return flatten(tree)
+    return upgraded(flatten(tree))
+
+
+def upgraded(settings: Settings) -> Settings:
+    """Runs from before `tracking.texts` wrote `OPENAI_API_KEY` down as the default. No user named it."""
+    is_earlier = "format_version" in settings and "tracking.texts" not in settings
+    if is_earlier and settings.get("api.key_variable") == "OPENAI_API_KEY":
+        return settings | {"api.key_variable": None}
+    return settings
+
+
+def as_stored(settings: Settings) -> Settings:
+    """A run's own record of its settings. Those same runs left some passwords in it."""
+    uris = {key: public_value(key, value) for key, value in settings.items() if key.endswith(URIS)}
+    pasted = {"api.key_variable": None} if _is_key(settings.get("api.key_variable")) else {}
+    return upgraded(settings) | uris | pasted
+
+
+def check_secrets(settings: Settings) -> None:
+    """Comes first, since other messages quote what they refuse."""
+    for key in URIS:
+        if settings.get(key):
+            Uri.parse(settings[key], key)
+    if _is_key(settings.get("api.key_variable")):
+        raise InsideRayError("api.key_variable takes the name of an environment variable, and not the key itself")
+
+
+def _is_key(name: object) -> bool:
+    """Whether a variable's value stands where its name should, as after `api.key_variable=$NAME`."""
+    if not name or str(name) in os.environ:
+        return False
+    return not str(name).isidentifier() or name in os.environ.values()
 
 
 def parse_overrides(overrides: Sequence[str]) -> Settings:
@@ -67,6 +102,7 @@ def parse_overrides(overrides: Sequence[str]) -> Settings:
 
 def build_config(settings: Settings) -> Config:
     check_version("the config", str(settings.get("format_version", CONFIG_VERSION)), str(CONFIG_VERSION))
+    check_secrets(settings)
     known, settings = dict(fields()), _with_arguments_joined(settings)
     for key in settings.keys() - known.keys():
         inside = [name for name in known if name.startswith(f"{key}.") or name.endswith(f".{key}")]
@@ -78,7 +114,7 @@ def build_config(settings: Settings) -> Config:
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
-        raise InsideRayError(f"{key}={str(problem['input'])[:80]!r}: {problem['msg']}") from error
+        raise InsideRayError(f"{key}={redact(str(problem['input']))[:80]!r}: {problem['msg']}") from error
 
 
 def _with_arguments_joined(settings: Settings) -> Settings:
@@ -100,10 +136,19 @@ def changed(config: Config, settings: Settings) -> Config:
 def public_settings(config: Config) -> Settings:
     """The settings as they may be stored or shown: no URI keeps a secret."""
     settings = flatten(config.model_dump(mode="json"))
-    return {key: value if key.startswith("prompt.") else redacted(value) for key, value in settings.items()}
+    return {key: public_value(key, value) for key, value in settings.items()}
+
+
+def public_value(key: str, value: Any) -> Any:
+    """Of one setting, or of a sweep's list of them."""
+    if not key.endswith(URIS):
+        return value if key.startswith("prompt.") else redacted(value)
+    if isinstance(value, list):
+        return [public_value(key, inner) for inner in value]
+    return value and public_uri(str(value))
 
 
 def section_settings(name: str, section: Section, *keys: str) -> Settings:
     """Some of a section's settings, by their dotted keys, as they are stored."""
     values = section.model_dump(mode="json")
-    return {f"{name}.{key}": values[key] if name == "prompt" else redacted(values[key]) for key in keys}
+    return {f"{name}.{key}": public_value(f"{name}.{key}", values[key]) for key in keys}

@@ -29,6 +29,10 @@ class _TextLoader(yaml.SafeLoader):
 def parse_yaml(text: str) -> Any:
     try:
         return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:  # its own message quotes the line, which may hold a password
+        mark = error.problem_mark
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise ValueError(f"{error.problem}{place}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(" ".join(str(error).split())) from error
 
@@ -62,12 +66,17 @@ def as_arguments(value: Any) -> Any:
     return {name: typed(mapping[name]) for name in sorted(mapping, key=str)}
 
 
-_USER = re.compile(r"(?<=://)[^/\s]+@")
+# After a colon that no port follows, a slash or a space is part of the password.
+_PASSWORD = r"""[^/\s:\[]+:(?![\s:]|\d+(?:[/\s:,.)'"]|$))[^@\n]{0,1000}@(?:[^/\s]*@)?"""
+_USER = re.compile(rf"(?<=://)(?:{_PASSWORD}|[^/\s]+@)")
 _QUERY = re.compile(r"(\w://[^\s?]*)\?[^\s'\"]*")
 
 
 def redact(text: str) -> str:
-    """Takes the user, password and query, where keys travel, out of each URI in the text."""
+    """Takes the user, password and query, where keys travel, out of each URI in a message.
+
+    Where a URI ends is a guess here. A setting's is parsed instead, by `config.uris`.
+    """
     return _QUERY.sub(r"\1", _USER.sub("", text))
 
 

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -48,13 +48,30 @@ def output_to(log: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            _flush()
-            for stream, original in zip(streams, saved, strict=True):
-                os.dup2(original, stream)
-                os.close(original)
-            lines = log.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
-            # Other libraries quote a URI whole in their warnings.
-            log.write_text(redact("".join(line for line in lines if _NO_DASHBOARD not in line)), encoding="utf-8")
+            _end_output(streams, saved)
+            _clean(log)
+
+
+def _end_output(streams: tuple[int, ...], saved: list[int]) -> None:
+    """The terminal comes back even if the log's disk is full."""
+    with suppress(OSError):
+        _flush()
+    with open(os.devnull, "wb") as nowhere:  # for what the log could not take
+        for stream in streams:
+            os.dup2(nowhere.fileno(), stream)
+    _flush()
+    for stream, original in zip(streams, saved, strict=True):
+        os.dup2(original, stream)
+        os.close(original)
+
+
+def _clean(log: Path) -> None:
+    """Other libraries quote a URI whole in their warnings. The log only shrinks, so this needs no room."""
+    with log.open("r+", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        kept = redact("".join(line for line in file if _NO_DASHBOARD not in line))
+        file.seek(0)
+        file.write(kept)
+        file.truncate()
 
 
 def _flush() -> None:

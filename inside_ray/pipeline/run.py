@@ -20,10 +20,14 @@ from inside_ray.runs.damage import clear_damage
 from inside_ray.runs.folder import FORMAT_VERSION, REPORT, SUMMARY, Manifest, RunFolder
 from inside_ray.runs.retries import clear_failed, failed_rows
 from inside_ray.runs.run import Progress, Run
+from inside_ray.runs.scores_only import contest_to_json
+from inside_ray.runs.store import gets_texts, tracking_uri
 from inside_ray.runs.stored import StoredRun
-from inside_ray.runs.tracker import tracker
-from inside_ray.runs.tracking import log_run, tracking_uri
-from inside_ray.tasks.registry import TASKS
+from inside_ray.runs.tracker import Log, tracker
+from inside_ray.runs.tracking import log_run
+from inside_ray.tasks.registry import TASKS, contests_of
+
+NO_TEXTS = ". It gets texts only with tracking.texts=true"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ def execute(
 ) -> Outcome:
     """`work` does what is left to do, and returns the summary's `rows`, `metrics` and any more."""
     folder = destination.folder
+    if destination.tracked:
+        tracking_uri(tracking, destination.runs)  # refuses a bad one before any work
     with folder.claim(wanted) as manifest, logged(folder), ExitStack() as stack:
         if damage := clear_damage(folder, manifest):
             destination.say([f"Warning: {folder.path} is damaged: {'; '.join(damage)}. What it lost is made again"])
@@ -76,7 +82,7 @@ def execute(
                 REPORT, render_page([replace(StoredRun.unfinished(folder, manifest), summary=summary)], TASKS)
             )
             folder.write_json(SUMMARY, summary)
-        return Outcome(summary, track(tracking, destination, manifest, summary, log=log) if destination.tracked else "")
+        return Outcome(summary, track(tracking, destination, manifest, log=log) if destination.tracked else "")
 
 
 def _failure_notes(folder: RunFolder, manifest: Manifest) -> list[str]:
@@ -89,20 +95,21 @@ def track(
     tracking: Tracking,
     destination: Destination,
     manifest: Manifest,
-    summary: dict[str, Any],
     parent: str | None = None,
-    log: Callable[[], str] | None = None,
+    log: Log | None = None,
 ) -> str:
     """Logs the run to MLflow, once, by `log` if one is waiting to. Returns where it is, or why it is not there."""
     uri = redact(tracking_uri(tracking, destination.runs))
+    with_texts = gets_texts(tracking, destination.runs)
     if manifest.mlflow_run is None:
-        log = log or partial(log_run, tracking, destination.runs, destination.folder, manifest, summary, parent)
+        log = log or partial(log_run, tracking, destination.runs, destination.folder, parent=parent)
+        contests = [] if with_texts else contests_of(StoredRun.unfinished(destination.folder, manifest))
         try:
-            manifest.mlflow_run = log()
+            manifest.mlflow_run = log(list(map(contest_to_json, contests)))
         except Exception as error:  # whatever ails the store, the results are safe in the folder
             cause = redact(first_line(error))[:200]
             return (
                 f"not logged to {uri} ({cause}). Run the same command with --out {destination.folder.path} to try again"
             )
         destination.folder.save(manifest)
-    return f"{uri} (run {manifest.mlflow_run})"
+    return f"{uri} (run {manifest.mlflow_run}){'' if with_texts else NO_TEXTS}"

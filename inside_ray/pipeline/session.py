@@ -5,11 +5,12 @@ import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import ray
 
 from inside_ray.actors.ray_internals import forget_token, last_started_address, on_loopback
-from inside_ray.errors import InsideRayError
+from inside_ray.errors import InsideRayError, first_line
 from inside_ray.pipeline.privacy import REAL_HOME, environment, private_environment
 
 
@@ -35,6 +36,18 @@ def find_cluster() -> str | None:
     return started if started and _answers(started) else None
 
 
+def _start(address: str, **options: Any) -> None:
+    try:
+        ray.init(address, **options)
+    except Exception as error:  # a time-out is a bare `Exception`
+        ray.shutdown()
+        failed = "Ray did not start" if address == "local" else f"cannot join the Ray cluster at {address}"
+        raise InsideRayError(
+            f"{failed} ({first_line(error)[:200].rstrip('.')}). A busy machine does this: run the same command "
+            "again. All but `train` and `serve` also work without Ray, with executor=local"
+        ) from error
+
+
 @contextmanager
 def ray_session() -> Iterator[None]:
     with ExitStack() as stack:
@@ -48,7 +61,7 @@ def ray_session() -> Iterator[None]:
             stack.enter_context(on_loopback())
         if address:
             home = os.environ.get(REAL_HOME)
-            ray.init(address, runtime_env={"env_vars": {"HOME": home}} if home else None)
+            _start(address, runtime_env={"env_vars": {"HOME": home}} if home else None)
         else:
             private = stack.enter_context(private_environment())
             # Ray would keep its token in the head's home, where the workers do not look.
@@ -56,6 +69,6 @@ def ray_session() -> Iterator[None]:
             stack.enter_context(environment({"RAY_AUTH_TOKEN": secrets.token_hex(32)}))
             forget_token()
             with environment(private):
-                ray.init("local", include_dashboard=False, runtime_env={"env_vars": {"HOME": private[REAL_HOME]}})
+                _start("local", include_dashboard=False, runtime_env={"env_vars": {"HOME": private[REAL_HOME]}})
         stack.callback(ray.shutdown)
         yield

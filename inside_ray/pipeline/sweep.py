@@ -10,18 +10,19 @@ from functools import partial
 from typing import Any
 
 from inside_ray.config.grid import SWEEP, Point, Sweep
-from inside_ray.config.load import Settings, changed, flatten, public_settings
+from inside_ray.config.load import Settings, changed, flatten, public_settings, public_value
 from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config
-from inside_ray.config.text import redact, redacted
-from inside_ray.errors import InsideRayError, first_line
+from inside_ray.config.text import redact
+from inside_ray.errors import InsideRayError, first_line, lack_of_room
 from inside_ray.pipeline.evaluate import evaluate
 from inside_ray.pipeline.logs import logged
-from inside_ray.pipeline.run import Destination, Outcome, track
+from inside_ray.pipeline.run import NO_TEXTS, Destination, Outcome, track
 from inside_ray.pipeline.session import ray_session
 from inside_ray.plugins import load_plugins
 from inside_ray.runs.folder import FORMAT_VERSION, OPERATIONAL, SWEEP_RESULTS, Manifest, RunFolder
 from inside_ray.runs.run import Progress
+from inside_ray.runs.store import gets_texts, tracking_uri
 from inside_ray.runs.tracking import end_parent, start_parent
 from inside_ray.tasks.answers.build import build_answers
 from inside_ray.tasks.answers.rescore import AFTER_SAMPLING
@@ -49,7 +50,8 @@ class _Within:
 def run_sweep(sweep: Sweep, destination: Destination) -> Outcome:
     if any(point.config.from_run for point in sweep.points):
         raise InsideRayError("a sweep makes its own samples, and takes no --from")
-    grid = {SWEEP + key: redacted(values) for key, values in sweep.grid.items()}
+    tracking_uri(sweep.base.tracking, destination.runs)  # refuses a bad one before any work
+    grid = {SWEEP + key: public_value(key, values) for key, values in sweep.grid.items()}
     wanted = Manifest("sweep", public_settings(sweep.base) | grid, {"grid": repr(grid)})
     session = nullcontext() if sweep.base.executor == "local" else ray_session()  # one for all the points
     with destination.folder.claim(wanted) as manifest, logged(destination.folder), session:
@@ -144,6 +146,8 @@ class _Runner:
         try:
             summary = command(destination).summary
         except Exception as error:  # whatever it is, the other points go on
+            if lack_of_room(error):  # but they would fail alike
+                raise
             logging.getLogger(__name__).error(redact("".join(traceback.format_exception(error))))
             return str(error) if type(error) is InsideRayError else repr(getattr(error, "cause", error))
         self._tokens += summary["cost"]["tokens_forwarded"]
@@ -158,7 +162,7 @@ class _Runner:
         self._record(point, metrics=summary["metrics"])
         manifest = destination.folder.manifest()
         if (parent := self._parent()) and manifest:
-            tracking = track(self._sweep.base.tracking, destination, manifest, summary, parent)
+            tracking = track(self._sweep.base.tracking, destination, manifest, parent)
             self._not_logged = None if manifest.mlflow_run else tracking
 
     def _record(self, point: Point, error: str | None = None, metrics: Any = ()) -> None:
@@ -166,7 +170,7 @@ class _Runner:
         lead: Settings = {"detector": point.config.detectors[0], "rule": point.config.rules[0]}
         self._results[point.name] = {
             "folder": f"{POINTS}/{point.name}",
-            "values": redacted(point.values),
+            "values": {key: public_value(key, value) for key, value in point.values.items()},
             "error": error and redact(error),
             **lead,
             "metrics": [entry for entry in metrics if entry["metric"] in ("auroc", "accuracy", "rougeL")],
@@ -194,10 +198,12 @@ class _Runner:
         self._destination.folder.write_json(SWEEP_RESULTS, summary)
         if parent := self._parent():
             try:
-                end_parent(*self._store(), parent, summary)
+                end_parent(*self._store(), self._manifest, summary)
             except Exception as error:
                 self._not_logged = self._failure(error)
         again = f"not all logged. Run the same command with --out {self._destination.folder.path} to try again"
         if self._not_logged:
             logging.getLogger(__name__).error("MLflow: %s", self._not_logged)
-        return Outcome(summary, again if self._not_logged else f"run {parent}, with a child for each point")
+        where = f"run {parent}, with a child for each point"
+        where += "" if gets_texts(self._sweep.base.tracking, self._destination.runs) else NO_TEXTS
+        return Outcome(summary, again if self._not_logged else where)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,16 +15,17 @@ import yaml
 from upath import UPath
 
 from inside_ray.components import Fingerprint
-from inside_ray.config.load import Settings, nest, public_settings
+from inside_ray.config.load import Settings, as_stored, nest, public_settings
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, check_version, first_line
-from inside_ray.runs.locks import holding
-from inside_ray.stores import Location, located, write_whole
+from inside_ray.runs.locks import LOCK, holding
+from inside_ray.stores import Location, is_empty_file, located, write_whole
 
 FORMAT_VERSION = 1
 ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS = "answers", "summaries", "signals", "checkpoints"
 CONFIG, SUMMARY, MANIFEST, LOG = "config.yaml", "summary.json", "run.json", "run.log"
 REPORT, SWEEP_RESULTS = "report.html", "sweep.json"
+SPARE_MANIFEST = ".run.json.spare"  # without the data's digest, no stored row could be trusted again
 CLIPPING_BOUNDS, EMPTY_PART = "thresholds.safetensors", "empty.parquet"
 _PART = re.compile(r"part-(\d+(?:-\d+)?|held-out)\.parquet")  # not a copy that a file manager made of one
 _RESULTS: tuple[str, ...] = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_BOUNDS)
@@ -40,6 +41,11 @@ _OUR_NAMES = (
         "README.md",
         "tokenizer*.json",
     ),
+)
+# What a model and its tokenizer are saved as differs among their families.
+_TRAINED_NAMES = (
+    *("*config.json", "*.safetensors", "*.safetensors.index.json", "word_probe.json", "omissions.json"),
+    *("*token*.json", "chat_template.*", "vocab.*", "merges.txt", "*.model"),
 )
 # These change how a run is carried out, and none of its results.
 OPERATIONAL = (
@@ -83,15 +89,34 @@ class RunFolder:
         self._check_held: Callable[[], None] = lambda: None
 
     def manifest(self) -> Manifest | None:
-        stored = self.read_json(MANIFEST)
+        stored = self._stored_manifest()
         try:
-            return None if stored is None else Manifest(**stored)
-        except TypeError as error:
+            return None if stored is None else Manifest(**stored | {"settings": as_stored(stored["settings"])})
+        except (KeyError, TypeError) as error:
             raise InsideRayError(f"cannot read {self.path / MANIFEST}: {first_line(error)}") from error
+
+    def _stored_manifest(self) -> dict[str, Any] | None:
+        """One that is empty or cut short is read from its spare."""
+        try:
+            return self.read_json(MANIFEST)
+        except InsideRayError as error:
+            if isinstance(error.__cause__, ValueError) and (spare := self.read_json(SPARE_MANIFEST)):
+                return spare
+            if not is_empty_file(path := self.path / MANIFEST):
+                raise
+            if self.has_results():
+                raise InsideRayError(f"{path} is empty, so nothing says what data the run's rows came from") from error
+            return None
 
     def begun(self) -> Manifest | None:
         """The run that this folder has results of."""
-        return self.manifest() if self.has_results() else None
+        return self._manifest_to_go_on() if self.has_results() else None
+
+    def _manifest_to_go_on(self) -> Manifest | None:
+        try:
+            return self.manifest()
+        except InsideRayError as error:
+            raise InsideRayError(f"{error}. Choose another --out") from error
 
     def read_json(self, name: str) -> dict[str, Any] | None:
         path = self.path / name
@@ -116,24 +141,38 @@ class RunFolder:
     def _continued(self, wanted: Manifest) -> Manifest:
         if file := next((path for path in (self.path, *self.path.parents) if _is_local_file(path)), None):
             raise InsideRayError(f"{file} is a file, and a run needs a folder. Choose another --out")
-        stored = self.manifest()
+        stored = self._manifest_to_go_on()
+        trained = _TRAINED_NAMES if wanted.command.startswith("train") else ()
         if stored is None:
-            if found := next((path for name in _OUR_NAMES for path in self.path.glob(name)), None):
-                raise InsideRayError(f"{self.path} already holds {found.name}. Choose another --out")
+            self._check_free((*_OUR_NAMES, *trained, LOCK))
             return wanted
         if not self.has_results():  # an attempt that failed before its first result has nothing to lose
+            self._check_free(() if stored.command.startswith("train") else trained)
             return wanted
         if difference := stored.difference(wanted):
             raise InsideRayError(f"{self.path} holds another run: {difference}. Choose another --out")
         stored.columns = stored.columns or wanted.columns
+        if wanted.settings.get("tracking.texts") and stored.settings.get("tracking.texts") is False:
+            stored.settings["tracking.texts"] = True
+            stored.mlflow_run = None  # it is logged anew, with them
         return stored
+
+    def _check_free(self, names: Iterable[str]) -> None:
+        for path in (path for name in names for path in self.path.glob(name)):
+            if path.name != LOCK or not is_empty_file(path):  # our own lock is empty
+                raise InsideRayError(f"{self.path} already holds {path.name}. Choose another --out")
 
     def has_results(self) -> bool:
         return any(next(self.path.glob(pattern), None) for pattern in _RESULTS)
 
     def save(self, manifest: Manifest) -> None:
         self.write_json(MANIFEST, asdict(manifest))
-        self.write_text(CONFIG, yaml.safe_dump(nest(manifest.settings), sort_keys=False, allow_unicode=True))
+        if not isinstance(self.path, UPath):  # an upload appears whole
+            self.write_json(SPARE_MANIFEST, asdict(manifest))
+        self.save_config(manifest.settings)
+
+    def save_config(self, settings: Settings) -> None:
+        self.write_text(CONFIG, yaml.safe_dump(nest(settings), sort_keys=False, allow_unicode=True))
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         self.write_text(name, json.dumps(content, indent=2, allow_nan=False) + "\n")
@@ -143,7 +182,13 @@ class RunFolder:
 
     def write(self, name: str, writer: Callable[[Path], object]) -> None:
         self._check_held()
-        write_whole(self.path / name, writer)
+        try:
+            write_whole(self.path / name, writer)
+        except OSError as error:
+            raise InsideRayError(
+                f"cannot write {self.path / name}: {error.strerror or first_line(error)}. "
+                f"Mend that, and run the same command with --out {self.path}"
+            ) from error
 
     def start_table(self, table: str, schema: pa.Schema) -> None:
         """An empty first part gives readers the columns before any batch ends."""

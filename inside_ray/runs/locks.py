@@ -13,6 +13,7 @@ from inside_ray.errors import InsideRayError, first_line
 from inside_ray.stores import Location, make_folder
 
 RENEW_SECONDS, EXPIRY_SECONDS = 2.0, 15.0
+LOCK = ".lock"
 _RELEASED = b"released"
 
 
@@ -25,7 +26,7 @@ def holding(folder: Location) -> Iterator[Callable[[], None]]:
         raise InsideRayError(f"cannot write to {folder}: {error.strerror or first_line(error)}") from error
     try:
         lease = _Lease(folder) if isinstance(folder, UPath) else None
-        held = lease.renewed() if lease else FileLock(str(folder / ".lock")).acquire(blocking=False)
+        held = lease.renewed() if lease else FileLock(str(folder / LOCK)).acquire(blocking=False)
     except (Timeout, FileExistsError) as error:
         raise InsideRayError(f"another run is writing to {folder} now") from error
     except OSError as error:

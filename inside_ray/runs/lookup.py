@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from inside_ray.config.load import build_config, read_settings
+from inside_ray.config.load import as_stored, build_config, read_settings
 from inside_ray.config.text import redact
-from inside_ray.errors import InsideRayError, first_line
+from inside_ray.errors import InsideRayError
 from inside_ray.runs.folder import ANSWERS, CONFIG, SUMMARIES, SUMMARY, SWEEP_RESULTS, RunFolder
+from inside_ray.runs.scores_only import CONTESTS, contests_from_json
+from inside_ray.runs.store import StoreError, database_of, open_client, talking_to
 from inside_ray.runs.stored import StoredRun
-from inside_ray.runs.tracking import open_client
 
 Warn = Callable[[str], None]
 
@@ -42,44 +43,49 @@ class TrackedRuns:
     def named(self, name: str) -> list[StoredRun]:
         """The experiment's latest run with this name or id, or a sweep's points; else all of an experiment so named."""
         missing = f"{name} is no run folder, and no run or experiment in {redact(self._uri)}"
-        if self._uri.startswith("sqlite:///") and not Path(self._uri.removeprefix("sqlite:///")).is_file():
+        if (database := database_of(self._uri)) and not database.is_file():
             raise InsideRayError(missing)  # opening it would make one
         try:
-            client = open_client(self._uri)
-            stored = _runs_of(client, self._experiment)
-            run = next((run for run in stored[::-1] if name in (run.info.run_name, run.info.run_id)), None)
-            if run is None:
-                chosen = _runs_of(client, name)
-            else:
-                chosen = [run, *(one for one in stored if one.data.tags.get("mlflow.parentRunId") == run.info.run_id)]
-            if not (runs := [self._fetch(client, one) for one in chosen if one.data.tags.get("command") != "sweep"]):
-                raise InsideRayError(missing)
-        except InsideRayError:
-            raise
-        except Exception as error:  # each kind of store has its own
-            raise InsideRayError(f"cannot read {name} from {redact(self._uri)}: {redact(first_line(error))}") from error
+            with talking_to(self._uri):
+                runs = self._find(open_client(self._uri), name)
+        except StoreError as error:
+            raise InsideRayError(f"cannot read {name} from {redact(self._uri)}: {error}") from error
+        if not runs:
+            raise InsideRayError(missing)
         return runs
+
+    def _find(self, client: Any, name: str) -> list[StoredRun]:
+        stored = _runs_of(client, self._experiment)
+        named = next((run for run in stored[::-1] if name in (run.info.run_name, run.info.run_id)), None)
+        if named is None:
+            chosen = _runs_of(client, name)
+        else:
+            chosen = [named, *(run for run in stored if run.data.tags.get("mlflow.parentRunId") == named.info.run_id)]
+        return [self._fetch(client, run) for run in chosen if run.data.tags["command"] != "sweep"]
 
     def _fetch(self, client: Any, run: Any) -> StoredRun:
         folder = RunFolder(path := self._scratch / run.info.run_id)
         path.mkdir(exist_ok=True)
         for artifact in client.list_artifacts(run.info.run_id):
-            if artifact.path in (CONFIG, SUMMARY, ANSWERS, SUMMARIES):
+            if artifact.path in (CONFIG, SUMMARY, CONTESTS, ANSWERS, SUMMARIES):
                 client.download_artifacts(run.info.run_id, artifact.path, str(path))
         if (summary := folder.read_json(SUMMARY)) is None:
             raise InsideRayError(f"the MLflow run {run.info.run_name} has no {SUMMARY} among its artifacts")
-        return StoredRun(run.info.run_name, folder, build_config(read_settings(path / CONFIG)), summary)
+        config, stored = build_config(as_stored(read_settings(path / CONFIG))), folder.read_json(CONTESTS)
+        contests = contests_from_json(stored["contests"]) if stored else None
+        return StoredRun(run.info.run_name, folder, config, summary, contests)
 
 
 def _runs_of(client: Any, experiment: str) -> list[Any]:
-    """Those that inside-ray logged, oldest first."""
+    """Those that inside-ray logged, oldest first. One that was broken off, and logged again, is left out."""
     found = client.get_experiment_by_name(experiment)
     runs, token = [], None
     while found:
         runs += (page := client.search_runs([found.experiment_id], page_token=token))
         if not (token := page.token):
             break
-    return [run for run in runs[::-1] if "command" in run.data.tags]
+    ours = (run for run in runs[::-1] if "command" in run.data.tags)
+    return [run for run in ours if run.info.status != "RUNNING" or run.data.tags["command"] == "sweep"]
 
 
 def named_apart(runs: Sequence[StoredRun]) -> list[StoredRun]:

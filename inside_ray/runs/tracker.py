@@ -8,18 +8,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from inside_ray.config.schema import Tracking
 from inside_ray.errors import InsideRayError, first_line
-from inside_ray.runs.folder import SUMMARY, RunFolder
-from inside_ray.runs.tracking import log_run, open_experiment, tracking_uri
+from inside_ray.runs.folder import RunFolder
+from inside_ray.runs.scores_only import Json
+from inside_ray.runs.store import open_experiment, talking_to, tracking_uri
+from inside_ray.runs.tracking import log_run
+
+Log = Callable[[list[Json]], str]  # from the run's contests to MLflow's id for it
 
 
 @contextmanager
-def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Callable[[], str]]:
-    """Gives the function to call once the folder is finished, which returns MLflow's id for the run."""
+def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Log]:
+    """Gives the function to call once the folder is finished."""
     if "mlflow" in sys.modules:  # the slow part is done
-        yield partial(_log, settings, runs, folder)
+        yield partial(log_run, settings, runs, folder)
         return
     # In a session of its own, and never killed: a new database whose making is broken off cannot be opened again.
     child = subprocess.Popen(
@@ -27,16 +32,17 @@ def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Calla
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        bufsize=0,
         start_new_session=True,
     )
     assert child.stdin and child.stdout
-    with child.stdin as asked, child.stdout as answers:
+    with _closing(child.stdin) as asked, child.stdout as answers:
         # Not as arguments, which anyone can list: a URI may hold a password.
         asked.write(json.dumps([settings.model_dump(), str(runs), str(folder.path)]).encode() + b"\n")
+        asked.flush()
 
-        def finish() -> str:
-            asked.write(b"finished\n")
+        def finish(contests: list[Json]) -> str:
+            asked.write(json.dumps(contests).encode() + b"\n")
+            asked.flush()
             answer = json.loads(answers.readline() or '{"error": "the process that logs it has died"}')
             if "error" in answer:
                 raise InsideRayError(answer["error"])
@@ -45,10 +51,13 @@ def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Calla
         yield finish
 
 
-def _log(settings: Tracking, runs: Path, folder: RunFolder) -> str:
-    manifest, summary = folder.manifest(), folder.read_json(SUMMARY)
-    assert manifest and summary
-    return log_run(settings, runs, folder, manifest, summary, None)
+@contextmanager
+def _closing(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
+    try:
+        yield pipe
+    finally:
+        with suppress(BrokenPipeError):  # the process has died, which `finish` has reported
+            pipe.close()
 
 
 def main() -> None:
@@ -56,12 +65,13 @@ def main() -> None:
     answers, sys.stdout = sys.stdout, sys.stderr  # MLflow prints links
     values, runs, folder = json.loads(sys.stdin.readline())
     settings = Tracking(**values)
-    with suppress(Exception):  # it is tried again below, and the store may be back by then
-        open_experiment(tracking_uri(settings, Path(runs)), settings.experiment)
-    if not sys.stdin.readline():  # the run has failed
+    uri = tracking_uri(settings, Path(runs))
+    with suppress(Exception), talking_to(uri):  # it is tried again below, and the store may be back by then
+        open_experiment(uri, settings.experiment)
+    if not (contests := sys.stdin.readline()):  # the run has failed
         return
     try:
-        answer = {"run": _log(settings, Path(runs), RunFolder(folder))}
+        answer = {"run": log_run(settings, Path(runs), RunFolder(folder), json.loads(contests))}
     except Exception as error:
         answer = {"error": first_line(error)}
     print(json.dumps(answer), file=answers, flush=True)

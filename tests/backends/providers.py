@@ -17,12 +17,15 @@ def choice(content, logprobs=None, ending="stop", **message):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.asked.append(body := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.server.requests.append((self.path, self.headers))
         found = self.server.answer(body)
         status, reply = (
             (200, {"choices": found}) if isinstance(found, list) else (found[0], {"error": {"message": found[1]}})
         )
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
+        if 300 <= status < 400:
+            self.send_header("Location", found[1])
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
 
@@ -32,9 +35,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def provider(answer):
-    """`answer` gives a list of choices, or a status and a message. The server keeps the bodies in `asked`."""
+    """`answer` gives a list of choices, or a status and a message, which for a redirect is its place.
+
+    The server keeps the bodies in `asked`, and each one's path and headers in `requests`.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.answer, server.asked = answer, []
+        server.answer = answer
+        server.asked = []
+        server.requests = []
         server.settings = {"api.base_url": f"http://127.0.0.1:{server.server_port}/v1", "api.retries": 0}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -52,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def mock(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("MOCK_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         vars(server).update(
             lock=threading.Lock(), asked=[], open=0, most_open=0, logprobs=False, before_reply=lambda: None
@@ -63,6 +63,7 @@ def mock(monkeypatch):
 
 
 def tagger(port, **values):
+    values["api__key_variable"] = "MOCK_KEY"
     return tagger_of("prompted", api__base_url=f"http://127.0.0.1:{port}/v1", model__name="m", **values)
 
 
@@ -120,7 +121,7 @@ def test_a_long_source_goes_in_windows_and_any_of_them_can_support_a_word(mock):
     assert tags(result) == ["O", "O", "O", "O", "M"] and "END" in mock.asked[1][1]["messages"][-1]["content"]
 
 
-@pytest.mark.parametrize(("status", "message"), [(401, "refuses the key in OPENAI_API_KEY"), (404, "no model m")])
+@pytest.mark.parametrize(("status", "message"), [(401, "refuses the key in MOCK_KEY"), (404, "no model m")])
 def test_a_wrong_key_or_model_stops_the_run(mock, status, message):
     with pytest.raises(InsideRayError, match=message) as caught:
         judged(mock, [status])

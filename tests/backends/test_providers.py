@@ -5,7 +5,7 @@ import math
 import pytest
 
 from inside_ray import Detector, InsideRayError
-from inside_ray.runs.tracking import open_client
+from inside_ray.runs.store import open_client
 from tests.backends.providers import KEY, choice, provider
 
 TEMPERATURE = (

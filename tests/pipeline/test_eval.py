@@ -14,7 +14,8 @@ import pytest
 from inside_ray.backends import choose_backend
 from inside_ray.config.load import changed
 from inside_ray.detectors.spectral import eigenscore
-from inside_ray.runs.tracking import metric_name, open_client
+from inside_ray.runs.store import open_client
+from inside_ray.runs.tracking import metric_name
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.tasks.settings import sampler_settings

@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from inside_ray.pipeline.privacy import environment
+from inside_ray.runs.store import open_client
 from inside_ray.runs.stored import StoredRun
-from inside_ray.runs.tracking import open_client
 from inside_ray.stores import located
 from tests.conftest import Home
 from tests.nodes import free_port, kill_with_children, three_nodes

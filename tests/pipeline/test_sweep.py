@@ -15,7 +15,7 @@ from inside_ray.data import sources
 from inside_ray.data.record import Record
 from inside_ray.detectors.spectral import eigenscore
 from inside_ray.pipeline.sweep import _pass_name, _sampling_key, _shared_pass
-from inside_ray.runs.tracking import open_client
+from inside_ray.runs.store import open_client
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.tasks.settings import sampler_settings
 from tests import tiny

@@ -13,7 +13,7 @@ from inside_ray.cli.progress import Pace
 from inside_ray.pipeline import evaluate
 from inside_ray.progress import listening, report
 from inside_ray.records import QARow
-from inside_ray.runs.tracking import open_client
+from inside_ray.runs.store import open_client
 from inside_ray.tasks.answers.stages import scoring_pool
 from inside_ray.tasks.base import Pool
 from inside_ray.tasks.batches import batches_of

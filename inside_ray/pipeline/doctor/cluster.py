@@ -43,10 +43,9 @@ def examine(visit: Visit, say: Callable[[str], None]) -> dict[str, list[Finding]
     """The findings, by where they were made."""
     deadline = time.monotonic() + SECONDS
     store_advice = "Check that the bucket exists, and that this machine has its keys"
-    tracking_advice = "Start that server, or set tracking.uri"
     services = {
         "output": _begun("output", partial(check_store, visit.out), store_advice),
-        "MLflow": _begun("MLflow", partial(check_tracking, visit.tracking_uri, visit.experiment), tracking_advice),
+        "MLflow": _begun("MLflow", partial(check_tracking, visit.tracking_uri, visit.experiment)),
     }
     settings, driver, infos = visit.settings, [], list[ModelInfo]()
     if settings:

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from inside_ray.errors import InsideRayError
-from inside_ray.runs.tracking import open_client
+from inside_ray.runs.store import StoreError, database_of, open_client, talking_to
 from inside_ray.stores import located
 
 
@@ -25,10 +25,13 @@ def check_store(out: str) -> str:
 
 
 def check_tracking(uri: str, experiment: str) -> str:
-    database = Path(uri.removeprefix("sqlite:///"))
-    if uri.startswith("sqlite:///") and not database.exists():  # opening it would make it
+    if (database := database_of(uri)) and not database.exists():  # opening it would make it
         return f"{_writable(database.parent, 'Set tracking.uri')}, for a new {database.name}"
-    open_client(uri).get_experiment_by_name(experiment)
+    try:
+        with talking_to(uri):
+            open_client(uri).get_experiment_by_name(experiment)
+    except StoreError as error:
+        raise InsideRayError(f"{str(error)[:200].rstrip('.')}. Start that server, or set tracking.uri") from error
     return f"{uri} answers"
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import io
 import json
 import math
 import re
@@ -17,7 +18,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.records import Tag
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
-from inside_ray.stores import Location
+from inside_ray.stores import Location, write_new
 from inside_ray.text.inline import tags_in_reply, write_inline
 from inside_ray.text.words import tags_by_word
 
@@ -60,17 +61,18 @@ def export_sheet(run: StoredRun, path: Location, share: float, seed: int) -> int
         ]
         lines.append([key, row["id"], row["summary"], predicted, "", *dialogue])
     lines[0] += [f"dialogue {number}" for number in range(2, max(map(len, lines)) - 4)]
-    (_write_csv if path.suffix.lower() == ".csv" else _write_xlsx)(lines, path)
+    write_new(path, _as_csv(lines) if path.suffix.lower() == ".csv" else _as_xlsx(lines))
     return len(chosen)
 
 
-def _write_csv(lines: list[list[str]], path: Location) -> None:
+def _as_csv(lines: list[list[str]]) -> bytes:
     """An apostrophe keeps a spreadsheet from reading a formula or a number."""
-    with path.open("x", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows([f"'{c}" if re.match(r"\s*[-+=@\d]", c) else c for c in line] for line in lines)
+    text = io.StringIO(newline="")
+    csv.writer(text).writerows([f"'{c}" if re.match(r"\s*[-+=@\d]", c) else c for c in line] for line in lines)
+    return text.getvalue().encode("utf-8-sig")
 
 
-def _write_xlsx(lines: list[list[str]], path: Location) -> None:
+def _as_xlsx(lines: list[list[str]]) -> bytes:
     import openpyxl
 
     book = openpyxl.Workbook()
@@ -81,8 +83,8 @@ def _write_xlsx(lines: list[list[str]], path: Location) -> None:
             cell.alignment = openpyxl.styles.Alignment(wrap_text=True, vertical="top")
     for letter in "CDEF":
         book.active.column_dimensions[letter].width = 50
-    with path.open("xb") as file:
-        book.save(file)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
 
 
 def read_sheet(run: StoredRun, path: str, data: Data) -> tuple[Checked, int]:

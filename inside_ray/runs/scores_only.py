@@ -1,0 +1,125 @@
+"""A run without its texts, as any MLflow store but the default one gets it.
+
+What goes is named here, so whatever a run comes to hold later stays at home.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from inside_ray.config.grid import SWEEP
+from inside_ray.config.load import WITHHELD, Settings
+from inside_ray.data.ragtruth import TASK
+from inside_ray.metrics.finding import Contest, Nouns
+from inside_ray.runs.folder import (
+    ANSWERS,
+    FORMAT_VERSION,
+    SUMMARIES,
+    SUMMARY,
+    SWEEP_RESULTS,
+    Manifest,
+    RunFolder,
+)
+
+CONTESTS, SCORES = "contests.json", "scores"
+Json = dict[str, Any]
+_PROMPT_OPTIONS = ("prompt.style", "prompt.stop", "prompt.date")  # the rest of `prompt` is text
+_SUMMARY_KEYS = (
+    *("format_version", "command", "date", "versions", "model_revision", "rows", "verdicts", "cost"),
+    *("findings", "sample_counts", "confusion", "detectors", "sentence_detectors", "history"),
+)
+_RAGTRUTH_TASKS = {"QA", "Summary", "Data2txt"}
+
+
+def copy_scores(source: RunFolder, manifest: Manifest, contests: list[Json], copy: RunFolder) -> None:
+    copy.save_config(settings_without_texts(manifest.settings))
+    if summary := source.read_json(SUMMARY):
+        kept = {key: summary[key] for key in _SUMMARY_KEYS if key in summary}
+        metrics = _metrics(summary["metrics"], source)
+        copy.write_json(SUMMARY, kept | {"metrics": metrics, "notes": []})
+        copy.write_json(CONTESTS, {"format_version": FORMAT_VERSION, "contests": contests})
+    if results := source.read_json(SWEEP_RESULTS):
+        copy.write_json(SWEEP_RESULTS, results | {"points": list(map(_point, results["points"]))})
+    for table in filter(source.parts, (ANSWERS, SUMMARIES)):
+        rows = _scores(source.read(table))
+        copy.write(f"{SCORES}/{table}.parquet", lambda path, rows=rows: pq.write_table(rows, path))
+
+
+def settings_without_texts(settings: Settings) -> Settings:
+    """A prompt's texts become digests, which still show where two runs differ."""
+
+    def is_text(key: str) -> bool:
+        return key.startswith("prompt.") and key not in _PROMPT_OPTIONS
+
+    return {key: _withheld(value) if is_text(key.removeprefix(SWEEP)) else value for key, value in settings.items()}
+
+
+def _withheld(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _withheld(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_withheld, value))
+    if not isinstance(value, str):
+        return value
+    return WITHHELD + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:8]
+
+
+def _metrics(entries: list[Json], source: RunFolder) -> list[Json]:
+    """One that is split by a carried column has that column's value in its name."""
+    rows = source.read(SUMMARIES) if source.parts(SUMMARIES) else pa.table({})
+    private = set(rows[TASK].to_pylist() if TASK in rows.column_names else ()) - _RAGTRUTH_TASKS
+
+    def renamed(entry: Json) -> Json:
+        name, _, task = entry["metric"].partition(", ")
+        return entry | {"metric": f"{name}, {_withheld(task)}"} if task and task in private else entry
+
+    return list(map(renamed, entries))
+
+
+def _point(point: Json) -> Json:
+    """An error may quote a row."""
+    values = settings_without_texts(point["values"])
+    return point | {"values": values, "error": point["error"] and "see the sweep's own sweep.json"}
+
+
+def _scores(rows: pa.Table) -> pa.Table:
+    """Numbers and verdicts. Ids, reasons and carried columns are all text; a row is known by its position."""
+
+    def is_score(kind: pa.DataType) -> bool:
+        return pa.types.is_primitive(kind.value_type if pa.types.is_list(kind) else kind)
+
+    scores = rows.select(["dataset", *(field.name for field in rows.schema if is_score(field.type))])
+    return scores.append_column("scored", rows["unscored"].is_null())
+
+
+def contest_to_json(contest: Contest) -> Json:
+    """Its baselines and groups were found from the texts. With them, `table` can rank several runs together."""
+    return {
+        "dataset": contest.dataset,
+        "rule": contest.rule,
+        "scores": {method: scores.tolist() for method, scores in contest.scores.items()},
+        "wrong": contest.wrong.tolist(),
+        "groups": contest.labels.group_of.tolist(),
+        "baselines": sorted(contest.baselines),
+        "nouns": asdict(contest.nouns),
+    }
+
+
+def contests_from_json(entries: Iterable[Json]) -> list[Contest]:
+    return [
+        Contest(
+            entry["dataset"],
+            entry["rule"],
+            {method: np.array(scores, float) for method, scores in entry["scores"].items()},
+            np.array(entry["wrong"], bool),
+            entry["groups"],
+            entry["baselines"],
+            Nouns(**entry["nouns"]),
+        )
+        for entry in entries
+    ]
