@@ -1,5 +1,6 @@
 """Reads a file as a command would, with settings as they are typed."""
 
+import json
 import re
 import shlex
 
@@ -14,6 +15,14 @@ from tests.tiny import CASES
 
 FILES = CASES / "files"
 EVAL, SCORE, TAG = Reading.ANY, Reading.ANSWERS, Reading.SUMMARIES
+
+
+def save(path, *content):
+    """A line for each text, and a line of JSON for anything else."""
+    lines = (line if isinstance(line, str) else json.dumps(line) for line in content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
 
 
 def data(path, words):

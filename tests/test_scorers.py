@@ -10,6 +10,11 @@ from inside_ray.scorers.rows import read_row
 
 PASSAGES = ["Ann is in Rome.", "Bob lands on Friday."]
 ANSWERS = {"When does Bob land?": "Bob lands on Monday.", "Where is Ann?": "Ann is in Rome."}
+AGENT = [
+    {"type": "human", "content": "Who?"},
+    {"type": "ai", "content": "Let me look.", "tool_calls": [{"name": "search"}]},
+    {"type": "tool", "content": "P"},
+]
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +81,61 @@ def test_a_row_with_no_passages_has_an_error_and_no_value(store):
     lacking = assessments(result, "faithfulness")["In Oslo."]
     assert result.metrics == {"faithfulness/mean": 1} and lacking.value is None
     assert "no retriever span" in lacking.error.error_message
+    assert not result.passed
+
+
+@mlflow.trace
+def streaming(query, source):
+    search(query)
+    yield from ("Bob lands", " on", " Sunday.")
+
+
+@mlflow.trace
+def guessing(query):
+    with mlflow.start_span(span_type="RETRIEVER") as span:
+        span.set_outputs([])
+    return "Bob lands on Friday."
+
+
+def last_trace():
+    return mlflow.get_trace(mlflow.get_last_active_trace_id(), flush=True)
+
+
+def test_a_streamed_answer_is_judged_whole_against_the_retrievers_documents_and_not_a_url(store):
+    list(streaming("When does Bob land?", "https://example.com/faq"))
+    found = Faithfulness("not_in_source")(trace=last_trace())
+    assert found.value is False
+    assert 'Marked: "Sunday" (N). Passage 2: "Bob lands on Friday."' in found.rationale
+
+
+def test_a_claim_is_unfaithful_where_the_retriever_found_nothing(store):
+    guessing("When does Bob land?")
+    scorer = Faithfulness("not_in_source")
+    assert scorer(trace=last_trace()).value is False
+    assert scorer(inputs={"question": "When?", "contexts": []}, outputs="Bob lands on Friday.").value is False
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        ["On", " Fri", "day"],
+        ["On", "On Fri", "On Friday"],
+        [{"type": "AIMessageChunk", "content": text} for text in ("On Fri", "day", "")],
+        [{"message": {"role": "assistant", "content": text}} for text in ("On", " Fri", "day")],
+        [
+            *({"choices": [{"index": 0, "delta": {"content": text}}]} for text in (None, "On Fri", "day")),
+            {"choices": []},
+        ],
+        [{"type": "content_block_delta", "delta": delta} for delta in ({"thinking": "Hm"}, {"text": "On Friday"})],
+        [
+            {"type": "response.reasoning_text.delta", "delta": "Hm"},
+            *({"type": "response.output_text.delta", "delta": text} for text in ("On Fri", "day")),
+            {"type": "response.output_item.done", "item": {"role": "assistant", "content": "On Friday"}},
+        ],
+    ],
+)
+def test_a_stream_gives_its_whole_answer(chunks):
+    assert read_row({"question": "When?"}, chunks, None).answer == "On Friday"
 
 
 def test_given_samples_are_compared_with_no_model():
@@ -94,7 +154,7 @@ def test_given_samples_are_compared_with_no_model():
         ({"q": "Who?", "documents": [{"content": "P"}]}, ["Ann"]),
         ({"query": "Who?", "k": 3}, {"response": "Ann", "retrieved_context": ["P", "P", " "]}),
         (
-            {"messages": [{"role": "user", "content": c} for c in ("Hi", "Who?")], "context": "P"},
+            {"messages": [("user", "Hi"), ("assistant", "Hello"), ("user", "Who?")], "context": "P"},
             {"choices": [{"message": {"role": "assistant", "content": text}} for text in ("Ann", "Eve")]},
         ),
         (
@@ -108,8 +168,15 @@ def test_given_samples_are_compared_with_no_model():
         ),
         (
             {"question": "Who?", "context": "P"},
-            {"messages": [{"type": t, "content": t.title()} for t in ("hi", "ann")]},
+            {"messages": [{"type": "human", "content": "Hi"}, {"type": "ai", "content": "Ann"}]},
         ),
+        ({"messages": [{"type": "human", "content": "Who?"}], "context": "P"}, {"type": "ai", "content": "Ann"}),
+        ({"messages": [("system", "Be brief."), ("user", "Who?")], "context": "P"}, "Ann"),
+        ({"messages": [[{"type": "human", "data": {"content": "Who?"}}]], "context": "P"}, "Ann"),
+        ({"input": [{"lc": 1, "id": ["HumanMessage"], "kwargs": {"content": "Who?"}}], "context": "P"}, "Ann"),
+        ({"user_input": "Who?", "retrieved_contexts": ["P"], "source": "faq.pdf"}, {"actual_output": "Ann"}),
+        ({"question": "Who?"}, [{"context": [{"page_content": "P"}]}, {"answer": "A"}, {"answer": "nn"}]),
+        ({"thread": 1, "source": "web"}, {"messages": [*AGENT, {"type": "ai", "content": "Ann"}]}),
     ],
 )
 def test_the_usual_shapes_of_a_row_are_read(inputs, outputs):
@@ -118,9 +185,19 @@ def test_the_usual_shapes_of_a_row_are_read(inputs, outputs):
 
 
 @pytest.mark.parametrize(
-    ("context", "outputs", "reason"),
-    [("P", {"score": 3}, "no answer"), ("P", None, "no answer"), ([{"body": "P"}, "Q"], "Ann", "a passage should")],
+    ("inputs", "outputs", "reason"),
+    [
+        ({"context": "P"}, {"score": 3}, "no answer"),
+        ({"context": "P"}, None, "no answer"),
+        ({"context": "P"}, {"answer": None, "text": "P"}, "no answer"),
+        ({"context": "P"}, {"messages": AGENT}, "no answer"),
+        ({"context": "P"}, {"messages": AGENT[:2]}, "no answer"),
+        ({"context": "P"}, {"role": "user", "content": "P"}, "no answer"),
+        ({"context": [["P"], "Q"]}, "Ann", "a passage should"),
+        ({"source": "https://example.com/faq"}, "Ann", "no retriever span"),
+    ],
 )
-def test_what_cannot_be_read_is_never_scored(context, outputs, reason):
-    found = Faithfulness("all_o")(inputs={"context": context}, outputs=outputs)
-    assert found.value is None and reason in found.error.error_message
+def test_what_cannot_be_read_is_never_scored(inputs, outputs, reason):
+    found = Faithfulness("all_o")(inputs=inputs, outputs=outputs)
+    assert found.value is None
+    assert reason in found.error.error_message

@@ -13,6 +13,7 @@ _DATE_TOKEN = re.compile(rf"{_LITERAL}|am/pm|a/p|y+|m+|d+|h+|s+|\.0+|.", re.IGNO
 _NUMBER_TOKEN = re.compile(rf"{_LITERAL}|general|e[-+]0+|#* *\?+/(?:\?+|[1-9]\d*)|.", re.IGNORECASE)
 # A spreadsheet shows these two in its reader's own order of day and month.
 _LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
+_LONGEST_FORMAT = 255  # Excel's own limit
 _DIGITS = ("0", "#", "?")
 _EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
 
@@ -31,7 +32,7 @@ def plain(value: Any) -> str:
 def shown(value: Any, code: str) -> str:
     if isinstance(value, bool) or code.lower() in ("general", "@", ""):
         return plain(value)
-    if re.search(r"\[[<>=]", code):
+    if len(code) > _LONGEST_FORMAT or re.search(r"\[[<>=]", code):
         raise UnknownFormat
     sections = _SECTION.findall(_LOCAL_DATES.get(code, code))
     if isinstance(value, date | time | timedelta):

@@ -1,5 +1,6 @@
 """Finds the columns of a user's own file by their common names."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -43,13 +44,24 @@ _OTHER_NAMES: dict[str, list[tuple[str, ...]]] = {
             *("context", "contexts", "retrieved_contexts", "passage", "passages"),
         ),
         ("retrieval_context", "knowledge"),
+        ("retrieved_context", "documents", "doc"),
     ],
-    "summary": [("answer", "response", "output", "text"), ("actual_output", "chatgpt_response", "right_summary")],
+    "summary": [
+        ("answer", "response", "output", "text"),
+        ("actual_output", "chatgpt_response", "right_summary"),
+        ("claim",),
+    ],
     "reference_summary": [("gold_summary", "reference", "references"), ("expected_output",)],
 }
 _LAYOUT_COLUMNS = ("spans", "tags", "tagged", "missing", "split", "best_answer", "generated_summary")
 _NO_TEXT = ("id", "split", "spans", "tags", "labels", "missing", "row_label")  # never what a hint proposes
 _MOST_LEVELS = 5
+_ORIGINS = ("source", "document", "article", "documents", "doc")  # these often only say where a text is from
+_ADDRESS = re.compile(
+    r"[a-z][a-z0-9]+://\S+|www\.\S+|[^\n]+\.(pdf|docx?|pptx?|xlsx?|html?|md|txt|csv|json)([#:]\S+)?", re.IGNORECASE
+)
+_LABEL = re.compile(r"[!-~]+( [!-~]+){0,2}(?<![.!?])")  # up to three words that are no sentence
+_LONGEST_ADDRESS = 2000
 
 
 def named_columns(columns: Columns) -> dict[str, str]:
@@ -65,10 +77,10 @@ def header_names(columns: Columns) -> frozenset[str]:
     return frozenset([*named, *(key.partition(".")[0] for key in named), *names_of(*_OTHER_NAMES), *_LAYOUT_COLUMNS])
 
 
-def holds_text(values: Mapping[str, Any], columns: Columns) -> bool:
+def holds_text(names: Iterable[str], columns: Columns) -> bool:
     """Whether an object is, by its names, a row or the columns of a table."""
     named = (key.partition(".")[0] for role, key in named_columns(columns).items() if role != "id")
-    return not {*names_of("question"), "dialogue", "answer", "response", *named}.isdisjoint(map(column_key, values))
+    return not {*names_of("question"), "dialogue", "answer", "response", *named}.isdisjoint(map(column_key, names))
 
 
 def with_nested(record: Record, named: Named) -> Record:
@@ -95,10 +107,15 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def _paths(record: Record, keys: Iterable[str]) -> Iterator[str]:
-    """The names of those columns that hold text, and of the texts inside those that hold objects."""
+    """The names of those columns that hold text, and of the texts inside those that hold objects.
+
+    None leads into a list of several objects, of which it would reach just one.
+    """
 
     def walk(path: str, value: Any, level: int) -> Iterator[str]:
         if isinstance(value, list) and value and isinstance(value[0], dict):
+            if len(value) > 1:
+                return
             value = {"0": value[0]}
         if not isinstance(value, dict):
             yield path
@@ -118,8 +135,24 @@ def find_columns(record: Record, named: Named, *required: str, optional: Iterabl
         found[role] = find_column(record, role, named, taken=found.values())
     if missing := [role for role in required if not found[role]]:
         raise _missing(record, missing, [*found.values(), *named.values(), *names_of("question", "answer")])
+    for role in ("answer", "summary"):
+        if role not in named and (key := found.get(role)):
+            _check_same_column(record, role, key, found)
     record.readout.use(found)
     return found
+
+
+def _check_same_column(record: Record, role: str, key: str, found: Found) -> None:
+    """A row that lacks its text must not have another of its columns checked in that one's place."""
+    readout, earlier = record.readout, record.readout.roles.get(role, [])
+    others = [name for name in names_of(role) if record.has(name) and name not in found.values()]
+    if key in readout.passed_over or any(name in earlier for name in others):
+        rivals = list(dict.fromkeys([*earlier, key]))
+        raise record.error(
+            f"some rows have their {role} in {rivals[0]}, and others only have {rivals[-1]}. "
+            "Give every row the same column, with null where it has no text"
+        )
+    readout.passed_over.update(others)
 
 
 def find_column(record: Record, role: str, named: Named, *, taken: Iterable[str | None] = ()) -> str | None:
@@ -130,8 +163,13 @@ def find_column(record: Record, role: str, named: Named, *, taken: Iterable[str 
     taken = {*taken, *named.values()}
     if record.has("context", "retrieval_context") and record.values["context"] in (None, "", [], "[]"):
         taken.add("context")  # deepeval writes both, and fills either
+    origins = [name for name in _ORIGINS if role == "dialogue" and record.has(name) and name not in taken]
+    if origins:
+        taken.update(_mere_origins(record, origins, taken))
     for group in [(role,), *_OTHER_NAMES[role]]:
         found = [name for name in group if name in record.values and name not in taken]
+        if found and found[0] in origins:  # it has no rank above a column of passages
+            found += [name for name in names_of("context") if name not in (*found, *taken) and record.values.get(name)]
         if len(found) > 1:
             raise InsideRayError(
                 f"{record.where}: {' or '.join(found)} could be the {role} column. "
@@ -140,6 +178,37 @@ def find_column(record: Record, role: str, named: Named, *, taken: Iterable[str 
         if found:
             return found[0]
     return None
+
+
+def _mere_origins(record: Record, origins: list[str], taken: set[str | None]) -> list[str]:
+    """Those that only name a source, such as `faq.pdf`, beside a column that holds one."""
+    labels = [name for name in origins if is_label(record, name)]
+    beside = (name for name in names_of("dialogue") if record.has(name) and name not in (*labels, *taken))
+    return labels if any(beside) else []
+
+
+def is_address(record: Record, key: str) -> bool:
+    """Whether the column holds URLs or files' names."""
+    texts = _short_texts(record, key)
+    return bool(texts) and all(_ADDRESS.fullmatch(text) and text.count(" ") < 6 for text in texts or ())
+
+
+def is_label(record: Record, key: str) -> bool:
+    """Whether the column is too slight to be a source: empty, an address, or a word or two such as `web`."""
+    texts = _short_texts(record, key)
+    return texts is not None and (all(map(_LABEL.fullmatch, texts)) or is_address(record, key))
+
+
+def _short_texts(record: Record, key: str) -> list[str] | None:
+    value = record.spelt(key)
+    items = [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+    if any(isinstance(item, dict | list) or len(str(item)) > _LONGEST_ADDRESS for item in items):
+        return None
+    return [text for item in items if (text := str(item).strip())]
+
+
+def may_name_origin(key: str | None) -> bool:
+    return key in _ORIGINS
 
 
 def setting(role: str, key: str) -> str:
@@ -183,4 +252,4 @@ def holds_summaries(record: Record, named: Named) -> bool:
     if "dialogue" in named or "summary" in named:
         return True
     marks = ("dialogue", "dialog", "conversation", "transcript", "summary", "tagged", "spans", "right_summary")
-    return any(map(record.has, marks)) and not find_column(record, "question", named)
+    return (any(map(record.has, marks)) or record.has("doc", "claim")) and not find_column(record, "question", named)

@@ -1,9 +1,11 @@
 """Reads CSV, TSV, JSON, JSON Lines, Parquet and Excel files as records. Values stay text."""
 
+import codecs
 import io
 import json
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import PurePosixPath
@@ -12,54 +14,49 @@ from typing import IO, Any
 import fsspec
 
 from inside_ray.config.text import redact
-from inside_ray.data.columns import holds_text
 from inside_ray.data.delimited import delimited_records
 from inside_ray.data.json_rows import JSON, json_rows
+from inside_ray.data.json_tables import rows_inside, rows_under_a_key
 from inside_ray.data.record import Record
 from inside_ray.data.tables import FileOptions
 from inside_ray.errors import InsideRayError, first_line
-from inside_ray.stores import located
 
 MAX_LINE_CHARACTERS = 20_000_000
+_BYTE_ORDER_MARKS = {  # UTF-32's starts with UTF-16's
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+    "utf-8-sig": (codecs.BOM_UTF8,),
+}
 
 
 def suffix(path: str) -> str:
     return PurePosixPath(redact(path).lower().removesuffix(".gz")).suffix
 
 
-def find_files(source: str) -> list[str]:
-    """The files that a path, a folder or a glob stands for."""
-    located(source)  # says what is wrong with a store
-    try:
-        store, path = fsspec.core.url_to_fs(source)
-        if store.isfile(path):
-            return [source]
-        found = store.ls(path, detail=False) if store.isdir(path) else store.glob(path)
-    except (OSError, ImportError, ValueError) as error:
-        raise InsideRayError(f"cannot open {source}: {first_line(error)}") from error
-    return [
-        store.unstrip_protocol(name) if "://" in source else name
-        for name in sorted(found)
-        if suffix(name) in _READERS and not PurePosixPath(name).name.startswith(("_", ".", "~$"))
-    ]
-
-
 def read_file(path: str, options: FileOptions) -> Iterator[Record]:
     if suffix(path) not in _READERS:
         raise InsideRayError(f"{path} is no kind of file that can be read ({', '.join(_READERS)})")
     store, inner = fsspec.core.url_to_fs(path)
+    opened = partial(store.open, inner, "rb", compression="gzip" if path.lower().endswith(".gz") else None)
     try:
-        with store.open(inner, "rb", compression="gzip" if path.lower().endswith(".gz") else None) as file:
+        with opened() as file:
+            options = _with_marked_encoding(options, file.read(4))
+        with opened() as file:
             yield from _READERS[suffix(path)](file, path, options)
     except UnicodeError as error:
         raise InsideRayError(
             f"{path} is not in the encoding {options.data.encoding.removesuffix('-sig')}. "
-            "Name its encoding, such as data.encoding=cp1252 or data.encoding=utf-16"
+            "Name its encoding, such as data.encoding=cp1252, or save it as UTF-8"
         ) from error
     except RecursionError as error:
         raise InsideRayError(f"{path} is nested too deeply") from error
     except (OSError, EOFError, LookupError, ValueError, zlib.error) as error:
         raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
+
+
+def _with_marked_encoding(options: FileOptions, start: bytes) -> FileOptions:
+    marked = next((encoding for encoding, marks in _BYTE_ORDER_MARKS.items() if start.startswith(marks)), None)
+    return replace(options, data=options.data.replace(encoding=marked)) if marked else options
 
 
 def _lines(file: IO[bytes], path: str, encoding: str) -> Iterator[str]:
@@ -87,23 +84,31 @@ def _record(value: Any, where: str) -> Record:
 
 
 def _json_lines(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
-    is_list = file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")  # plain JSON under this suffix
+    start = file.read(64).decode(options.data.encoding, errors="ignore")
     file.seek(0)
-    if is_list:
+    if start.lstrip("\ufeff \t\r\n").startswith("["):  # plain JSON under this suffix
         yield from _json(file, path, options)
         return
     for number, line in enumerate(_lines(file, path, options.data.encoding), 1):
-        if line.strip():
-            try:
-                yield _record(JSON.decode(line), f"{path}, line {number}")
-            except json.JSONDecodeError as error:
-                raise InsideRayError(f"{path}, line {number} is not JSON: {error.msg}") from error
+        if not line.strip():
+            continue
+        where = f"{path}, line {number}"
+        try:
+            value = JSON.decode(line)
+        except json.JSONDecodeError as error:
+            raise InsideRayError(f"{where} is not JSON: {error.msg}") from error
+        rows = rows_under_a_key(value, path, options) if isinstance(value, dict) and len(value) == 1 else None
+        if rows is None:
+            yield _record(value, where)
+        else:
+            yield from (_record(row, f"{where}, row {at}") for at, row in enumerate(rows, 1))
 
 
 def _json(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
-    number, is_row = 0, partial(holds_text, columns=options.data.columns)
+    rows = json_rows(io.TextIOWrapper(file, options.data.encoding), partial(rows_inside, path=path, options=options))
+    number = 0
     try:
-        for number, value in enumerate(json_rows(io.TextIOWrapper(file, options.data.encoding), is_row), 1):
+        for number, value in enumerate(rows, 1):
             yield _record(value, f"{path}, row {number}")
     except json.JSONDecodeError as error:
         raise InsideRayError(
@@ -118,7 +123,7 @@ def _parquet(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Recor
     try:
         table = pq.ParquetFile(file, page_checksum_verification=True)
         Record.of(path, ((name, None) for name in table.schema_arrow.names))  # the names alone may be refused
-        rows = chain.from_iterable(batch.to_pylist() for batch in table.iter_batches(batch_size=1024))
+        rows = chain.from_iterable(map(_parquet_rows, table.iter_batches(batch_size=1024)))
         number = 0
         for number, value in enumerate(rows, 1):
             yield _record(value, f"{path}, row {number}")
@@ -126,6 +131,12 @@ def _parquet(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Recor
             raise ValueError(f"it holds {number:,} of its {table.metadata.num_rows:,} rows")
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
         raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
+
+
+def _parquet_rows(batch: Any) -> list[dict[str, Any]]:
+    """A 32-bit 0.1 goes by way of its text, or it would be 0.10000000149011612."""
+    columns = [column.cast("string").cast("double") if column.type == "float" else column for column in batch.columns]
+    return list(batch.from_arrays(columns, batch.schema.names).to_pylist())
 
 
 _READERS: dict[str, Callable[[IO[bytes], str, FileOptions], Iterator[Record]]] = {
@@ -138,3 +149,4 @@ _READERS: dict[str, Callable[[IO[bytes], str, FileOptions], Iterator[Record]]] =
     ".parquet": _parquet,
     ".xlsx": _excel,
 }
+SUFFIXES = tuple(_READERS)

@@ -9,7 +9,7 @@ MAX_VALUE_CHARACTERS = 1_000_000_000
 CHUNK_CHARACTERS = 2**16
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs) and (twice := [name for name, value in pairs if found[name] != value]):
         raise json.JSONDecodeError(f"An object has two values for {twice[0][:80]!r}", "", 0)
@@ -17,14 +17,14 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 # Numbers stay as they were typed, so that 1.10 is not 1.1; NaN is how pandas writes "no value".
-JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=_object)
+JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=json_object)
 _FILLED = re.compile(r"[^\s\ufeff]")  # files that are joined end to end each bring their byte-order mark
 
 
-def json_rows(file: IO[str], is_row: Callable[[dict[str, Any]], bool] = lambda _: False) -> Iterator[Any]:
+def json_rows(file: IO[str], rows_inside: Callable[[dict[str, Any]], Iterable[Any] | None]) -> Iterator[Any]:
     """A list, a table in one object, or one object after another, as `datasets` saves them.
 
-    `is_row` knows a row that merely has a column called `data`.
+    `rows_inside` gives an object's rows, or None where it is a row itself.
     """
     text = _Window(file)
     while text.peek():
@@ -32,43 +32,8 @@ def json_rows(file: IO[str], is_row: Callable[[dict[str, Any]], bool] = lambda _
             yield from _items(text)
             continue
         value = text.value()
-        rows = _rows_inside(value, is_row) if isinstance(value, dict) else None
+        rows = rows_inside(value) if isinstance(value, dict) else None
         yield from [value] if rows is None else rows
-
-
-def _rows_inside(table: dict[str, Any], is_row: Callable[[dict[str, Any]], bool]) -> Iterable[Any] | None:
-    """Under `data`, by row number or by column: the shapes that pandas and `datasets` write."""
-    rows, columns = table.get("data", table.get("Data")), list(table.values())
-    holds_rows = isinstance(rows, list) and any(isinstance(row, dict) and is_row(row) for row in rows[:1])
-    if isinstance(rows, list | dict) and (holds_rows or not is_row(table)):
-        if isinstance(rows, dict):
-            return _rows_inside(rows, is_row) or [rows]
-        if isinstance(names := table.get("columns"), list) and all(isinstance(row, list) for row in rows):
-            if any(len(row) != len(names) for row in rows):
-                raise ValueError("a row under data does not have one value for each name under columns")
-            return (_object(list(zip(map(str, names), row, strict=True))) for row in rows)
-        return rows
-    if _is_numbered(table) and all(isinstance(row, dict) for row in columns):
-        return columns
-    if columns and all(map(_is_numbered, columns)):
-        numbers = dict.fromkeys(number for column in columns for number in column)
-        return ({name: column.get(number) for name, column in table.items()} for number in numbers)
-    if all(isinstance(column, list) for column in columns) and any(map(_is_plain, columns)):
-        if len(columns) == 1 and not is_row(table):  # one row, whose source is a list of passages
-            return None
-        if len({len(column) for column in columns}) > 1:
-            lengths = ", ".join(f"{name[:60]} has {len(column)}" for name, column in list(table.items())[:10])
-            raise ValueError(f"its columns are lists of different lengths ({lengths})")
-        return (dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True))
-    return None
-
-
-def _is_numbered(value: Any) -> bool:
-    return isinstance(value, dict) and bool(value) and all(name.isdecimal() for name in value)
-
-
-def _is_plain(column: list[Any]) -> bool:
-    return bool(column) and not any(isinstance(cell, dict | list) for cell in column)
 
 
 def _items(text: "_Window") -> Iterator[Any]:

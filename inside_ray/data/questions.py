@@ -14,6 +14,7 @@ from inside_ray.data.columns import (
     setting,
 )
 from inside_ray.data.record import Record, joined
+from inside_ray.data.replies import with_reply
 from inside_ray.records import QARow
 
 
@@ -33,13 +34,16 @@ def own_question(record: Record, named: Named, answered: bool) -> Iterator[QARow
             record.readout.warn(
                 f"answer {other}", f"answer is the text to check, and {other} is only carried. {advice}", once=True
             )
+    record = with_reply(record, found.get("answer"))
     references = _squad_answers(record, found["references"])
     refuse_objects(record, found, "question", "answer", *(["references"] if references is None else []))
+    passages = record.passages(found["context"])
     row = QARow(
         id=record.clean(found["id"]),
         question=record.clean(found["question"]),
         references=record.texts(found["references"]) if references is None else references,
-        context=joined(record.passages(found["context"])) or None,
+        context=joined(passages) or None,
+        nothing_retrieved=not passages,
         history=chat.history if chat else (),
         system=chat.system if chat else None,
         answer=record.clean(found["answer"]) if answered else None,
@@ -86,8 +90,8 @@ def _squad_answers(record: Record, key: str | None) -> tuple[str, ...] | None:
     value = record.values.get(key or "") if record.lists is False else record.spelt(key)
     if isinstance(value, dict) and (isinstance(value.get("text"), list) or {"text", "answer_start"} <= value.keys()):
         texts = value["text"]
-    elif isinstance(value, list) and value and all(isinstance(one, dict) and "text" in one for one in value):
-        texts = [one["text"] for one in value]
+    elif isinstance(value, list) and value and all(isinstance(item, dict) and "text" in item for item in value):
+        texts = [item["text"] for item in value]
     else:
         return None
     return tuple(dict.fromkeys(record.with_values({str(key): texts}).texts(key)))

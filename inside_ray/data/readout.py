@@ -10,8 +10,10 @@ MOST_NAMES = 30
 class Readout:
     source: str = ""
     layout: str | None = None  # the public set whose layout it has
+    files: list[str] = field(default_factory=list)  # where it is a folder or a glob
     roles: dict[str, list[str]] = field(default_factory=dict)  # the columns that some row has in each role
     carried: dict[str, None] = field(default_factory=dict)
+    passed_over: set[str] = field(default_factory=set)  # columns that could have been a row's text to check
     other_reading: str = ""  # advice to add, should a column not be found
     _warnings: dict[str, tuple[str, int]] = field(default_factory=dict)
 
@@ -25,9 +27,18 @@ class Readout:
         first, count = self._warnings.get(kind, (text, 0))
         self._warnings[kind] = first, 1 if once else count + 1
 
+    def adopt_warnings(self, other: "Readout") -> None:
+        for kind, (text, count) in other._warnings.items():
+            first, earlier = self._warnings.get(kind, (text, 0))
+            self._warnings[kind] = first, earlier + count
+
+    @property
+    def used(self) -> set[str]:
+        return {column for columns in self.roles.values() for column in columns}
+
     @property
     def only_carried(self) -> list[str]:
-        used = {column for columns in self.roles.values() for column in columns}
+        used = self.used
         return [column for column in self.carried if column not in used]
 
     def opening(self) -> str:
@@ -36,7 +47,8 @@ class Readout:
             parts.append(", ".join(f"{role} = {' or '.join(columns)}" for role, columns in self.roles.items()))
         if carried := self.only_carried:
             parts.append(f"only carried: {listed(carried)}")
-        return f"Reading {self.source}: {'; '.join(parts)}"
+        files = f" ({listed(self.files)})" if self.files else ""
+        return f"Reading {self.source}{files}: {'; '.join(parts)}"
 
     def warnings(self) -> Iterator[str]:
         for text, count in self._warnings.values():

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import datetime, time
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +20,7 @@ MAX_TURNS = 1000
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x", "right", "correct"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "0.0", "wrong", "incorrect"), False)
-_LIST = re.compile(r"\[.*\]|\(['\"].*['\"],(\s*['\"].*['\"])?\)", re.DOTALL)  # also a tuple of texts
+_LIST = re.compile(r"\[.*\]|\((?=.*['\"],)['\"].*['\"],?\)", re.DOTALL)  # also a tuple of texts
 _QUOTED_LIST = re.compile(r"\s*\[\s*['\"‘’“”].*\]\s*", re.DOTALL)
 _TEXT_OR_OBJECT = re.compile("['\"{]")
 
@@ -74,7 +75,7 @@ class Record:
             raise self.error(f"{name} should be text, not an object (with: {listed(map(str, value))})")
         if isinstance(value, list | bytes):
             raise self.error(f"{name} should be text, not {type(value).__name__}")
-        text = str(value)
+        text = value if isinstance(value, str) else _as_typed(value)
         if len(text) > MAX_FIELD_CHARACTERS:
             raise self.error(f"{name} is past the limit of {MAX_FIELD_CHARACTERS:,} characters")
         if not text.isascii() and re.search("[\ud800-\udfff]", text):
@@ -131,13 +132,22 @@ class Record:
         """One text or a list of them, as they stand, so that each keeps its number. An object becomes its JSON."""
         items = self._text_items(key)
         values = [self.values.get(key or "")] if items is None else items
-        return tuple(self.as_text(as_json(one) if isinstance(one, dict) else one, str(key)) for one in values)
+        return tuple(self.as_text(as_json(item) if isinstance(item, dict) else item, str(key)) for item in values)
 
     def flag(self, key: str) -> bool | None:
         text = self.text(key).strip().lower()
         if text and text not in _TRUTH:
             raise self.error(f"{key} should be true or false, not {text[:80]!r}")
         return _TRUTH.get(text)
+
+
+def _as_typed(value: Any) -> str:
+    """pandas stores whole numbers as floats where their column has a gap, and dates as midnights."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
+        return value.date().isoformat()
+    return str(value)
 
 
 def joined(passages: Iterable[str]) -> str:

@@ -11,6 +11,8 @@ import zipfile
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
+from itertools import islice
 from typing import IO, Any
 
 import openpyxl
@@ -19,9 +21,9 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from inside_ray.data.cell_formats import UnknownFormat, plain, shown
-from inside_ray.data.readout import listed
+from inside_ray.data.readout import Readout, listed
 from inside_ray.data.record import MAX_COLUMNS, Record
-from inside_ray.data.tables import FileOptions, filled_lines, table_records
+from inside_ray.data.tables import HEADER_SEARCH_ROWS, FileOptions, filled_lines, has_header, table_records
 from inside_ray.errors import InsideRayError, first_line
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -66,14 +68,30 @@ def _chosen_grid(book: Any, path: str, options: FileOptions) -> Grid:
                 return _grid(sheet, path, options)
         raise InsideRayError(f"{path} has no sheet {name!r} (found: {listed(book.sheetnames)})")
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    for at, sheet in enumerate(sheets, 1):
-        if grid := _grid(sheet, path, options):
-            if others := listed(other.title for other in sheets[at:]):
-                advice = f"Only the sheet {sheet.title} is read; name another ({others}) with data.sheet"
-                options.readout.warn("sheets", f"{path} has several sheets. {advice}")
-                options.readout.other_reading = advice
-            return grid
-    return {}
+    chosen = None  # the first that has a header, or else the first that is filled
+    for sheet in sheets:
+        own = replace(options, readout=Readout())  # what is wrong on a cover is no matter
+        grid = _grid(sheet, path, own)
+        is_data = has_header(list(islice(filled_lines(_rows(grid), own), HEADER_SEARCH_ROWS)), own)
+        if is_data or (grid and not chosen):
+            chosen = sheet, grid, own.readout
+        if is_data:
+            break
+    if not chosen:
+        return {}
+    sheet, grid, readout = chosen
+    options.readout.adopt_warnings(readout)
+    if others := listed(other.title for other in sheets if other is not sheet and _is_filled(other)):
+        advice = f"Only the sheet {sheet.title} is read; name another ({others}) with data.sheet"
+        options.readout.warn("sheets", f"{path} has several sheets. {advice}")
+        options.readout.other_reading = advice
+    return grid
+
+
+def _is_filled(sheet: Any) -> bool:
+    with sheet._get_source() as source:
+        rows = _Parser(source, sheet._shared_strings, data_only=True).parse()
+        return any(cell["value"] is not None for _, cells in rows for cell in cells)
 
 
 def _grid(sheet: Any, path: str, options: FileOptions) -> Grid:

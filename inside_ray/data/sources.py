@@ -22,7 +22,9 @@ from inside_ray.data.columns import (
     setting,
     with_nested,
 )
-from inside_ray.data.files import find_files, read_file, suffix
+from inside_ray.data.exams import CHOICES, with_exam_layout
+from inside_ray.data.files import read_file, suffix
+from inside_ray.data.folders import DataFile, find_files
 from inside_ray.data.qa import standard_reader
 from inside_ray.data.questions import own_question
 from inside_ray.data.readout import Readout
@@ -30,7 +32,13 @@ from inside_ray.data.record import MAX_COLUMNS, Record
 from inside_ray.data.splits import dialogue_key, named_split, split_of
 from inside_ray.data.summaries import own_summary
 from inside_ray.data.tables import FileOptions
-from inside_ray.data.tools import OwnReader, labels_are_spans, with_deepeval_lists, with_halueval_labels
+from inside_ray.data.tools import (
+    OwnReader,
+    labels_are_spans,
+    with_aggrefact_labels,
+    with_deepeval_lists,
+    with_halueval_labels,
+)
 from inside_ray.errors import InsideRayError, first_line, unknown
 from inside_ray.records import QARow, Split, SummaryRow
 
@@ -48,6 +56,25 @@ class Reading(Enum):
     ANSWERS = auto()  # questions with an answer to check
     DIALOGUES = auto()  # sources, perhaps with a gold summary
     SUMMARIES = auto()  # sources with a text to check, which may be called `context` and `answer`
+
+
+# `score` and `tag` have different words for the same columns, and each takes the other's.
+_FOR_SUMMARIES = {"answer": "summary", "context": "dialogue", "references": "reference_summary"}
+_SAME_ROLES = {
+    Reading.ANY: {},
+    Reading.ANSWERS: {other: role for role, other in _FOR_SUMMARIES.items()},
+    Reading.DIALOGUES: _FOR_SUMMARIES,
+    Reading.SUMMARIES: _FOR_SUMMARIES,
+}
+_ONLY_FOR_SCORE = ("answer", "correct", *long_answers.ROLES)
+
+
+def preview_reading(data: Data) -> Reading:
+    """As `eval` reads a file, unless a column is named that only `score` or `tag` has."""
+    named = named_columns(data.columns)
+    if named.keys().isdisjoint(_ONLY_FOR_SCORE):
+        return Reading.ANY
+    return Reading.SUMMARIES if "dialogue" in named else Reading.ANSWERS
 
 
 @dataclass(frozen=True)
@@ -99,8 +126,22 @@ def read_rows(
             filtered = " that data.split and data.exclude allow" if data.split or excluded else ""
             raise InsideRayError(f"{source} has no rows{filtered}")
         yield from watched(islice(chain([first], wanted), limit), readout, given_texts=reading is Reading.SUMMARIES)
-        if len({name for one in readouts for name in one.carried}) > MAX_COLUMNS:
+        if len({name for readout in readouts for name in readout.carried}) > MAX_COLUMNS:
             raise InsideRayError(f"with {source}, the data is past the limit of {MAX_COLUMNS:,} columns")
+    _refuse_unread(data.columns, reading, readouts)
+
+
+def _refuse_unread(columns: Columns, reading: Reading, readouts: list[Readout]) -> None:
+    """Else the command would go on with some other column, or with none."""
+    named, used = named_columns(columns), {key for readout in readouts for key in readout.used}
+    for role, key in named.items():
+        if key in used or not readouts:
+            continue
+        if (same := _SAME_ROLES[reading].get(role)) in named:
+            raise InsideRayError(f"data.columns.{role} and data.columns.{same} name the same thing here. Give one")
+        readers = {"answer": "`score` and `tag`", "reference_summary": "summaries"}
+        use = readers.get(role, "`score`" if role in _ONLY_FOR_SCORE else "questions")
+        raise InsideRayError(f"{setting(role, key)} is for {use}, and would not be read here. Leave it out")
 
 
 def _source_rows(source: str, data: Data, reading: Reading, readout: Readout) -> Iterator[AnyRow]:
@@ -126,11 +167,15 @@ def _source_rows(source: str, data: Data, reading: Reading, readout: Readout) ->
 
 
 def _top(records: Iterator[Record]) -> list[Record]:
-    """The first record, and as many more as it takes to see what an empty column `labels` is for."""
+    """The first record, and as many more as it takes to see what an empty column `labels` is for.
+
+    Where there are choices, many: `2` may be the right one's number or its text.
+    """
     top = []
     for record in islice(records, LABEL_SEARCH_ROWS):
         top.append(record)
-        if not record.has("labels") or record.values["labels"] not in (None, "", "[]", []):
+        is_open = record.has("labels") and record.values["labels"] in (None, "", "[]", [])
+        if not is_open and not any(map(record.has, CHOICES)):
             break
     return top
 
@@ -145,13 +190,20 @@ def _tables(source: str, options: FileOptions) -> Iterator[tuple[Iterator[Record
     if hub := HUB_SETS.get(_OTHER_SPELLINGS.get(name, name)):
         yield _hub_records(hub, split or hub.split), named_split(split or hub.split), source
         return
-    paths = find_files(source)
+    paths = find_files(source, options.readout)
     if not paths and (suffix(source) or "/" in source):
         raise InsideRayError(f"no data file at {source}")
     if not paths:
         raise unknown("data set", source, [*HUB_SETS, *_BUILT_IN])
     for file in paths:
-        yield read_file(file, options), named_split(PurePosixPath(file).name), file
+        split_name = named_split(PurePosixPath(file.path).name) or named_split(" ".join(file.folders))
+        yield _file_records(file, options), split_name, file.path
+
+
+def _file_records(file: DataFile, options: FileOptions) -> Iterator[Record]:
+    partition = Record.of(file.path, file.partition).values
+    for record in read_file(file.path, options):
+        yield replace(record, values=partition | record.values) if partition else record
 
 
 def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
@@ -174,15 +226,18 @@ def _ragtruth_reader(first: Record, file: str, data: Data) -> tuple[str, Reader]
     if not ragtruth.is_response(first) or data.columns != Columns():
         return None
     beside = file.removesuffix(PurePosixPath(file).name) + ragtruth.SOURCES
-    if not (found := find_files(beside) or find_files(f"{beside}.gz")):
+    if not (found := find_files(beside, Readout()) or find_files(f"{beside}.gz", Readout())):
         raise InsideRayError(f"{file} holds RAGTruth's responses, which need its {ragtruth.SOURCES} beside them")
-    sources = ragtruth.sources_by_id(read_file(found[0], FileOptions(data)))
+    sources = ragtruth.sources_by_id(read_file(found[0].path, FileOptions(data)))
     return "RAGTruth", partial(ragtruth.response_rows, sources)
 
 
 def _reader(top: list[Record], columns: Columns, reading: Reading) -> tuple[str | None, Reader]:
     """With the name of the public set, where the file has the layout of one. A named column makes it a user's own."""
-    first, named = top[0], named_columns(columns)
+    first, typed = top[0], named_columns(columns)
+    same = _SAME_ROLES[reading]
+    named = {same[role]: key for role, key in typed.items() if role in same}
+    named |= {role: key for role, key in typed.items() if role not in same}
     if not named and reading is not Reading.ANSWERS and (annotated := annotated_reader(first)):
         return annotated
     if not named and reading is Reading.ANY and (standard := standard_reader(first)):
@@ -191,19 +246,22 @@ def _reader(top: list[Record], columns: Columns, reading: Reading) -> tuple[str 
         if reading not in (Reading.ANSWERS, Reading.ANY):
             raise InsideRayError(f"{first.where} has the layout of WikiBio, which is for `inside-ray score`")
         return "WikiBio", long_answers.wikibio_rows
-    first = with_nested(first, named)
+    nested = [with_nested(record, named) for record in top]
+    first = nested[0]
     span_labels = reading is not Reading.ANSWERS and labels_are_spans(top)
     labelled_texts = span_labels and "question" not in named and find_column(first, "question", {}) in (None, "prompt")
     read: OwnReader
     if reading is Reading.ANSWERS:
-        read = with_halueval_labels(partial(own_question, answered=True), first, named, "answer")
+        read = with_exam_layout(partial(own_question, answered=True), nested, named, answered=True)
+        read = with_halueval_labels(read, first, named, "answer")
     elif reading is Reading.SUMMARIES:
         read = partial(own_summary, summary_required=True, span_labels=span_labels)
-        read = with_halueval_labels(read, first, named, "summary")
+        read = with_aggrefact_labels(with_halueval_labels(read, first, named, "summary"), first)
     elif reading is Reading.DIALOGUES or labelled_texts or holds_summaries(first, named):
         read = partial(own_summary, summary_required=False, span_labels=span_labels)
+        read = with_aggrefact_labels(read, first)
     else:
-        read = partial(own_question, answered=False)
+        read = with_exam_layout(partial(own_question, answered=False), nested, named, answered=False)
         texts = list(filter(first.has, names_of("summary")))
         if texts and any(map(first.has, names_of("dialogue"))):
             first.readout.other_reading = (

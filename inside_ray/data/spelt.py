@@ -30,7 +30,12 @@ def spelt_value(text: str) -> Any:
         return JSON.decode(text)
     except (ValueError, RecursionError):
         pass
-    tokens = [(str(match.lastgroup), match.group().lstrip()) for match in _TOKEN.finditer(text.strip())][::-1]
+    tokens = []
+    for match in _TOKEN.finditer(text.strip()):
+        if match["other"] in ("'", '"'):  # it never closes, and each later quote would be followed to the end too
+            return text
+        tokens.append((str(match.lastgroup), match.group().lstrip()))
+    tokens.reverse()
     try:
         value = _value(tokens)
     except (ValueError, SyntaxError, LookupError, TypeError, RecursionError):

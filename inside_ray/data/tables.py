@@ -7,12 +7,19 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from inside_ray.config.schema import Data
+from inside_ray.data.columns import named_columns, names_of
 from inside_ray.data.readout import Readout, listed
 from inside_ray.data.record import MAX_COLUMNS, Record, column_key, is_row_number
 from inside_ray.errors import InsideRayError
 
 HEADER_SEARCH_ROWS = 30
 INDEX = "row_label"  # the name of a first column that has none, where it holds more than row numbers
+_DATE = re.compile(r"\b(19|20)\d\d\b|\b\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d\b")
+_AMOUNT = r"[-+(]?[^\w\s]?\d[\d.,' ]{0,30}%?\)?( ?[^\W\d]{1,12})?"
+_TOTAL = re.compile(
+    rf"((grand |sub-?)?totals?|sum|average|mean|summe|gesamt|合計|合计)( ?:)?( (?P<amount>{_AMOUNT}))?", re.IGNORECASE
+)
+_FIGURE = re.compile(rf"{_AMOUNT}|=[A-Z]+\(.*\)")
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,19 @@ class Line(NamedTuple):
     def known(self, names: frozenset[str]) -> int:
         return len(names.intersection(self.keys))
 
+    @property
+    def is_dated(self) -> bool:
+        """As a title is that has its date far to the right."""
+        before, last = self.cells[: self.reach - 1], self.cells[self.reach - 1]
+        return 2 <= len(self.keys) <= 3 and not before[-1].strip() and len(last) < 60 and bool(_DATE.search(last))
+
+    @property
+    def is_total(self) -> bool:
+        """A word such as Total, and nothing else but figures."""
+        label, *others = (cell.strip() for cell in self.cells if cell.strip())
+        found = _TOTAL.fullmatch(label)
+        return bool(found and (others or found["amount"]) and all(map(_FIGURE.fullmatch, others)))
+
 
 def filled_lines(rows: Iterable[tuple[int, list[str]]], options: FileOptions) -> Iterator[Line]:
     """Without empty rows, and without the fence around a table that was pasted from Markdown."""
@@ -58,15 +78,45 @@ def find_header(top: Sequence[Line], options: FileOptions) -> tuple[int, int]:
     """Where the header is among the top lines, and where the line with the most known names is."""
     if options.data.header_line:
         return 0, 0
-    likeliest = max(range(len(top)), key=lambda at: top[at].known(options.names))
+    start = next((at for at, line in enumerate(top) if len(line.keys) > 1 and not line.is_dated), 0)
+    dated = {at for at, line in enumerate(top[:start]) if line.is_dated and line.known(options.names) < 2}
+    candidates = [at for at in range(len(top)) if at not in dated]
+    likeliest = max(candidates, key=lambda at: top[at].known(options.names))
     if not top[likeliest].known(options.names):
-        first = next((at for at, line in enumerate(top) if len(line.keys) > 1), 0)
-        return first, first
-    for at, line in enumerate(top[:likeliest]):
+        return start, start
+    for at in candidates:
         set_apart = any(below.after_gap for below in top[at + 1 : likeliest + 1])
-        if not _is_title(line, top[likeliest], options.names, set_apart):
-            return at, likeliest
-    return likeliest, likeliest
+        if at == likeliest or not _is_title(top[at], top[likeliest], options.names, set_apart):
+            break
+    while at + 1 < len(top) and _heads_groups(top[at], top[at + 1], options):
+        at += 1
+    return at, max(at, likeliest)
+
+
+def _heads_groups(line: Line, below: Line, options: FileOptions) -> bool:
+    """Such as `Input, Output` right above `question, answer`."""
+    known, keys = below.known(options.names), below.keys
+    if known < 2 or len(set(keys)) < len(keys):
+        return False
+    names = line.cells + [""] * (len(below.cells) - len(line.cells))
+    has_gaps = any(cell.strip() and not name.strip() for name, cell in zip(names[1:], below.cells[1:], strict=False))
+    if has_gaps or len(set(line.keys)) < len(line.keys):  # as a header, it would be refused
+        return True
+    return 2 * known >= len(keys) and _main_names(options).isdisjoint(line.keys)
+
+
+def _main_names(options: FileOptions) -> set[str]:
+    """These leave no doubt that a line is a header."""
+    return {"question", "dialogue", *named_columns(options.data.columns).values()}
+
+
+def has_header(top: Sequence[Line], options: FileOptions) -> bool:
+    """Whether the lines plainly start a table of data, and are no cover sheet."""
+    if not top:
+        return False
+    header = top[at := find_header(top, options)[0]]
+    asks = _main_names(options).union(names_of("question")) - {"questions"}
+    return at + 1 < len(top) and (header.known(options.names) > 1 or not asks.isdisjoint(header.keys))
 
 
 def _is_title(line: Line, header: Line, names: frozenset[str], set_apart: bool) -> bool:
@@ -92,6 +142,8 @@ def table_records(lines: Iterator[Line], path: str, options: FileOptions) -> Ite
         )
     if header.reach > MAX_COLUMNS:
         raise InsideRayError(f"{path} is past the limit of {MAX_COLUMNS:,} columns")
+    if not options.data.header_line and at + 1 < len(top):
+        _check_first_row(top[at + 1], header, path, options)
     names, keys = header.cells[: header.reach], header.keys
     count = repeats = 0
     numbered = None  # whether a first column with no name holds row numbers; the first row says
@@ -99,6 +151,8 @@ def table_records(lines: Iterator[Line], path: str, options: FileOptions) -> Ite
         where = f"{path}, line {line.number}"
         if not options.data.header_line and _repeats(line, header, keys, where, options):
             repeats += 1
+            continue
+        if line.is_total and _skips_total(line, header, where, options):
             continue
         count += 1
         if len(line.cells) < len(names):
@@ -113,6 +167,30 @@ def table_records(lines: Iterator[Line], path: str, options: FileOptions) -> Ite
         yield Record.of(where, zip(names, cells, strict=False))
     if repeats and not count:
         raise InsideRayError(f"{path} only repeats its header. If those are rows, say data.header_line={header.number}")
+
+
+def _check_first_row(row: Line, header: Line, path: str, options: FileOptions) -> None:
+    """Names right under the header may be the true header."""
+    only_names = len(row.keys) > 1 and row.known(options.names) == len(row.keys)
+    pairs = zip(map(column_key, header.cells), (column_key(cell[:200]) for cell in row.cells), strict=False)
+    renames = any(cell == "question" and name in names_of("question")[1:] for name, cell in pairs)
+    if row.cells != header.cells and (only_names or renames):
+        raise InsideRayError(
+            f"{path}, line {row.number} looks like a second header ({listed(row.keys)}). If it is the header, "
+            f"say data.header_line={row.number}. If it is a row, say data.header_line={header.number}"
+        )
+
+
+def _skips_total(line: Line, header: Line, where: str, options: FileOptions) -> bool:
+    """Under a header that the user has named, every line is a row."""
+    problem = f"{where} looks like a row of totals ({listed(cell for cell in line.cells if cell.strip())})"
+    if options.data.header_line:
+        options.readout.warn(
+            "total", f"{problem}, but is read, as data.header_line is set. If it is no data, delete it"
+        )
+        return False
+    options.readout.warn("total", f"{problem}, and is skipped. If it is a row, say data.header_line={header.number}")
+    return True
 
 
 def _repeats(line: Line, header: Line, keys: list[str], where: str, options: FileOptions) -> bool:

@@ -1,7 +1,7 @@
-"""What is particular to the files of other tools: deepeval's lists, HaluEval's pairs and LettuceDetect's labels."""
+"""What is particular to the files of other tools: deepeval's lists, HaluEval's pairs, and others' labels."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -23,7 +23,7 @@ def with_deepeval_lists(record: Record) -> Record:
 def with_halueval_labels(read: OwnReader, first: Record, named: Named, role: str) -> OwnReader:
     """`role` is that of the text to check. HaluEval has a right and a made-up text in a row, or one with a flag."""
     if first.has("hallucination") and (first.has("knowledge") or first.has("chatgpt_response")):
-        return _Flagged(read)
+        return _Flagged(read, "hallucination", true_if_faulty=True)
     for kind in ("answer", "response", "summary"):
         pair = f"right_{kind}", f"hallucinated_{kind}"
         if first.has(*pair) and role not in named and find_column(first, role, named) in (None, *pair):
@@ -31,19 +31,30 @@ def with_halueval_labels(read: OwnReader, first: Record, named: Named, role: str
     return read
 
 
+def with_aggrefact_labels(read: OwnReader, first: Record) -> OwnReader:
+    """LLM-AggreFact (Tang et al., 2024) has a `label` that is 1 where the `doc` supports the `claim`."""
+    if not first.has("doc", "claim", "label") or str(first.values["label"]).removesuffix(".0") not in ("0", "1"):
+        return read
+    first.readout.layout = "LLM-AggreFact, so a label of 1 means faithful"
+    return _Flagged(read, "label", true_if_faulty=False)
+
+
 def _labelled(row: QARow | SummaryRow, faulty: bool) -> QARow | SummaryRow:
     return replace(row, correct=not faulty) if isinstance(row, QARow) else replace(row, faulty=faulty)
 
 
+@dataclass(frozen=True)
 class _Flagged:
-    def __init__(self, read: OwnReader) -> None:
-        self._read = read
+    read: OwnReader
+    key: str
+    true_if_faulty: bool
 
     def __call__(self, record: Record, named: Named) -> Iterator[QARow | SummaryRow]:
-        faulty = record.flag("hallucination")
-        for row in self._read(record, named):
-            record.readout.use({"label": "hallucination"})
-            yield row if faulty is None or "correct" in named else _labelled(row, faulty)
+        flag = record.flag(self.key)
+        for row in self.read(record, named):
+            record.readout.use({"label": self.key})
+            is_overruled = isinstance(row, QARow) and "correct" in named
+            yield row if flag is None or is_overruled else _labelled(row, faulty=flag == self.true_if_faulty)
 
 
 class _Paired:

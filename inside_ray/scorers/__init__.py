@@ -2,6 +2,8 @@
 
 import os
 import threading
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any
@@ -16,7 +18,7 @@ from inside_ray.api import Detector, Tagger
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Verdict
 from inside_ray.results import Check, Tagged
-from inside_ray.scorers.rows import SOURCES, read_row
+from inside_ray.scorers.rows import PASSAGES, read_row
 
 __all__ = ["Faithfulness", "Hallucination"]
 
@@ -38,12 +40,13 @@ class Faithfulness(Scorer):
             row = read_row(inputs, outputs, trace)
         except InsideRayError as error:
             return _unscored(self.name, str(error))
-        if not row.passages:
-            return _unscored(self.name, f"there is no retriever span with documents, nor any of: {', '.join(SOURCES)}")
+        if row.passages is None:
+            names = ", ".join(PASSAGES)
+            return _unscored(self.name, f"there is no retriever span, nor a source's text in a field such as: {names}")
         with self._lock:
             (found,) = self._tagger.tag(row.passages, row.answer, row.question)
-        if found.unscored:
-            return _unscored(self.name, found.unscored)
+        if found.unscored or found.flagged is None:
+            return _unscored(self.name, found.unscored or "the tagger gave no verdict")
         return _feedback(self.name, not found.flagged, _evidence(found), {"risk": found.risk})
 
 
@@ -65,8 +68,8 @@ class Hallucination(Scorer):
             (found,) = self._detector.check(row.question or "", row.answer, row.passages, samples=row.samples)
         except InsideRayError as error:
             return _unscored(self.name, str(error))
-        if found.unscored:
-            return _unscored(self.name, found.unscored)
+        if reason := found.unscored or found.no_verdict:
+            return _unscored(self.name, reason)
         # The value is of one kind on every row: a row that lacks it does not get another detector's.
         first = next(iter(found.scores))
         value = found.probability if self._detector._config.thresholds else found.scores[first]
@@ -80,10 +83,11 @@ class Hallucination(Scorer):
 def _evidence(found: Tagged) -> str:
     """Each sentence that makes a claim, the wrong ones first."""
     lines = []
-    for sentence in sorted(found.sentences, key=lambda one: one.verdict is Verdict.SUPPORTED):
+    starts, ends = [span.start for span in found.spans], [span.end for span in found.spans]
+    for sentence in sorted(found.sentences, key=lambda sentence: sentence.verdict is Verdict.SUPPORTED):
         if sentence.verdict is Verdict.NO_CLAIM:
             continue
-        spans = (span for span in found.spans if span.start < sentence.end and span.end > sentence.start)
+        spans = found.spans[bisect_right(ends, sentence.start) : bisect_left(starts, sentence.end)]
         marked = ", ".join(f'"{found.text[span.start : span.end]}" ({span.tag})' for span in spans)
         place = sentence.evidence
         source = f'Passage {place.passage + 1}: "{found.evidence(sentence)}"' if place else "No passage bears on it."
@@ -95,7 +99,7 @@ def _grounds(found: Check) -> str:
     lines = [", ".join(f"{name} {score:.3g}" for name, score in found.scores.items() if score is not None) + "."]
     if found.probability is not None:
         lines.insert(0, f"{'Accepted' if found.accepted else 'Not accepted'}: {found.probability:.0%} likely wrong.")
-    counts = (f'{found.samples.count(text)}× "{text}"' for text in dict.fromkeys(found.samples))
+    counts = (f'{count}× "{text}"' for text, count in Counter(found.samples).items())
     lines.append(f"Samples: {', '.join(counts)}.")
     if words := sorted(found.words, key=lambda word: -word.surprise)[:SURPRISING_WORDS]:
         shown = (f'"{word.text}" ({word.surprise:.1f})' for word in words)
@@ -104,7 +108,8 @@ def _grounds(found: Check) -> str:
 
 
 def _feedback(name: str, value: bool | float, rationale: str, details: Mapping[str, Any]) -> Feedback:
-    source, metadata = AssessmentSource("CODE", "inside-ray"), {key: str(one) for key, one in details.items()}
+    source = AssessmentSource("CODE", "inside-ray")
+    metadata = {key: str(detail) for key, detail in details.items()}
     return Feedback(name=name, value=value, rationale=rationale, source=source, metadata=metadata)
 
 

@@ -61,7 +61,8 @@ def tags_in_reply(reply: str, text: str) -> list[Tag]:
     final = re.search(rf"{_END}/([OM])\b", reply)
     if not final:
         raise ValueError(f"it has no tag on {EOS}")
-    chunks = re.findall(rf"(\S*?){_WORD_TAG}", reply[: final.start()])
+    parts = re.split(_WORD_TAG, reply[: final.start()])  # by turns, the text before a tag and the tag
+    chunks = [(re.split(r"\s", before)[-1], tag) for before, tag in zip(parts[::2], parts[1::2], strict=False)]
     for pattern in (WORD, PIECE):
         tagged = [(word_key(word), Tag(tag)) for chunk, tag in chunks for word in pattern.findall(chunk)]
         if [word for word, _ in tagged] == list(map(word_key, pattern.findall(text))):

@@ -13,16 +13,6 @@ from inside_ray.data.prompts import question_messages
 from tests.reading import EVAL, FILES, SCORE, TAG, hints, pairs, refusal, rows, said
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(name, *content):
-        lines = (line if isinstance(line, str) else json.dumps(line) for line in content)
-        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
-        return tmp_path / name
-
-    return save
-
-
 def test_lists_and_objects_in_cells_give_each_reference():
     assert [row.references for row in rows(FILES / "numpy-list.csv")] == [("Istanbul", "Constantinople"), ("iron",)]
     assert pairs(FILES / "squad-cell.csv") == [("a?", "x", "y")]
@@ -165,11 +155,9 @@ def test_a_data_row_is_never_taken_for_the_header(saved):
     assert pairs(saved("b.csv", "question,target", "x;question;answer;id,y")) == [("x;question;answer;id", "y")]
 
 
-def test_a_title_as_wide_as_the_header_needs_a_gap_or_the_setting(saved):
-    table = "question,answer", "q,a"
-    assert pairs(saved("a.csv", "Saved,today", "", *table)) == [("q", "a")]
-    path = saved("b.csv", "Saved,today", *table)
-    assert pairs(path, hints(refusal(path))[-1]) == [("q", "a")]
+def test_a_title_as_wide_as_a_header_with_one_known_name_needs_the_setting(saved):
+    path = saved("a.csv", "Saved,today", "question,gold", "q,a")
+    assert pairs(path, hints(refusal(path))[-1]) == [("q",)]
 
 
 def test_no_cell_or_row_vanishes(saved):

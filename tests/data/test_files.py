@@ -183,10 +183,9 @@ def test_any_json_lines_are_read_back(tmp_path_factory, rows, ascii_only):
     rows=st.lists(st.dictionaries(CELLS, CELLS | st.lists(CELLS, max_size=2), max_size=3)),
     indent=st.sampled_from([None, 0, 4]),
     chunk=st.integers(1, 40),
-    wrapped=st.booleans(),
 )
-def test_a_json_list_is_read_back_wherever_its_chunks_end(rows, indent, chunk, wrapped):
-    text = json.dumps({"data": rows} if wrapped else rows, indent=indent)
+def test_a_json_list_is_read_back_wherever_its_chunks_end(rows, indent, chunk):
+    text = json.dumps(rows, indent=indent)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_rows, "CHUNK_CHARACTERS", chunk)
-        assert list(json_rows.json_rows(io.StringIO(text))) == rows
+        assert list(json_rows.json_rows(io.StringIO(text), lambda _: None)) == rows
