@@ -54,7 +54,8 @@ _OTHER_NAMES: dict[str, list[tuple[str, ...]]] = {
     "reference_summary": [("gold_summary", "reference", "references"), ("expected_output",)],
 }
 _LAYOUT_COLUMNS = ("spans", "tags", "tagged", "missing", "split", "best_answer", "generated_summary")
-_NO_TEXT = ("id", "split", "spans", "tags", "labels", "missing", "row_label")  # never what a hint proposes
+# Never what a hint proposes.
+_NO_TEXT = ("id", "split", "spans", "tags", "labels", "label", "correct", "missing", "row_label")
 _MOST_LEVELS = 5
 _ORIGINS = ("source", "document", "article", "documents", "doc")  # these often only say where a text is from
 _ADDRESS = re.compile(

@@ -86,7 +86,8 @@ def _is_run(entries: Iterable[Entry]) -> bool:
 
 
 def _readable(files: list[DataFile], source: str, readout: Readout) -> list[DataFile]:
-    readable, others = [], []
+    readable: list[DataFile] = []
+    others: list[DataFile] = []
     for file in files:
         name = PurePosixPath(file.path).name.lower()
         if _DOCUMENT.fullmatch(name) or (name.startswith("_") and not suffix(name)):  # such as Spark's _SUCCESS

@@ -42,7 +42,7 @@ def _of_object(record: Record, reply: dict[str, Any]) -> str | None:
     if chats.is_text_part(reply):
         return chats.content_text(record, [reply])
     if _has_choices(reply):
-        first = next((choice for choice in reply["choices"] if _is_first(choice)), {})
+        first: dict[str, Any] = next((choice for choice in reply["choices"] if _is_first(choice)), {})
         return first["text"] if isinstance(first.get("text"), str) else _of_object(record, first) or ""
     if isinstance(delta := reply.get("delta"), dict):
         return chats.content_text(record, delta.get("content", delta.get("text")))
