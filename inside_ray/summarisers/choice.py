@@ -13,16 +13,14 @@ def best_candidate(candidates: Sequence[Written], judgements: Sequence[Judgement
     The shortest summary is always the safest. So where the tagger finds no omissions, none may have fewer words.
     """
     first = judgements[0]
-    if isinstance(first, Unscored):
-        return 0
-    risks = {0: first.risk}
+    risks = {} if isinstance(first, Unscored) else {0: first.risk}
     for at, (candidate, judgement) in enumerate(zip(candidates, judgements, strict=True)):
         if isinstance(judgement, Unscored) or candidate.cut_off:
             continue
-        if first.missing is None or judgement.missing is None:
+        if isinstance(first, Unscored) or first.missing is None or judgement.missing is None:
             says_enough = len(find_words(candidate.summary)) >= len(find_words(candidates[0].summary))
         else:
             says_enough = judgement.missing <= first.missing
         if says_enough:
             risks[at] = judgement.risk
-    return min(risks, key=risks.__getitem__)
+    return min(risks, key=risks.__getitem__, default=0)

@@ -33,6 +33,12 @@ def test_a_safer_candidate_is_kept_only_if_it_is_whole_and_leaves_out_no_more():
     assert best_candidate(written, [judged(0.5)] * 4) == 0
 
 
+def test_an_empty_summary_gives_way_to_one_that_can_be_judged():
+    written, empty = [Written(text, text, False) for text in ("", "Al came")], Unscored("the text is empty")
+    assert best_candidate(written, [empty, judged(0.9)]) == 1
+    assert best_candidate(written, [empty, empty]) == 0
+
+
 @pytest.mark.parametrize("model", ["llama_folder", "bart_folder"])
 def test_choosing_never_raises_the_risk(home, request, model):
     command = ["summarize", "demo-dialogues", "--limit", 6, "--model", request.getfixturevalue(model)]
@@ -41,7 +47,8 @@ def test_choosing_never_raises_the_risk(home, request, model):
     assert home.run(*command, "--out", f"one-{model}") == 0
     assert home.run(*command, "summarize.candidates=4", "--out", f"four-{model}") == 0
     one, four = (home.table(f"{name}-{model}", "summaries") for name in ("one", "four"))
-    assert (four.risk <= one.risk).all() and ((four.candidate == 0) == (four.summary == one.summary)).all()
+    assert (four.risk <= one.risk)[one.risk.notna()].all()
+    assert ((four.candidate == 0) == (four.summary == one.summary)).all()
     assert "candidate" not in one and four.rouge1.notna().all()
 
 
@@ -53,7 +60,8 @@ def test_a_chooser_keeps_what_it_would_as_the_tagger_and_the_tagger_judges_that(
     assert home.run(*command, "--tagger", "every_word", "summarize.chooser=long_words", "--out", "judged") == 0
     alone, judged = (home.table(name, "summaries") for name in ("alone", "judged"))
     assert list(judged.summary) == list(alone.summary) and judged.candidate.any()
-    assert {tag for tags in judged.tags for tag in tags[:-1]} == {"N"} != {t for own in alone.tags for t in own[:-1]}
+    assert {tag for tags in judged.tags.dropna() for tag in tags[:-1]} == {"N"}
+    assert "O" in {tag for tags in alone.tags.dropna() for tag in tags[:-1]}
     assert home.run(*command, "summarize.chooser=prompted", "--out", "refused") == 2
     shares = {"flagged_summaries", "flagged_words", "mean_risk"}
     assert shares <= measured(home, "judged")
