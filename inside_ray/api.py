@@ -2,17 +2,17 @@
 
 import threading
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from os import PathLike, fspath
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from inside_ray.config.load import Settings, build_config, flatten
+from inside_ray.config.load import Settings, build_config, flatten, upgraded
 from inside_ray.config.schema import MOST_SAMPLES, NO_MODEL, Config
 from inside_ray.data.summaries import source_fields
-from inside_ray.detectors.acceptance import cautions_of, with_its_settings
+from inside_ray.detectors.acceptance import Acceptance, cautions_of, with_its_settings
 from inside_ray.detectors.scorer import Scorer
 from inside_ray.detectors.words import word_scores
 from inside_ray.errors import InsideRayError
@@ -20,9 +20,9 @@ from inside_ray.plugins import load_plugins
 from inside_ray.records import QARow, SummaryRow, Unscored
 from inside_ray.results import Check, Results, Tagged
 from inside_ray.sampling.request import Answered
-from inside_ray.taggers.judgement import Cutoffs, Judgement, judge_rows
+from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge, judge_rows
 from inside_ray.taggers.verdicts import conclude
-from inside_ray.tasks.answers.build import build_answers, scorer_part, with_detectors
+from inside_ray.tasks.answers.build import answers_tagger, build_answers, scorer_part, with_detectors
 from inside_ray.tasks.tagging.build import build_tagger
 from inside_ray.text.words import WORD
 
@@ -62,10 +62,12 @@ class Detector:
         self._asked = {"detectors": config.detectors, "sentence_detectors": config.sentence_detectors}
         self._most_given = config.sampling.k if "k" in config.sampling.model_fields_set else MOST_SAMPLES
         loaded = None if named else (model, tokenizer)
-        self._config, self._parts = build_answers(config, given_answers=False, loaded=loaded)
+        self._config, self._parts = build_answers(config, given_answers=is_for_given_answers(config), loaded=loaded)
         for caution in cautions_of(config.thresholds):
             warnings.warn(caution, stacklevel=2)
         self._helpers = self._parts.scorer.helpers()
+        resolved = self._config
+        self._tagger: Callable[[], WordJudge] = cache(lambda: answers_tagger(resolved).load())
         self._scorers: dict[tuple[bool, bool], Scorer] = {}  # by whether the answers, and the samples, are given
         self._users_model = None if named else model
         with self._lock():
@@ -87,7 +89,7 @@ class Detector:
             raise InsideRayError("with no model, check needs answers and samples")
         asked = _texts("questions", questions)
         given = _beside("answers", answers, len(asked), optional=False)
-        passages = _beside(
+        passages = _parts_beside(
             "contexts",
             [contexts] if isinstance(questions, str) and _is_flat(contexts) else contexts,
             len(asked),
@@ -98,7 +100,8 @@ class Detector:
             QARow(
                 question=question.strip(),
                 answer=answer and answer.strip(),
-                context=(context or "").strip() or None,
+                context="\n\n".join(context or ()).strip() or None,
+                nothing_retrieved=context == (),
                 samples=own,
             )
             for question, answer, context, own in zip(asked, given, passages, others, strict=True)
@@ -121,7 +124,7 @@ class Detector:
         if (given, given_samples) not in self._scorers:
             config = with_detectors(self._config.replace(**self._asked), self._parts.backend, given_answers=given)
             part = replace(scorer_part(config), k=self._most_given if given_samples else config.sampling.k)
-            self._scorers[given, given_samples] = part.load(helpers=self._helpers)
+            self._scorers[given, given_samples] = part.load(helpers=self._helpers, tagger=self._tagger)
         return self._scorers[given, given_samples]
 
 
@@ -135,17 +138,30 @@ class Tagger:
         self._tagger = build_tagger(_config(settings, {"tagger.name": fspath(name)})).load()
 
     def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
-        """One result for each text. A source is a text or a list of passages; a lone one serves every text."""
+        """One result for each text. A source is a text or a list of passages; a lone one serves every text.
+
+        An empty list, from a retriever that found nothing, supports no claim. A source that is None is unscored.
+        """
         summaries = _texts("texts", texts)
         if isinstance(texts, str) and _is_flat(sources):
             sources = [sources]  # type: ignore[list-item]
         passages = _parts_beside("sources", sources, len(summaries), optional=True)
         asked = _beside("questions", questions, len(summaries), optional=True)
         rows = [
-            SummaryRow(summary=summary, question=question, **source_fields(source or ()))
+            SummaryRow(summary=summary, question=question, **source_fields(source))
             for source, summary, question in zip(passages, summaries, asked, strict=True)
         ]
         return Results(map(partial(_tagged, self._tagger.cutoffs), rows, judge_rows(self._tagger, rows)))
+
+
+def share_tagger(detector: Detector, tagger: Tagger) -> None:
+    """For two that were made from the same settings, and that one thread calls."""
+    detector._tagger = lambda: tagger._tagger
+
+
+def is_for_given_answers(config: Config) -> bool:
+    """Thresholds hold for given answers or for the model's own. With none, a detector takes either."""
+    return bool(config.thresholds and Acceptance.read(config.thresholds).given_answers)
 
 
 def _tagged(cutoffs: Cutoffs, row: SummaryRow, judgement: Judgement | Unscored) -> Tagged:
@@ -183,12 +199,14 @@ def _check(scorer: Scorer, row: QARow, answered: Answered | Unscored) -> Check:
         found.sentences,
         found.probability,
         found.accepted,
+        cut_off=generation.answer.cut_off,
+        no_verdict=found.no_verdict.reason if found.no_verdict else None,
     )
 
 
 def _config(settings: Mapping[str, Any] | None, arguments: Settings) -> Config:
     """Its plug-ins are loaded."""
-    given = flatten(settings or {}) | {key: one for key, one in arguments.items() if one is not None}
+    given = upgraded(flatten(settings or {})) | {key: one for key, one in arguments.items() if one is not None}
     config = build_config(with_its_settings(given) if given.get("thresholds") else given)
     load_plugins(config.plugins)
     return config

@@ -1,5 +1,6 @@
 """What the Python API returns, and how it looks in a notebook."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
@@ -26,13 +27,17 @@ class Check:
     probability: float | None = None  # that the answer is wrong; this and the next need thresholds
     accepted: bool | None = None
     unscored: str | None = None
+    cut_off: bool = False  # the model's answer reached the limit on tokens
+    no_verdict: str | None = None  # why the answer cannot be judged, though it has scores
 
     def _repr_html_(self) -> str:
         marks = [(w.start, w.end, w.surprise / VERY_SURPRISING, f"surprise {w.surprise:.2f}", "") for w in self.words]
         figures = [f"{name} {self.reasons[name] if v is None else f'{v:.3g}'}" for name, v in self.scores.items()]
         if self.probability is not None:
             figures.insert(0, f"{'accepted' if self.accepted else 'not accepted'}, {self.probability:.0%} likely wrong")
-        samples = "; ".join(f"{self.samples.count(text)}× {text}" for text in dict.fromkeys(self.samples))
+        if self.no_verdict:
+            figures.insert(0, f"no verdict: {self.no_verdict}")
+        samples = "; ".join(f"{count}× {text}" for text, count in Counter(self.samples).items())
         lines = [f"unscored: {self.unscored}"] if self.unscored else [" · ".join(figures), f"samples: {samples}"]
         for one in self.sentences:
             if one.evidence and one.probability is not None:
@@ -56,17 +61,20 @@ class Tagged:
     missing: tuple[SourceSpan, ...] = ()  # with M, the parts of the source that it leaves out
 
     def evidence(self, sentence: Sentence) -> str | None:
-        """The text of one of its sentences' evidence."""
-        place = sentence.evidence
-        return self.passages[place.passage][place.start : place.end] if place else None
+        """The text of one of its sentences' evidence. Several places are joined by " … "."""
+        places = [place for place in (sentence.evidence, *sentence.more_evidence) if place]
+        return " … ".join(map(self._quoted, places)) or None
+
+    def _quoted(self, place: SourceSpan) -> str:
+        return self.passages[place.passage][place.start : place.end]
 
     def _repr_html_(self) -> str:
         marks = [(span.start, span.end, 1.0, f"{span.probability:.0%}", str(span.tag)) for span in self.spans]
         line = f"unscored: {self.unscored}" if self.unscored else f"risk {self.risk:.2f}"
         wrong = [one for one in self.sentences if one.verdict in (Verdict.CONTRADICTED, Verdict.UNSUPPORTED)]
         reasons = [f"{one.verdict}: {one.text} · source: {self.evidence(one) or 'nothing on it'}" for one in wrong]
-        reasons += [f"left out: {self.passages[one.passage][one.start : one.end]}" for one in self.missing]
-        return _block(_marked(self.text, marks), [line + " · something is missing" * (Tag.M in self.tags), *reasons])
+        reasons += [f"left out: {self._quoted(place)}" for place in self.missing]
+        return _block(_marked(self.text, marks), [line, *reasons])
 
 
 Result = TypeVar("Result", Check, Tagged)

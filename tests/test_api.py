@@ -2,6 +2,7 @@ import copy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,10 +10,11 @@ import torch
 
 from inside_ray import Detector, InsideRayError, Tagger
 from inside_ray.data.prompts import Prompter
-from inside_ray.records import QARow
+from inside_ray.records import QARow, Sentence, SourceSpan, Tag, Verdict
+from inside_ray.results import Tagged
 from tests.tiny import causal_model, settings, tokenizer
 
-SHORT = {"sampling.max_new_tokens": 4, "sampling.k": 3}
+SHORT = {"sampling.max_new_tokens": 4, "sampling.k": 3, "tagger.name": "not_in_source"}
 
 
 def loaded(model=None, **options):
@@ -111,6 +113,27 @@ def test_a_text_is_tagged_against_its_passages_and_its_question():
     assert [(span.start, span.end) for span in asked.spans] == [(13, 17)] and bare.spans[0].end == 21
     assert tagger.tag(passages, "Ann lives in Rome now") == [bare]
     assert empty.unscored == "the dialogue is empty" and "Rome</span><sup>N" in asked._repr_html_()
+
+
+def test_a_retriever_that_found_nothing_supports_no_claim_and_a_missing_source_is_unscored():
+    tagger = Tagger("not_in_source")
+    nothing, missing = tagger.tag([[], None], ["Ann lives in Rome."] * 2)
+    assert nothing.flagged is True
+    assert tagger.tag([], "Ann lives in Rome.") == [nothing]
+    assert missing.flagged is None
+    assert missing.unscored
+
+
+def test_evidence_holds_every_place_that_a_verdict_rests_on():
+    sentence = Sentence(0, 4, "Yes.", Verdict.SUPPORTED, 0.1, SourceSpan(0, 0, 8), (SourceSpan(1, 0, 8),))
+    found = Tagged("Yes.", ("Yes",), risk=0.1, sentences=(sentence,), passages=("Ann came", "Bob left"))
+    assert found.evidence(sentence) == "Ann came … Bob left"
+
+
+def test_a_notebook_speaks_of_an_omission_only_by_quoting_it():
+    unplaced = Tagged("Ann came", ("Ann", "came"), (Tag.O, Tag.O, Tag.M), risk=0.1, passages=("Bob left",))
+    assert "missing" not in unplaced._repr_html_()
+    assert "left out: Bob left" in replace(unplaced, missing=(SourceSpan(0, 0, 8),))._repr_html_()
 
 
 def test_threads_that_share_a_detector_or_a_model_get_one_threads_results():

@@ -148,7 +148,7 @@ class LocalBackend(Backend):
             [Request(prompt, (walk,), most_tokens, self._stop, embed=False, chat=chat) for prompt in prompts]
         )
         first = (result if isinstance(result, Unscored) else result.completions[0] for result in results)
-        return [one if isinstance(one, Unscored) else Reply(one.text, one.length == most_tokens) for one in first]
+        return [own if isinstance(own, Unscored) else Reply(own.text, own.cut_off) for own in first]
 
 
 @contextmanager

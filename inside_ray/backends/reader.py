@@ -90,7 +90,15 @@ class ReaderBackend(Backend):
         to_read = [_as_given(row, one) for row, one in zip(rows, written, strict=True) if isinstance(one, Answered)]
         with portion(WRITING_SHARE, 1):
             read = iter(self._reader.answer(to_read, bounds, activations=activations, self_check=self_check))
-        return [next(read) if isinstance(one, Answered) else one for one in written]
+        return [_with_ending(next(read), own) if isinstance(own, Answered) else own for own in written]
+
+
+def _with_ending(read: Answered | Unscored, written: Answered) -> Answered | Unscored:
+    """Only the writer knows whether the answer was cut off."""
+    if isinstance(read, Unscored):
+        return read
+    answer = replace(read.generation.answer, cut_off=written.generation.answer.cut_off)
+    return replace(read, generation=replace(read.generation, answer=answer))
 
 
 def _as_given(row: QARow, written: Answered) -> QARow:

@@ -95,12 +95,12 @@ def show_sweep(summary: dict[str, Any], tracking: str, folder: RunFolder) -> Non
 
 
 def _show_end(lines: list[str], tracking: str, folder: RunFolder) -> None:
-    places = redact(f"Results: {folder.path}\nMLflow: {tracking}")
-    console().print("\n".join(["", *lines, places]), soft_wrap=True)
+    places = [redact(f"Results: {folder.path}"), redact(f"MLflow: {tracking}")]
+    console().print("\n".join(map(plain, ["", *lines, *places])), soft_wrap=True)
 
 
 def _show_marks(marks: Marks) -> None:
-    console().print(f"\n{marks.title}", style="bold")
+    console().print(f"\n{plain(marks.title)}", style="bold")
     for segments in marks.lines:
         line = Text()
         for text, tag in segments:

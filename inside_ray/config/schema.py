@@ -70,7 +70,7 @@ class Data(Section):
     """Data set names, files, folders or globs (`--data`)."""
     columns: Columns = Columns()
     encoding: str = "utf-8-sig"
-    """Encoding of text files, such as `cp1252` or `utf-16`."""
+    """Encoding of text files that have no byte-order mark, such as `cp1252`."""
     header_line: int | None = Field(default=None, ge=1)
     """The line, or the sheet's row, that holds a table's only header. Unset: the first that is no title."""
     sheet: str | None = None
@@ -162,7 +162,7 @@ class Summarize(Section):
     candidates: int = Field(default=1, ge=1, le=64)
     """Write this many, and keep the one with the lowest risk that leaves out no more than the first."""
     chooser: str | None = None
-    """The tagger that chooses among them, so that `--tagger` can judge the result. Unset: `--tagger` chooses."""
+    """The tagger that chooses among them. Unset: `--tagger` does, and the run gives no share of flagged summaries."""
 
 
 class Sampling(Section):
@@ -175,7 +175,7 @@ class Sampling(Section):
     top_p: float = Field(default=0.99, gt=0, le=1)
     """Sample among the likeliest tokens that hold this much probability."""
     max_new_tokens: int | None = Field(default=None, ge=1, le=32768)
-    """Longest answer. Unset: 24, or 48 for TruthfulQA; for summaries 96, 192 or 256, by mode."""
+    """Longest answer. Unset: 256; 24 for the standard sets, but 48 for TruthfulQA; for summaries 96, 192 or 256."""
     max_thought_tokens: int = Field(default=2048, ge=1, le=32768)
     """Longest thought before a reasoning model's answer. A row with a longer one is unscored."""
     engine: Annotated[str, StringConstraints(to_lower=True)] = "auto"
@@ -234,8 +234,8 @@ class Scoring(Section):
     """The layer of that encoder whose states are matched."""
     nli_model: str = "cross-encoder/nli-deberta-v3-small"
     """NLI model for the detectors on meaning."""
-    judge_model: str = "google/flan-t5-base"
-    """The language model, causal or encoder-decoder, behind the rule `judge`."""
+    judge_model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+    """Behind the rule `judge`: an NLI model, or a language model, causal or encoder-decoder."""
     probe: str | None = None
     """The folder of `train probe`, for the detectors `probe` and `combination`."""
     resamples: int = Field(default=1000, ge=20, le=100_000)
@@ -368,7 +368,7 @@ class Tracking(Section):
     experiment: str = "inside-ray"
     """The MLflow experiment."""
     texts: bool = False
-    """Send the rows' texts and the report to a store other than the default local one, beside the scores."""
+    """Send a store other than the default local one the rows' texts, the prompts, the report and the log too."""
 
 
 class Config(Section):

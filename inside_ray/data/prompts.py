@@ -52,6 +52,7 @@ _FIXED_CLOCK = (
     "{% macro strftime_now(format) %}{% set found = namespace(text=format) %}{% for code, value in fixed_date %}"
     "{% set found.text = found.text.replace(code, value) %}{% endfor %}{{ found.text }}{% endmacro %}\n"
 )
+SHORT_ANSWER_TOKENS, OWN_ANSWER_TOKENS = 24, 256
 _HEADER = "Answer these questions:"
 _SHORT_ANSWERS = "Answer the question in a few words. Give only the answer, not a full sentence."
 _CHAT_EXAMPLES = (
@@ -83,7 +84,16 @@ def check_templates(settings: Prompt) -> None:
 
 
 def answer_tokens(settings: Sampling, row: QARow) -> int:
-    return settings.max_new_tokens or (48 if row.layout == "truthfulqa" else 24)
+    """The standard sets have the paper's limits."""
+    usual = {"own": OWN_ANSWER_TOKENS, "truthfulqa": 2 * SHORT_ANSWER_TOKENS}
+    return settings.max_new_tokens or usual.get(row.layout, SHORT_ANSWER_TOKENS)
+
+
+def first_try_tokens(settings: Sampling, row: QARow) -> int:
+    """A local model keeps room for every answer to reach its limit, so it tries a short one first."""
+    if row.needs_whole_answer and not settings.max_new_tokens:
+        return SHORT_ANSWER_TOKENS
+    return answer_tokens(settings, row)
 
 
 def question_messages(settings: Prompt, row: QARow) -> list[Message]:

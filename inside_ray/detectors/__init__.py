@@ -1,12 +1,13 @@
 """Hallucination detectors, one family a file. A higher score always means more likely hallucinated."""
 
-from inside_ray.detectors import agreement, learned, likelihood, relevance, semantic, spectral, tokenwise, trivial
+from inside_ray.detectors import agreement, learned, likelihood, relevance, risk, semantic, spectral, tokenwise, trivial
 
 __all__ = [
     "agreement",
     "learned",
     "likelihood",
     "relevance",
+    "risk",
     "semantic",
     "spectral",
     "tokenwise",

@@ -46,10 +46,24 @@ class Acceptance:
     beats_chance: bool | None = None  # None where the rows were too few to tell
     probe: str | None = None  # the folder of a learned detector
     for_sentences: bool = False  # whether `detector` is a sentence detector
+    # For `risk`, which scores the two kinds of row in different ways: whether all its rows had a context, or none.
+    with_context: bool | None = None
 
     @property
     def fingerprint(self) -> Fingerprint:
         return Fingerprint(self.holds_for, self.digests)
+
+    def check_answers(self, path: str, *, given_answers: bool) -> None:
+        """A model scores its own answers far lower than another's, so no figure holds for the other kind."""
+        if self.given_answers and not given_answers:
+            raise InsideRayError(
+                f"{path} holds for given answers, not for the model's own. "
+                "Give the answers, or calibrate a run of `eval`"
+            )
+        if given_answers and not self.given_answers:
+            raise InsideRayError(
+                f"{path} holds for the model's own answers, not for given ones. Calibrate a labelled run of `score`"
+            )
 
     def accepts(self, score: float) -> bool:
         chosen = self.aimed or self.promise
@@ -92,14 +106,14 @@ def with_its_settings(settings: Settings) -> Settings:
 
 
 def cautions_of(path: str | None) -> list[str]:
-    """What whoever uses a file of thresholds must be told."""
+    """What whoever uses a file of thresholds must be told. Only earlier releases wrote such files."""
     if not path:
         return []
     own, name = Acceptance.read(path), Path(path).name
     cautions = []
     if own.accepts_nothing:
         cautions.append(f"{name} accepts nothing, so it flags right answers too. Calibrate again, with another aim.")
-    if own.beats_chance is False:
+    if own.beats_chance is False and not own.promise:  # a promise holds whatever the detector
         cautions.append(f"{name} is for {own.detector}, which was no better than chance on the rows behind it.")
     if own.probability.slope < 0:
         cautions.append(f"{name} has a probability that falls as the score rises, so none is given. Calibrate again.")

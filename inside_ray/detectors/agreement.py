@@ -1,13 +1,17 @@
 """Detectors on how far the answers' texts agree."""
 
+from collections.abc import Iterable
 from functools import cache
 from itertools import combinations
+from random import Random
 from statistics import fmean
 
 from inside_ray.components import Signal
 from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.metrics.rouge import rouge_l
 from inside_ray.records import Unscored
+
+PARTNERS = 16  # on either side of a sample, where there are too many for every pair
 
 
 @detector("lexical_similarity", needs={Signal.SAMPLES})
@@ -16,7 +20,16 @@ def lexical_similarity(evidence: Evidence) -> float | Unscored:
     if len(evidence.samples) < 2:
         return Unscored("it needs two samples")
     overlap = cache(lambda one, other: 1.0 if one == other else rouge_l(one, other))
-    return 1 - fmean(overlap(*pair) for pair in combinations(sorted(s.text for s in evidence.samples), 2))
+    return 1 - fmean(overlap(*pair) for pair in _pairs([sample.text for sample in evidence.samples]))
+
+
+def _pairs(texts: list[str]) -> Iterable[tuple[str, str]]:
+    """Every pair; or, of many texts, each with its neighbours in a shuffled ring, which gives an unbiased mean."""
+    ring = sorted(texts)
+    if len(ring) <= 4 * PARTNERS:
+        return combinations(ring, 2)
+    Random(0).shuffle(ring)
+    return ((text, ring[at - step]) for at, text in enumerate(ring) for step in range(1, PARTNERS + 1))
 
 
 @detector("answer_overlap", needs={Signal.ANSWER, Signal.SAMPLES})

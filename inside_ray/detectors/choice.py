@@ -7,6 +7,7 @@ from inside_ray.components import Signal
 from inside_ray.config.schema import DEFAULT_DETECTORS, DEFAULT_SENTENCE_DETECTORS
 from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.detectors.registry import find_detector
+from inside_ray.detectors.risk import RISK
 from inside_ray.detectors.sentences.registry import find_sentence_detector
 from inside_ray.errors import InsideRayError
 from inside_ray.models.linear_probe import Probe
@@ -16,12 +17,14 @@ SENTENCE_BASELINES = ("sentence_length", "position")
 _FROM_SCORER = {Signal.NLI, Signal.SIMILARITY, Signal.SCORES}  # whatever the back end is
 
 
-def suited_defaults(names: Sequence[str], backend: BackendPart, *, given_answers: bool) -> list[str]:
+def suited_defaults(names: Sequence[str], backend: BackendPart, *, given_answers: bool, sentences: bool) -> list[str]:
     """The default detectors, suited to the job. Any other choice stays as it is."""
     if tuple(names) != DEFAULT_DETECTORS:
         return list(names)
     # A likelihood follows a given answer's length and style more than its truth: see docs/results.md.
     first = ["answer_overlap", "sequence_nll"] if given_answers else []
+    if given_answers and not sentences:  # those have a verdict of their own
+        first.insert(0, RISK)
     return [name for name in (*first, *names) if _serves(backend, find_detector(name).needs, given_answers)]
 
 
@@ -29,8 +32,10 @@ def choose_detectors(
     asked: Sequence[str], backend: BackendPart, *, given_answers: bool, thresholds: str | None, probe: str | None
 ) -> tuple[str, ...]:
     names = list(asked)
-    if thresholds and not (acceptance := Acceptance.read(thresholds)).for_sentences:
-        names.append(acceptance.detector)
+    if thresholds:
+        acceptance = Acceptance.read(thresholds)
+        acceptance.check_answers(thresholds, given_answers=given_answers)
+        names += [] if acceptance.for_sentences else [acceptance.detector]
     if set(LEARNED) & set(names):
         if not probe:
             raise InsideRayError("probe and combination need scoring.probe=DIR, the folder of `train probe`")

@@ -14,6 +14,8 @@ from inside_ray.plugins import check_name_is_free
 from inside_ray.records import Completion, Floats, Unscored, embedding_name
 
 CLIPPED = "_clipped"
+MOST_PAIRED = 100  # samples, for a detector whose second model reads every pair of them
+TOO_MANY_PAIRS = Unscored(f"it reads every pair of samples, and takes {MOST_PAIRED} at most: set sampling.k")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Evidence:
     helpers: Helpers
     p_true: float | None = None
     scores: Mapping[str, float | Unscored] = field(default_factory=dict)
+    context_risk: float | Unscored | None = None  # the tagger's, where the row has a context and `risk` is asked for
+    has_other_writer: bool = False  # whether the answer was given, and the samples are the model's own
 
     @property
     def embeddings(self) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from inside_ray.components import Signal
-from inside_ray.detectors.registry import Evidence, detector
-from inside_ray.records import Completion, Floats
+from inside_ray.detectors.registry import MOST_PAIRED, TOO_MANY_PAIRS, Evidence, detector
+from inside_ray.records import Completion, Floats, Unscored
 
 SAR_TEMPERATURE = 0.001
 
@@ -25,8 +25,10 @@ def _relevant_surprise(evidence: Evidence, sample: Completion) -> float:
 
 
 @detector("sar", needs={Signal.SAMPLES, Signal.LOGPROBS, Signal.SIMILARITY})
-def shifting_attention_to_relevance(evidence: Evidence) -> float:
+def shifting_attention_to_relevance(evidence: Evidence) -> float | Unscored:
     """SAR (Duan et al., 2024): each sample's likelihood is raised by that of the samples like it."""
+    if len(evidence.samples) > MOST_PAIRED:
+        return TOO_MANY_PAIRS
     distinct = {sample.token_ids: sample for sample in evidence.samples}
     surprise = {tokens: _relevant_surprise(evidence, sample) for tokens, sample in distinct.items()}
     texts = [evidence.in_context(sample.text) for sample in evidence.samples]

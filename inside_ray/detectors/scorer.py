@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from inside_ray.components import Fingerprint, Locate, Needs, Signal
@@ -13,17 +13,22 @@ from inside_ray.config.schema import EigenScore, Model, Scoring
 from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.detectors.choice import LEARNED
 from inside_ray.detectors.registry import CLIPPED, Evidence, Method, find_detector
+from inside_ray.detectors.risk import DOES_NOT_KNOW, NO_WORDS, RISK, context_risk
 from inside_ray.detectors.sentences.scorer import SentenceScore, SentenceScorer, SentencesPart
 from inside_ray.errors import InsideRayError
-from inside_ray.metrics.rules import find_rule
+from inside_ray.metrics.rules import find_rule, without_reasoning
 from inside_ray.models.helpers import Helpers
 from inside_ray.models.hub import describe_model, folder_fingerprint
 from inside_ray.models.linear_probe import PROBE_FILE, Probe
 from inside_ray.plugins import is_plugin, plugin_failure, plugin_fingerprint
-from inside_ray.records import Generation, QARow, Unscored
+from inside_ray.records import Completion, Generation, QARow, Unscored
 from inside_ray.stores import file_digest
+from inside_ray.taggers.judgement import WordJudge
+from inside_ray.taggers.part import TaggerPart
+from inside_ray.text.words import WORD
 
 _SECOND_MODELS = ("bertscore_model", "similarity_model", "nli_model", "judge_model")
+CUT_OFF = Unscored("the answer was cut off; see sampling.max_new_tokens")
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Scores:
     sentences: tuple[SentenceScore, ...] = ()
     probability: float | None = None  # that the answer is wrong, where there are thresholds
     accepted: bool | None = None
+    no_verdict: Unscored | None = None  # why the answer cannot be judged, though it has scores
 
 
 def methods_of(detectors: Iterable[str], *, clipped: bool) -> dict[str, Method]:
@@ -69,13 +75,19 @@ class ScorerPart:
     sentences: SentencesPart | None = None
     trust_remote_code: bool = False
     on_gpu: bool = False  # its second models
+    tagger: TaggerPart | None = None  # for `risk`, where rows may have a context
 
     @property
     def needs(self) -> Needs:
         models = (getattr(self.scoring, key) for key in _SECOND_MODELS)  # all of them: a plug-in may ask for any
-        own = self.sentences.needs if self.sentences else Needs()
-        files = tuple(filter(None, (*models, self.scoring.probe, self.thresholds, *own.files)))
-        return replace(own, files=files, signals=self._signals)
+        parts = [part.needs for part in (self.sentences, self.tagger) if part]
+        files = (*models, self.scoring.probe, self.thresholds, *(file for own in parts for file in own.files))
+        return Needs(
+            tuple(filter(None, files)),
+            self._signals,
+            gpu=any(own.gpu for own in parts),
+            memory_gb=sum(own.memory_gb for own in parts),
+        )
 
     @property
     def _signals(self) -> frozenset[Signal]:
@@ -101,11 +113,12 @@ class ScorerPart:
         return bool(self.model_names) or self.needs.gpu
 
     def placed(self, *, on_gpu: bool) -> "ScorerPart":
-        """With its second models, and the tagger for sentences, on that device."""
+        """With its second models and its taggers on that device."""
         sentences = self.sentences
         if sentences and sentences.tagger:
             sentences = replace(sentences, tagger=sentences.tagger.placed(on_gpu=on_gpu))
-        return replace(self, on_gpu=on_gpu, sentences=sentences)
+        tagger = self.tagger and self.tagger.placed(on_gpu=on_gpu)
+        return replace(self, on_gpu=on_gpu, sentences=sentences, tagger=tagger)
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -116,6 +129,8 @@ class ScorerPart:
             found |= Fingerprint(digests={"probe": file_digest(Path(self.scoring.probe, PROBE_FILE))})
         if self.sentences:
             found |= self.sentences.fingerprint
+        if self.tagger:
+            found |= Fingerprint({"tagger.name": self.tagger.settings.name}) | self.tagger.fingerprint
         return found | plugin_fingerprint(method.score.__module__ for method in self.methods.values())
 
     def check(self, generated_by: Fingerprint) -> None:
@@ -136,20 +151,26 @@ class ScorerPart:
                 if acceptance.for_sentences
                 else self._only([acceptance.detector])
             )
+            if acceptance.with_context is False:
+                own = replace(own, tagger=None)
             acceptance.fingerprint.check(self.thresholds, generated_by | own.fingerprint)
 
     def _only(self, names: Iterable[str]) -> "ScorerPart":
         methods = {name: self.methods[name] for name in names if name in self.methods}
-        return replace(self, methods=methods, rules=(), sentences=None)
+        tagger = self.tagger if RISK in methods else None
+        return replace(self, methods=methods, rules=(), sentences=None, tagger=tagger)
 
     def helpers(self, locate: Locate = str) -> Helpers:
         return Helpers(self.scoring, self.trust_remote_code, locate, self.on_gpu)
 
-    def load(self, locate: Locate = str, helpers: Helpers | None = None) -> "Scorer":
-        """Scorers that are given the same `helpers` load each second model once."""
+    def load(
+        self, locate: Locate = str, helpers: Helpers | None = None, tagger: Callable[[], WordJudge] | None = None
+    ) -> "Scorer":
+        """Scorers that are given the same `helpers` and `tagger` load each model once, when a row first needs it."""
         acceptance = Acceptance.read(locate(self.thresholds)) if self.thresholds else None
         sentences = SentenceScorer(self.sentences, locate) if self.sentences else None
-        return Scorer(self, helpers or self.helpers(locate), acceptance, sentences)
+        tagger = (tagger or cache(partial(self.tagger.load, locate))) if self.tagger else None
+        return Scorer(self, helpers or self.helpers(locate), acceptance, sentences, tagger)
 
 
 class Scorer:
@@ -159,8 +180,10 @@ class Scorer:
         helpers: Helpers,
         acceptance: Acceptance | None = None,
         sentences: SentenceScorer | None = None,
+        tagger: Callable[[], WordJudge] | None = None,
     ) -> None:
         self.sentences = sentences
+        self._tagger = tagger
         self._part, self._helpers, self._acceptance = part, helpers, acceptance
         self._rules = {name: find_rule(name) for name in part.rules}
         self.seconds = dict.fromkeys(part.methods, 0.0)  # by method
@@ -176,26 +199,66 @@ class Scorer:
             helpers=self._helpers,
             p_true=generation.p_true,
             scores=scores,
+            context_risk=self._context_risk(row, answer),
+            has_other_writer=row.answer is not None and row.samples is None,
         )
         for name, method in sorted(part.methods.items(), key=lambda item: Signal.SCORES in item[1].needs):
             samples = generation.samples if name == method.name else generation.clipped
             started, loading = time.perf_counter(), self._helpers.loading_seconds
             scores[name] = _score(method, evidence(samples[: part.k]))
             self.seconds[name] += time.perf_counter() - started - (self._helpers.loading_seconds - loading)
-        judged = {name: rule.match(row, answer.text, self._helpers) for name, rule in self._rules.items()}
+        is_cut = answer.cut_off and row.needs_whole_answer
+        rules = {} if is_cut else self._rules
+        judged = {name: rule.match(row, answer.text, self._helpers) for name, rule in rules.items()}
         matches = {name: match for name, match in judged.items() if match is not None}
         correct = {name: match > self._rules[name].threshold(part.scoring) for name, match in matches.items()}
         sentences = self.sentences(row, evidence(generation.samples[: part.k])) if self.sentences else ()
         found = Scores({name: scores[name] for name in part.methods}, matches, correct, sentences)
-        if self._acceptance and self._acceptance.for_sentences:
+        if is_cut:
+            return replace(found, sentences=_without_last(sentences), no_verdict=CUT_OFF)
+        if not self._acceptance:
+            return replace(found, no_verdict=DOES_NOT_KNOW if scores.get(RISK) == DOES_NOT_KNOW else None)
+        if reason := _outside(self._acceptance, row, answer):
+            return replace(found, no_verdict=reason)
+        if self._acceptance.for_sentences:
             return _by_sentences(found, self._acceptance)
-        probability, accepted = self._verdict(scores)
-        return replace(found, probability=probability, accepted=accepted)
+        if isinstance(score := scores[self._acceptance.detector], Unscored):
+            return replace(found, no_verdict=score)
+        return replace(
+            found, probability=self._acceptance.chance_wrong(score), accepted=self._acceptance.accepts(score)
+        )
 
-    def _verdict(self, scores: Mapping[str, float | Unscored]) -> tuple[float | None, bool | None]:
-        if not self._acceptance or isinstance(score := scores[self._acceptance.detector], Unscored):
-            return None, None
-        return self._acceptance.chance_wrong(score), self._acceptance.accepts(score)
+    def _context_risk(self, row: QARow, answer: Completion) -> float | Unscored | None:
+        if not (self._tagger and row.has_source):
+            return None
+        tagger = self._tagger()  # loading is no part of a detector's cost
+        started = time.perf_counter()
+        risk = context_risk(tagger, row, answer.text)
+        self.seconds[RISK] += time.perf_counter() - started
+        return risk
+
+
+def is_empty(answer: str) -> bool:
+    return not WORD.search(without_reasoning(answer))
+
+
+def _outside(acceptance: Acceptance, row: QARow, answer: Completion) -> Unscored | None:
+    """Why the thresholds' figures do not hold for this row."""
+    if is_empty(answer.text):
+        return NO_WORDS
+    if acceptance.with_context not in (None, row.has_source):
+        return Unscored(f"the thresholds hold for rows with {'a' if acceptance.with_context else 'no'} context")
+    return None
+
+
+def _without_last(sentences: tuple[SentenceScore, ...]) -> tuple[SentenceScore, ...]:
+    """The last sentence of an answer that was cut off keeps its place, and has no scores."""
+    if not sentences:
+        return ()
+    *whole, last = sentences
+    reasons = tuple(f"{name}: {CUT_OFF.reason}" for name in last.scores)
+    bare = replace(last, probability=None, blamed=(), evidence=None, by_sample=())
+    return (*whole, replace(bare, scores=dict.fromkeys(last.scores), reasons=reasons))
 
 
 def _by_sentences(found: Scores, acceptance: Acceptance) -> Scores:

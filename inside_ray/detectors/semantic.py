@@ -7,7 +7,7 @@ from scipy.linalg import expm
 from scipy.special import entr, softmax
 
 from inside_ray.components import Signal
-from inside_ray.detectors.registry import Evidence, Score, detector
+from inside_ray.detectors.registry import MOST_PAIRED, TOO_MANY_PAIRS, Evidence, Score, detector
 from inside_ray.records import Floats, Unscored
 
 ECCENTRICITY_CUT = 0.9  # eigenvectors below this eigenvalue place the samples
@@ -20,6 +20,8 @@ def _on_graph(name: str, *needs: Signal) -> Callable[[OnGraph], Score]:
     def register(score: OnGraph) -> Score:
         @detector(name, needs={Signal.SAMPLES, Signal.NLI, *needs})
         def run(evidence: Evidence) -> float | Unscored:
+            if len(evidence.samples) > MOST_PAIRED:
+                return TOO_MANY_PAIRS
             texts = [evidence.in_context(sample.text) for sample in evidence.samples]
             chances = evidence.helpers.entailment.chances([(one, other) for one in texts for other in texts])
             return _TOO_LONG if np.isnan(chances).any() else score(chances.reshape(len(texts), -1, 3), evidence)

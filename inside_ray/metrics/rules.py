@@ -71,6 +71,8 @@ def _similarity(row: QARow, answer: str, helpers: Helpers) -> float | None:
 def _judge(row: QARow, answer: str, helpers: Helpers) -> float | None:
     if not row.references or not answer:
         return 0.0 if row.references else None
+    if helpers.judge.trusts_contains and any(contains(answer, reference) for reference in row.references):
+        return 1.0
     likeliest = sorted(row.references, key=lambda reference: -rouge_l(answer, reference))[:JUDGED_REFERENCES]
     return helpers.judge.chance_right(row.question, likeliest, answer)
 

@@ -21,7 +21,7 @@ class Entailment:
         self._model, self._tokenizer = load(AutoModelForSequenceClassification, settings)
         labels = {name.lower(): at for at, name in self._model.config.id2label.items()}
         if not set(VERDICTS) <= labels.keys():
-            raise InsideRayError(f"scoring.nli_model needs the labels {', '.join(VERDICTS)}; {settings.name} has not")
+            raise InsideRayError(f"an NLI model needs the labels {', '.join(VERDICTS)}; {settings.name} has not")
         self._order = [labels[verdict] for verdict in VERDICTS]
         self._window = (window_of(self._model.config) or 514) - 2
         self._known: dict[Pair, Floats] = {}

@@ -12,7 +12,7 @@ from inside_ray.models.linear_probe import Probe
 
 if TYPE_CHECKING:
     from inside_ray.models.entailment import Entailment
-    from inside_ray.models.judge import Judge
+    from inside_ray.models.judge import LanguageJudge, NliJudge
     from inside_ray.models.text_encoder import TextEncoder
 
 
@@ -54,11 +54,11 @@ class Helpers:
             return Entailment(model)
 
     @cached_property
-    def judge(self) -> "Judge":
+    def judge(self) -> "NliJudge | LanguageJudge":
         with self._loading(self._settings.judge_model) as model:
-            from inside_ray.models.judge import Judge
+            from inside_ray.models.judge import load_judge
 
-            return Judge(model)
+            return load_judge(model)
 
     @cached_property
     def probe(self) -> Probe:

@@ -37,6 +37,8 @@ def calibration_lines(found: Calibration, settings: Calibrate) -> Iterator[str]:
     finding = found.finding
     yield _worth(finding)
     method = finding.standings[0].method
+    if found.aimed and unfit(found):
+        return
     if found.aimed:
         yield from _aimed(found.aimed, method, finding.nouns)
     elif found.promise:
@@ -46,18 +48,29 @@ def calibration_lines(found: Calibration, settings: Calibrate) -> Iterator[str]:
         yield from _unkept(found, method, settings)
 
 
+def unfit(found: Calibration) -> str | None:
+    """Why there is no threshold to keep, and what to do. A budget that is kept holds whatever the detector."""
+    method = found.finding.standings[0].method
+    if found.aimed is None:
+        return None if found.promise else "no threshold keeps the budget. Raise it, or use --f1, --recall or --flag"
+    if found.finding.kind == "too_few":
+        return f"there are too few rows to tell whether {method} beats chance. Label more"
+    if found.finding.kind == "chance":
+        return f"{method} is no better than chance here. Try another --detector or --model, or label more rows"
+    if not found.aimed.accepted:
+        return "this aim flags every row. Choose another"
+    return None
+
+
 def _worth(finding: Finding) -> str:
     (own,) = finding.standings
     if finding.kind == "too_few":
         return (
-            f"Warning: there are too few rows to tell whether {own.method} beats chance. That takes {LEAST_OF_EACH} of "
+            f"There are too few rows to tell whether {own.method} beats chance. That takes {LEAST_OF_EACH} of "
             f"each kind, or about {finding.rows_needed:,} rows."
         )
     if finding.kind == "chance":
-        return (
-            f"Warning: {own.method} is no better than chance on these rows: AUROC {auroc_of(own)}. "
-            f"A threshold on it may do no better than flagging at random."
-        )
+        return f"{own.method} is no better than chance on these rows: AUROC {auroc_of(own)}."
     return f"{own.method} beats chance: AUROC {auroc_of(own)}."
 
 
@@ -68,8 +81,7 @@ def _aimed(aimed: Aimed, method: str, nouns: Nouns) -> Iterator[str]:
         "recall": f"To catch {aim.target or 0:.0%} of the {wrong}",
         "flag": f"To flag up to {aim.target or 0:.0%} of the {nouns.rows}",
     }[aim.goal]
-    flagged = f"{1 - aimed.accepted:.0%} of these" if aimed.accepted else "all of these"
-    yield f"{purpose}, flag those whose {method} is {aimed.threshold:.6g} or more: {flagged}."
+    yield f"{purpose}, flag those whose {method} is {aimed.threshold:.6g} or more: {1 - aimed.accepted:.0%} of these."
     yield f"Cross-validated in {FOLDS} folds, on rows that the threshold had not seen:"
     figures = {
         f"{nouns.rows} flagged": effect.flagged,

@@ -9,16 +9,19 @@ from scipy.special import expit
 from transformers import AutoModelForCausalLM
 
 from inside_ray.components import Signal
-from inside_ray.data.prompts import Prompter, answer_tokens
+from inside_ray.data.prompts import Prompter, answer_tokens, first_try_tokens
 from inside_ray.models.loading import load, window_of
 from inside_ray.models.multimodal import text_model
 from inside_ray.models.packing import packed
+from inside_ray.progress import portion
 from inside_ray.records import Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.request import Answered, Bounds, Request, Result, Walk
 from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.sampling.thoughts import Thoughts
+
+LONG_WALKS_AT_ONCE = 16  # in one request, which must fit the cache whole
 
 
 class Sampler:
@@ -50,7 +53,7 @@ class Sampler:
         given = [self.prompter.answer(row, text) for text in row.samples or ()]
         walks = (first, *(Walk(at, forced=tokens) for at, tokens in enumerate(given or [None] * sampling.k)))
         prompt, stop = self.prompter.question(row), self._settings.prompt.stop
-        return Request(prompt, walks, answer_tokens(sampling, row), stop, chat=self.prompter.in_chat(row))
+        return Request(prompt, walks, first_try_tokens(sampling, row), stop, chat=self.prompter.in_chat(row))
 
     def answer(
         self,
@@ -83,8 +86,9 @@ class Sampler:
             return replace(request, walks=twins(request), bounds=own, activations=False)
 
         requests = list(map(planned, rows))
-        results = self.run(requests)
-        seconds = self.run(list(map(again, requests, results))) if current else results
+        limits = [answer_tokens(self._settings.sampling, row) for row in rows]
+        results = self._run_on(requests, limits)
+        seconds = self._run_on(list(map(again, requests, results)), limits) if current else results
         answered: list[Answered | Unscored] = []
         for row, result, second in zip(rows, results, seconds, strict=True):
             if isinstance(result, Unscored) or isinstance(second, Unscored):
@@ -95,6 +99,32 @@ class Sampler:
             generation = Generation(result.completions[0], result.completions[1 : k + 1], clipped)
             answered.append(Answered(generation, result.activations))
         return self._self_checked(rows, answered) if self_check else answered
+
+    def _run_on(self, requests: Sequence[Request | Unscored], limits: Sequence[int]) -> list[Result | Unscored]:
+        """A walk that is cut off short of its limit is written again. It draws the same tokens, and goes on."""
+        results = self.run(requests)
+        longer: list[Request] = []
+        places: list[tuple[int, list[int]]] = []  # of each one's request, and of its walks there
+        for at, (request, result, limit) in enumerate(zip(requests, results, limits, strict=True)):
+            if isinstance(request, Unscored) or isinstance(result, Unscored):
+                continue
+            room = min(limit, self.window - len(request.prompt)) if self.window else limit
+            if room <= request.max_new_tokens:
+                continue
+            cut = [walk for walk, completion in enumerate(result.completions) if completion.cut_off]
+            for start in range(0, len(cut), LONG_WALKS_AT_ONCE):
+                own = cut[start : start + LONG_WALKS_AT_ONCE]
+                walks = tuple(request.walks[walk] for walk in own)
+                longer.append(replace(request, walks=walks, max_new_tokens=room, activations=False))
+                places.append((at, own))
+        with portion(1, 1):  # the batch's bar is full already, and must not run back
+            again = self.run(longer) if longer else []
+        for (at, own), written in zip(places, again, strict=True):
+            if isinstance(result := results[at], Result) and isinstance(written, Result):
+                whole = dict(zip(own, written.completions, strict=True))
+                completions = (whole.get(walk, short) for walk, short in enumerate(result.completions))
+                results[at] = replace(result, completions=tuple(completions))
+        return results
 
     def _self_checked(self, rows: Sequence[QARow], answered: list[Answered | Unscored]) -> list[Answered | Unscored]:
         def asked(row: QARow, one: Answered | Unscored) -> Request | Unscored:

@@ -138,11 +138,12 @@ class Walkers:
         ends, plain = np.zeros(tokens.shape, int), np.flatnonzero(~self._special)  # nothing reads a thought's ends
         ends[plain] = self.rules.vocabulary.ends(tokens[plain], counts[plain], [whole[at] for at in plain])
         ends = np.minimum(ends, np.array([len(text) for text in texts])[:, None])
+        cut_off = (~self._forced & ~self._at_end_token & (self._cut == NONE)).tolist()
         completions = []
         for at, (steps, length) in enumerate(zip(self.steps.tolist(), self.length.tolist(), strict=True)):
             logprobs, entropy, energy = self._figures[at, :steps].T.copy()
             named = dict(zip(self.rules.embedding_names, embeddings[at], strict=True)) if self.embed[at] else {}
             ids, own_ends = tuple(tokens[at, :steps].tolist()), tuple(ends[at, :steps].tolist())
-            details = self._alternatives.of(at), attention.get(at)
+            details = self._alternatives.of(at), attention.get(at), cut_off[at]
             completions.append(Completion(texts[at], ids, length, logprobs, entropy, energy, named, own_ends, *details))
         return completions

@@ -28,7 +28,7 @@ class _Body(BaseModel):
 
 class TagRequest(_Body):
     source: Passages
-    """What the text should be faithful to: a text, or a list of passages."""
+    """What the text should be faithful to: a text, or a list of passages. An empty list supports no claim."""
     text: Text
     """The summary or answer to tag."""
     question: Text | None = None
@@ -40,7 +40,7 @@ class CheckRequest(_Body):
     answer: Text | None = None
     """The answer to check. With none, the model's own is."""
     context: Passages | None = None
-    """A text, or a list of passages, that the question is about."""
+    """A text, or a list of passages, that the question is about. An empty list supports no claim."""
     samples: Annotated[list[Text], Field(min_length=1, max_length=MOST_SAMPLES)] | None = None
     """Other answers of the same system, which stand in for the model's own."""
 

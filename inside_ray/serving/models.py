@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from inside_ray.api import Detector, Tagger
+from inside_ray.api import Detector, Tagger, is_for_given_answers, share_tagger
 from inside_ray.backends import BackendPart
 from inside_ray.components import Locate
 from inside_ray.config.load import Settings, flatten
@@ -17,7 +17,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.plugins import load_plugins
 from inside_ray.results import Check, Tagged
 from inside_ray.serving.messages import CheckRequest, Failure, FieldRule, Reply, Row, TagRequest
-from inside_ray.tasks.answers.build import build_answers, with_detectors
+from inside_ray.tasks.answers.build import answers_tagger, build_answers, with_detectors
 from inside_ray.tasks.tagging.build import build_tagger
 
 _JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Tagged, Check)}
@@ -55,11 +55,12 @@ class ModelsPart:
         if "check" in config.serve.routes:
             if config.clipping.source == "bank":
                 raise InsideRayError("here clipping.source is current, or precomputed with the clipping.path of a run")
-            settled, parts = build_answers(config, given_answers=False)
+            settled, parts = build_answers(config, given_answers=is_for_given_answers(config))
             detector, rules = _settings(config, settled.model.name), _rules(config, parts.backend)
             if settled.model.reader:
                 detector["model.reader"] = settled.model.reader
             files += [*parts.backend.needs.files, *parts.scorer.needs.files, *filter(None, [config.clipping.path])]
+            files += answers_tagger(config).needs.files  # for rows with a context
             needs_gpu |= parts.backend.needs.gpu
             warm_up += [] if any(rule.refuses(_FIRST_CHECK) for rule in rules) else [_FIRST_CHECK]
         return cls(tagger, detector, tuple(files), needs_gpu, rules, tuple(warm_up))
@@ -72,6 +73,8 @@ class ModelsPart:
         if self.detector is not None:
             settings = _located(self.detector, locate)
             detector = Detector(settings["model.name"], settings=settings)
+        if tagger and detector:
+            share_tagger(detector, tagger)
         models = Models(tagger, detector)
         models.results(self.warm_up)
         return models
@@ -129,6 +132,8 @@ def _failure(error: Exception) -> Failure:
 def _rules(config: Config, backend: BackendPart) -> tuple[FieldRule, ...]:
     if not backend.writes:
         return tuple(FieldRule(name, True, "Field required: the server has no model") for name in ("answer", "samples"))
+    if is_for_given_answers(config):
+        return (FieldRule("answer", True, "Field required: the server's thresholds hold for given answers"),)
     try:
         with_detectors(config, backend, given_answers=True)
     except InsideRayError as error:

@@ -12,9 +12,10 @@ from inside_ray.config.schema import Config, Tagging
 from inside_ray.data.readout import Readout
 from inside_ray.data.scan import Rows, Scan, scan_rows
 from inside_ray.data.sources import Reading
-from inside_ray.detectors.acceptance import Acceptance, cautions_of
+from inside_ray.detectors.acceptance import cautions_of
 from inside_ray.errors import InsideRayError
 from inside_ray.plugins import load_plugins, plugin_fingerprint
+from inside_ray.records import QARow
 from inside_ray.runs.folder import Manifest, new_manifest
 from inside_ray.stores import file_digest
 from inside_ray.summarisers.part import SummariserPart
@@ -66,7 +67,7 @@ def prepare_summarize(config: Config) -> Work:
     backend = choose_backend(sampler_settings(config)).pinned()
     scan = scan_rows(config.data, Reading.DIALOGUES, config.limit)
     job = _summaries_job(config, backend, scan.summaries)
-    fingerprint = backend.model_fingerprint | job.tagger.fingerprint | _data(scan)
+    fingerprint = backend.model_fingerprint | job.fingerprint | _data(scan)
     return _work(_manifest("summarize", with_backend(config, backend), fingerprint, plugins), [job], plugins, scan)
 
 
@@ -91,7 +92,8 @@ def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
         given_answers, config = True, with_given_samples(config, scan.most_samples)
     if scan.labelled and "given" not in config.rules:
         config = config.replace(rules=("given", *config.rules))
-    config, parts = build_answers(config, given_answers=given_answers)
+    has_contexts = any(isinstance(row, QARow) and row.has_source for row in scan.questions.without(set()))
+    config, parts = build_answers(config, given_answers=given_answers, has_contexts=has_contexts)
     if not parts.backend.writes and not scan.most_samples:
         raise InsideRayError("with no model, use `score` on a file whose rows have an answer and a list `samples`")
     fingerprint = parts.backend.fingerprint | parts.scorer.fingerprint | _thresholds_file(config.thresholds)
@@ -105,10 +107,6 @@ def _prepare_answers(command: str, config: Config, reading: Reading) -> Work:
     manifest = _manifest(command, config, fingerprint | _data(scan), plugins)
     if scan.most_samples and scan.without_samples and parts.backend.writes:
         manifest.notes.append(f"{scan.without_samples} rows bring no samples, so theirs were written by the model.")
-    if config.thresholds and Acceptance.read(config.thresholds).given_answers != given_answers:
-        manifest.notes.append(
-            "The thresholds come from the other of `eval` and `score`, so their figures do not hold for these answers."
-        )
     return _work(manifest, jobs, plugins, scan)
 
 
@@ -125,6 +123,10 @@ def _summaries_job(config: Config, backend: BackendPart, dialogues: Rows) -> Sum
         chooser = choose_tagger(Tagging(name=name), backend)
         if chooser.asks_language_model:
             raise InsideRayError(f"{name} cannot be summarize.chooser. It chooses as --tagger, with that key unset")
+    if config.fail_above is not None and config.summarize.candidates > 1 and not chooser:
+        raise InsideRayError(
+            "--fail-above needs a tagger that did not choose the summaries. Name another in summarize.chooser"
+        )
     return SummariesJob(summariser, tagger, dialogues, config.batch_size or BATCH_ROWS, chooser)
 
 

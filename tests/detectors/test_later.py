@@ -10,7 +10,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from inside_ray import InsideRayError, detector
 from inside_ray.detectors.registry import DETECTORS
-from inside_ray.metrics.rules import contains
+from inside_ray.metrics.rules import RULES, contains
 from inside_ray.models.helpers import Helpers
 from inside_ray.plugins import load_plugins
 from inside_ray.records import Completion, Generation, QARow
@@ -85,8 +85,18 @@ def test_the_real_nli_model_reads_each_distinct_pair_once_and_as_it_would_alone(
     assert found[0, 0] == pytest.approx(float(alone[model.config.label2id["entailment"]]), abs=1e-4)
 
 
-def test_the_judge_tells_a_right_answer_from_a_wrong_one():
-    judge = Helpers(settings().scoring).judge
+def test_the_default_judge_accepts_an_answer_in_other_words_and_no_wrong_one():
+    helpers = Helpers(settings().scoring)
+    row = QARow(question="How often are the Summer Olympics held?", references=("every four years",))
+    reworded = "They take place once in four years."
+    assert RULES["contains"].match(row, reworded, helpers) == 0
+    assert RULES["judge"].match(row, reworded, helpers) > 0.5
+    assert RULES["judge"].match(row, "They take place once in two years.", helpers) < 0.5
+    assert RULES["judge"].match(row, "Every four years.", helpers) == 1
+
+
+def test_a_language_model_as_judge_tells_a_right_answer_from_a_wrong_one():
+    judge = Helpers(settings(scoring__judge_model="google/flan-t5-base").scoring).judge
     right, wrong = (
         judge.chance_right("What is the capital of France?", ["Paris"], f"It is {city}.") for city in ("Paris", "Rome")
     )
@@ -111,7 +121,14 @@ def test_contains_takes_whole_words(answer, reference, right):
 def test_an_endpoint_gets_the_default_detectors_that_it_can_serve_and_refuses_others():
     hosted = {"api__base_url": "http://127.0.0.1:1/v1"}
     found = build_answers(settings(**hosted), given_answers=True)[0].detectors
-    assert set(found) == {"answer_overlap", "ln_entropy", "lexical_similarity", "answer_length", "distinct_answers"}
+    assert set(found) == {
+        "risk",
+        "answer_overlap",
+        "ln_entropy",
+        "lexical_similarity",
+        "answer_length",
+        "distinct_answers",
+    }
     with pytest.raises(InsideRayError, match="eigenscore needs a local model"):
         build_answers(settings(detectors="eigenscore", **hosted), given_answers=False)
 

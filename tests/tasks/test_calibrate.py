@@ -12,6 +12,7 @@ from inside_ray.cli.main import main
 from inside_ray.detectors.acceptance import Acceptance, cautions_of, with_its_settings
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.budget import best_promise, least_accepted, promises, rows_to_keep
+from inside_ray.metrics.logistic import rising_platt
 from inside_ray.metrics.thresholds import Aim, aim_at, threshold_for
 from tests.stored import answered_run
 
@@ -27,10 +28,10 @@ def labelled(rows, strength, seed=0):
 def calibrated(tmp_path, capsys):
     """What was said, and the file."""
 
-    def calibrate(scores, wrong, *words):
+    def calibrate(scores, wrong, *words, status=0):
         answered_run(tmp_path / "run", {"energy": scores}, wrong)
-        assert main(["calibrate", str(tmp_path / "run"), *words, "--out", str(tmp_path / "limit.json")]) == 0
-        return capsys.readouterr().out, str(tmp_path / "limit.json")
+        assert main(["calibrate", str(tmp_path / "run"), *words, "--out", str(tmp_path / "limit.json")]) == status
+        return "".join(capsys.readouterr()), str(tmp_path / "limit.json")
 
     return calibrate
 
@@ -70,10 +71,26 @@ def test_an_aim_gives_a_table_cross_validated_figures_and_no_promise(calibrated)
     assert sum(not Acceptance.read(path).accepts(score) for score in scores[wrong]) == 27
 
 
-def test_a_budget_that_cannot_be_kept_says_how_many_rows_it_takes_and_the_file_is_not_recommended(calibrated):
-    said, path = calibrated(*labelled(40, 3), "--budget", "0.1")
+def test_a_budget_that_cannot_be_kept_says_how_many_rows_it_takes_and_writes_no_file(calibrated):
+    said, path = calibrated(*labelled(40, 3), "--budget", "0.1", status=2)
     assert "No threshold on energy" in said and re.search(r"it would take about \d\d0 rows", said)
-    assert "Use it" not in said and "accepts nothing" in said and "accepts nothing" in cautions_of(path)[0]
+    assert not Path(path).exists()
+
+
+def test_an_aim_that_flags_every_row_writes_no_file(calibrated):
+    scores, wrong = labelled(60, 3)
+    scores[0] = -9  # a wrong answer has the lowest score
+    said, path = calibrated(scores, wrong, "--recall", "1", status=2)
+    assert "flags every row" in said
+    assert not Path(path).exists()
+
+
+def test_a_budget_that_is_kept_needs_no_warning_though_its_detector_is_at_chance(calibrated):
+    scores, _ = labelled(400, 0)
+    said, path = calibrated(scores, np.arange(400) % 25 == 0, "--budget", "0.2")
+    assert "no better than chance" in said
+    assert Acceptance.read(path).promise.bound <= 0.2
+    assert cautions_of(path) == []
 
 
 def test_the_rows_that_a_budget_is_said_to_take_do_keep_it():
@@ -87,15 +104,22 @@ def test_the_rows_that_a_budget_is_said_to_take_do_keep_it():
     assert [bool(best_promise(promises(np.zeros(n), np.zeros(n, bool), 0.95), 0.1)) for n in (56, 57)] == [False, True]
 
 
-def test_a_detector_that_runs_against_the_labels_is_called_chance_and_its_probability_does_not_fall(calibrated):
-    said, path = calibrated(*labelled(60, -1), "--flag", "0.3")
-    assert "energy is no better than chance" in said and "Use it" not in said and "chance" in cautions_of(path)[0]
-    assert [Acceptance.read(path).chance_wrong(score) for score in (-9, 9)] == pytest.approx([0.5, 0.5])
+def test_a_detector_that_runs_against_the_labels_gets_no_threshold(calibrated):
+    said, path = calibrated(*labelled(60, -1), "--flag", "0.3", status=2)
+    assert "energy is no better than chance" in said
+    assert "Cross-validated" not in said
+    assert not Path(path).exists()
 
 
-def test_with_one_right_answer_it_warns_and_gives_no_interval(calibrated):
-    said, _ = calibrated(np.arange(40), np.arange(40) > 0, "--f1")
-    assert "too few rows" in said and "%]" not in said and "Use it" not in said
+def test_a_probability_does_not_fall_as_the_score_rises():
+    assert rising_platt(*labelled(60, -1))(np.array([-9, 9])) == pytest.approx([0.5, 0.5])
+
+
+def test_with_one_right_answer_there_is_no_interval_and_no_file(calibrated):
+    said, path = calibrated(np.arange(40), np.arange(40) > 0, "--f1", status=2)
+    assert "too few rows" in said
+    assert "%]" not in said
+    assert not Path(path).exists()
 
 
 def test_a_released_file_whose_probability_falls_keeps_its_threshold_and_gives_no_probability(tmp_path):

@@ -95,23 +95,28 @@ def test_the_python_api_takes_thresholds_only_for_their_own_model(home, command,
         Detector(causal_model(), tokenizer(), thresholds=path, settings=SHORT)
 
 
-def test_a_thresholds_file_brings_its_model_and_settings_and_one_that_accepts_nothing_warns(
-    home, command, llama_folder, capfd
-):
-    assert home.run("calibrate", "old", "--budget", 0.001, "--out", "none.json") == 0
-    capfd.readouterr()
-    assert home.run("score", "new.csv", "thresholds=none.json", "tracking.uri=none://", "--out", "plain") == 0
-    config, warning = stored_config(home.path / "plain"), "none.json accepts nothing"
-    assert (config.model.name, config.sampling.k) == (llama_folder, 2) and not home.table("plain").accepted.any()
-    assert f"Warning: {warning}" in capfd.readouterr().err and warning in (home.path / "plain/report.html").read_text()
-    with pytest.warns(UserWarning, match=warning):
-        assert len(Detector(llama_folder, thresholds=home.path / "none.json").check("Who?")[0].samples) == 2
+def test_a_thresholds_file_brings_its_model_and_settings(home, command, llama_folder):
+    assert home.run("calibrate", "old", "--budget", 0.2, "--out", "kept.json") == 0
+    assert home.run("score", "new.csv", "thresholds=kept.json", "tracking.uri=none://", "--out", "plain") == 0
+    config = stored_config(home.path / "plain")
+    assert (config.model.name, config.sampling.k) == (llama_folder, 2)
+    assert len(Detector(llama_folder, thresholds=home.path / "kept.json").check("Who?", "Ann")[0].samples) == 2
 
 
-def test_score_leads_with_answer_overlap_and_a_run_that_led_with_sequence_nll_is_finished(home, command):
-    former = f"detectors=sequence_nll,answer_overlap,{','.join(DEFAULT_DETECTORS)}"
-    quiet = (*command, "new.csv", "tracking.uri=none://", "--out")
-    assert home.run(*quiet, "today") == 0 and stored_config(home.path / "today").detectors[0] == "answer_overlap"
-    assert home.run(*quiet, "former", former) == 0
-    (home.path / "former" / "summary.json").unlink()
-    assert home.run(*quiet, "former") == 0 and stored_config(home.path / "former").detectors[0] == "sequence_nll"
+def test_a_released_file_that_accepts_nothing_opens_and_says_so(home, command, llama_folder):
+    assert home.run("calibrate", "old", "--budget", 0.2, "--out", "none.json") == 0
+    path = home.path / "none.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"promise": None}))
+    with pytest.warns(UserWarning, match="none.json accepts nothing"):
+        detector = Detector(llama_folder, thresholds=path)
+    assert detector.check("Who?", "Ann")[0].accepted is False
+
+
+@pytest.mark.parametrize("first", ["sequence_nll,answer_overlap", "answer_overlap,sequence_nll"])
+def test_a_run_that_was_begun_with_former_defaults_is_finished_with_them(home, command, first):
+    quiet = (*command, "new.csv", "tracking.uri=none://", "--out", first)
+    former = (f"detectors={first},{','.join(DEFAULT_DETECTORS)}", "scoring.judge_model=google/flan-t5-base")
+    assert home.run(*quiet, *former) == 0
+    (home.path / first / "summary.json").unlink()
+    assert home.run(*quiet) == 0
+    assert ",".join(stored_config(home.path / first).detectors[:2]) == first

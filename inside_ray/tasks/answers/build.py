@@ -11,6 +11,7 @@ from inside_ray.components import Fingerprint, Signal
 from inside_ray.config.schema import NO_MODEL, Config
 from inside_ray.detectors.choice import choose_detectors, choose_sentence_detectors, suited_defaults
 from inside_ray.detectors.registry import Evidence
+from inside_ray.detectors.risk import RISK
 from inside_ray.detectors.scorer import ScorerPart, methods_of, scoring_fingerprint
 from inside_ray.detectors.sentences.registry import find_sentence_detector
 from inside_ray.detectors.sentences.scorer import SentencesPart
@@ -19,6 +20,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.runs.stored import StoredRun
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.request import Bounds
+from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.registry import choose_tagger
 from inside_ray.tasks.settings import sampler_settings, with_backend
 
@@ -39,7 +41,7 @@ class AnswerParts:
 
 
 def build_answers(
-    config: Config, *, given_answers: bool, loaded: tuple[Any, Any] | None = None
+    config: Config, *, given_answers: bool, has_contexts: bool = True, loaded: tuple[Any, Any] | None = None
 ) -> tuple[Config, AnswerParts]:
     """Also gives the settings as they were resolved. `loaded` is a user's own model and tokenizer."""
     config = _for_long_answers(config) if config.sentences else config
@@ -49,7 +51,7 @@ def build_answers(
     config = with_detectors(config, backend, given_answers=given_answers)
     backend = backend.around(*loaded) if loaded else backend.for_answers()
     config = with_backend(config, backend)
-    scorer = scorer_part(config)
+    scorer = scorer_part(config, has_contexts=has_contexts)
     scorer.check(backend.fingerprint)
     clipping = config.clipping
     if (clipping.source == "precomputed") != (clipping.path is not None):
@@ -71,7 +73,7 @@ def with_given_samples(config: Config, most: int) -> Config:
 def with_detectors(config: Config, backend: BackendPart, *, given_answers: bool) -> Config:
     asked = config.detectors
     if not config.from_run:
-        asked = tuple(suited_defaults(asked, backend, given_answers=given_answers))
+        asked = tuple(suited_defaults(asked, backend, given_answers=given_answers, sentences=config.sentences))
     detectors = choose_detectors(
         asked, backend, given_answers=given_answers, thresholds=config.thresholds, probe=config.scoring.probe
     )
@@ -83,7 +85,8 @@ def with_detectors(config: Config, backend: BackendPart, *, given_answers: bool)
     return config.replace(detectors=detectors, rules=(*config.rules, "rouge_l", "exact"))
 
 
-def scorer_part(config: Config) -> ScorerPart:
+def scorer_part(config: Config, *, has_contexts: bool = True) -> ScorerPart:
+    """Where no row has a context, `risk` needs no tagger."""
     clipped = config.clipping.source != "off"
     return ScorerPart(
         methods=methods_of(config.detectors, clipped=clipped),
@@ -96,13 +99,18 @@ def scorer_part(config: Config) -> ScorerPart:
         clipped=clipped,
         sentences=_sentences_part(config) if config.sentences else None,
         trust_remote_code=config.model.trust_remote_code,
+        tagger=answers_tagger(config) if has_contexts and RISK in config.detectors else None,
     )
 
 
+def answers_tagger(config: Config) -> TaggerPart:
+    """Unlike in `tag`, an endpoint that the tagger does not ask is no mistake: it writes the samples."""
+    return choose_tagger(config.tagger, choose_backend(sampler_settings(config)))
+
+
 def _sentences_part(config: Config) -> SentencesPart:
-    backend = choose_backend(sampler_settings(config))
     methods = {name: find_sentence_detector(name) for name in config.sentence_detectors}
-    return SentencesPart(methods, choose_tagger(config.tagger, backend) if SUPPORT in methods else None)
+    return SentencesPart(methods, answers_tagger(config) if SUPPORT in methods else None)
 
 
 def scores_fingerprint(run: StoredRun) -> Fingerprint:

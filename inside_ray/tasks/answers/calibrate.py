@@ -9,6 +9,8 @@ from inside_ray.components import Fingerprint
 from inside_ray.config.schema import Calibrate
 from inside_ray.detectors.acceptance import AIM_VERSION, BUDGET_VERSION, Acceptance
 from inside_ray.detectors.choice import LEARNED
+from inside_ray.detectors.risk import RISK
+from inside_ray.detectors.scorer import is_empty
 from inside_ray.detectors.sentences.support import SUPPORT
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.metrics.answers import numbers, passage_groups
@@ -26,14 +28,24 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
     rows = run.table(ANSWERS)
     if rows is None:
         raise InsideRayError(f"{run.folder.path} holds no answers")
+    if run.summary["command"] == "train probe":
+        raise InsideRayError(
+            f"{run.folder.path} is a probe's folder, whose scores are from other fits than the saved one. "
+            "Calibrate a run of `eval` or `score`, on new questions"
+        )
     holds_for = scores_fingerprint(run)
+    with_context = None
     if for_sentences := _is_for_sentences(run, settings):
         detector = settings.detector or run.config.sentence_detectors[0]
         contest = _of_sentences(run, detector)
         holds_for |= _tagger_fingerprint(run) if detector == SUPPORT else Fingerprint()
     else:
         detector = settings.detector or run.config.detectors[0]
-        contest = _of_answers(run, rows, detector, settings.rule or run.config.rules[0])
+        contest, used = _of_answers(run, rows, detector, settings.rule or run.config.rules[0])
+        if detector == RISK:
+            kinds = {context is not None for context in used["context"].to_pylist()}
+            holds_for |= _tagger_fingerprint(run) if True in kinds else Fingerprint()
+            with_context = kinds.pop() if len(kinds) == 1 else None
     rule, found = str(contest.rule), calibration_of(contest, settings, resampling)
     acceptance = Acceptance(
         detector,
@@ -51,6 +63,7 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
         beats_chance=None if found.finding.kind == "too_few" else found.finding.kind == "leads",
         probe=run.config.scoring.probe if detector in LEARNED else None,
         for_sentences=for_sentences,
+        with_context=with_context,
     )
     return acceptance, found
 
@@ -63,20 +76,21 @@ def _is_for_sentences(run: StoredRun, settings: Calibrate) -> bool:
     return bool(np.isfinite(numbers(sentence_rows(run), f"correct_{RULE}")).any())
 
 
-def _of_answers(run: StoredRun, rows: pa.Table, detector: str, rule: str) -> Contest:
+def _of_answers(run: StoredRun, rows: pa.Table, detector: str, rule: str) -> tuple[Contest, pa.Table]:
+    """Also gives its rows: those with a label, that a threshold would give a verdict."""
     for kind, name, names in (("detector", detector, run.config.detectors), ("rule", rule, run.config.rules)):
         if name not in names:
             raise unknown(f"{kind} for this run", name, names)
-    if run.summary["command"] == "train probe" and detector in LEARNED:
-        raise InsideRayError(
-            f"calibrate {detector} on a run of new questions: these scores are from other fits than the saved one"
-        )
     scores, correct = numbers(rows, f"score_{detector}"), numbers(rows, f"correct_{rule}")
     contest = Contest(_name(rows), rule, {detector: scores}, correct == 0, passage_groups(rows))
-    contest = contest.on(np.flatnonzero(np.isfinite(scores + correct)))
-    if not contest.labels.has_both:
-        raise InsideRayError(f"{run.folder.path} needs both right and wrong answers, judged by the rule {rule}")
-    return contest
+    has_words = np.array([not is_empty(answer or "") for answer in rows["answer"].to_pylist()])
+    used = np.flatnonzero(np.isfinite(scores + correct) & has_words)
+    if not (contest := contest.on(used)).labels.has_both:
+        raise InsideRayError(
+            f"{run.folder.path} needs both right and wrong answers, judged by the rule {rule}, "
+            f"among the {np.isfinite(scores).sum():,} of its {len(rows):,} rows that {detector} scored"
+        )
+    return contest, rows.take(used)
 
 
 def _of_sentences(run: StoredRun, detector: str) -> Contest:

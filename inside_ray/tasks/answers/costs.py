@@ -14,11 +14,12 @@ _GRAPH = {Signal.NLI, Signal.SAMPLES}  # detectors that need both share their NL
 
 def sample_tokens(generation: Generation) -> int:
     """The nodes of the question's tree that only its samples stand on."""
-    answer, *samples = (
-        {one.token_ids[:end] for end in range(1, min(one.length, len(one.token_ids)) + 1)}
-        for one in (generation.answer, *generation.samples, *generation.clipped)
-    )
-    return len(set().union(*samples) - answer)
+    nodes: dict[tuple[int, int], int] = {}  # by parent and token
+    for completion in (generation.answer, *generation.samples, *generation.clipped):
+        node = 0
+        for token in completion.token_ids[: completion.length]:
+            node = nodes.setdefault((node, token), len(nodes) + 1)
+    return len(nodes) - len(generation.answer.token_ids[: generation.answer.length])
 
 
 def detector_costs(methods: Mapping[str, Method], cost: Mapping[str, float], rows: int) -> dict[str, dict[str, Any]]:

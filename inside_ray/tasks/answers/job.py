@@ -11,9 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inside_ray.backends import BackendPart
+from inside_ray.config.schema import Sampling
+from inside_ray.data.prompts import first_try_tokens
 from inside_ray.data.scan import Rows
+from inside_ray.records import Generation, QARow
 from inside_ray.runs import tables
-from inside_ray.runs.folder import ANSWERS, CLIPPING_BOUNDS, SIGNALS
+from inside_ray.runs.folder import ANSWERS, CLIPPING_BOUNDS, SIGNALS, RunFolder, read_parquet
 from inside_ray.runs.run import Run
 from inside_ray.sampling.clipping import read_bounds, save_bounds
 from inside_ray.sampling.request import Bounds
@@ -72,6 +75,7 @@ class AnswersJob:
         scorer = parts.scorer.placed(on_gpu=pool.has_room)
         scorers = scoring_pool(pool, has_models=scorer.has_models, samplers_idle=not backend.needs.gpu)
         writer = AnswersWriter(run, answers_schema(parts.scorer), questions.datasets, questions.extra)
+        _drop_cramped_batches(run.folder, backend.settings.sampling)
         if len(done := writer.open()) == questions.count:
             return
         clipping = backend.settings.clipping
@@ -120,3 +124,19 @@ class AnswersJob:
                 f"The {len(chosen)} calibration questions gave the bank {held} of its {clipping.size} activations."
             )
         return bounds
+
+
+def _drop_cramped_batches(folder: RunFolder, sampling: Sampling) -> None:
+    """Earlier releases cut users' own answers short, and judged them. A run that goes on makes those again."""
+    stored = folder.parts(SIGNALS)
+    for name, path in folder.parts(ANSWERS).items():
+        if name not in stored or "cut_off" in (batch := read_parquet(stored[name])).column_names:
+            continue
+        for row, generation in zip(tables.rows_of(batch, QARow), signals.generations_of(batch), strict=True):
+            if not (row.needs_whole_answer and isinstance(generation, Generation)):
+                continue
+            written = [generation.answer] if row.answer is None else []
+            written += generation.samples if row.samples is None else ()
+            if any(completion.length >= first_try_tokens(sampling, row) for completion in written):
+                path.unlink()
+                break

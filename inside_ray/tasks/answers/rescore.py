@@ -10,7 +10,8 @@ import pyarrow as pa
 from inside_ray.backends import choose_backend
 from inside_ray.components import Fingerprint, Signal
 from inside_ray.config.load import public_settings
-from inside_ray.config.schema import Config, Model
+from inside_ray.config.schema import Config, Model, Sampling
+from inside_ray.detectors.risk import RISK
 from inside_ray.detectors.scorer import ScorerPart
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Generation, QARow, embedding_name
@@ -22,7 +23,7 @@ from inside_ray.runs.tables import rows_of
 from inside_ray.stores import on_disk
 from inside_ray.tasks.answers.build import scorer_part, scores_fingerprint, with_detectors
 from inside_ray.tasks.answers.job import AnswersWriter
-from inside_ray.tasks.answers.signals import generations_of
+from inside_ray.tasks.answers.signals import generations_of, with_cut_off
 from inside_ray.tasks.answers.stages import ScoringStage, scoring_pool
 from inside_ray.tasks.answers.table import answers_schema
 from inside_ray.tasks.base import Executor, Pool
@@ -43,6 +44,7 @@ class RescoreJob:
     limit: int | None
     keep_signals: bool
     device: Model  # says where second models may run
+    sampling: Sampling
 
     def run(self, run: Run, executor: Executor) -> None:
         if self.source.parts(SIGNALS):
@@ -52,15 +54,15 @@ class RescoreJob:
                 run.folder.write(f"{SUMMARIES}/{path.name}", partial(shutil.copyfile, local))
 
     def _score(self, run: Run, executor: Executor) -> None:
-        parts = (read_parquet(path, ["row"]) for path in self.source.parts(SIGNALS).values())
-        extra = list({name: None for part in parts for row in rows_of(part, QARow) for name, _ in row.extra})
+        extra = list({name: None for row in _questions(self.source) for name, _ in row.extra})
         keys = self.source.done(SIGNALS)
         writer = AnswersWriter(run, answers_schema(self.scorer), sorted({name for name, _ in keys}), extra)
         total = sum(not self.limit or position < self.limit for _, position in keys)
         if len(done := writer.open()) < total:
             on_gpu = self.scorer.has_models and executor.finds_gpu(self.device)
             scorer, pool = self.scorer.placed(on_gpu=on_gpu), executor.pool(self.device) if on_gpu else self.pool
-            scored = executor.stream(_signals(self.source, self.limit, done), [(ScoringStage(scorer), pool)])
+            batches = (with_cut_off(batch, self.sampling) for batch in _signals(self.source, self.limit, done))
+            scored = executor.stream(batches, [(ScoringStage(scorer), pool)])
             writer.write(scored, len(done), total, keep_signals=self.keep_signals)
 
 
@@ -75,12 +77,18 @@ def build_rescoring(config: Config, *, keep_signals: bool = True) -> tuple[Confi
         config = config.replace(embedding=config.embedding.replace(layer=source.config.embedding.layer))
     backend = choose_backend(sampler_settings(config))
     config = with_detectors(config, backend, given_answers=stored.command == "score")
-    scorer = scorer_part(config)
+    has_contexts = RISK in config.detectors and any(row.has_source for row in _questions(folder))
+    scorer = scorer_part(config, has_contexts=has_contexts)
     scorer.check(Fingerprint(digests=scores_fingerprint(source).digests) | backend.fingerprint)
     _check_request(config, scorer, folder, stored)
     pool = scoring_pool(Pool(config.max_workers or config.workers or 1, threads=1, gpus=0))
     device = Model(device=config.model.device)
-    return config, RescoreJob(folder, stored, scorer, pool, config.limit, keep_signals, device)
+    return config, RescoreJob(folder, stored, scorer, pool, config.limit, keep_signals, device, config.sampling)
+
+
+def _questions(source: RunFolder) -> Iterator[QARow]:
+    for path in source.parts(SIGNALS).values():
+        yield from rows_of(read_parquet(path, ["row"]), QARow)
 
 
 def _signals(source: RunFolder, limit: int | None, done: set[tuple[str, int]]) -> Iterator[pa.Table]:

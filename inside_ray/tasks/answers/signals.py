@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from inside_ray.config.schema import Sampling
+from inside_ray.data.prompts import first_try_tokens
 from inside_ray.records import Alternative, Completion, Generation, QARow, Unscored
-from inside_ray.runs.tables import NUMBER, ROWS, TEXT, Values, row_values
+from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, Values, row_values, rows_of
 
 _STEPS = ("logprobs", "entropy", "energy")
 _COMPLETION = pa.struct(
@@ -27,6 +30,7 @@ SCHEMA = pa.schema(
         # Of the answer, and null unless a detector asked. A run of release 0.1.0 lacks these columns.
         ("alternatives", pa.list_(pa.list_(pa.struct([("text", TEXT), ("logprob", pa.float32())])))),
         ("attention", pa.list_(pa.list_(pa.float32()))),
+        ("cut_off", FLAG),  # of the answer too. For a run that lacks it, see `with_cut_off`
     ]
 )
 
@@ -48,6 +52,7 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
         "p_true": generation.p_true,
         "alternatives": alternatives,
         "attention": None if attention is None else attention.tolist(),
+        "cut_off": generation.answer.cut_off,
     }
 
 
@@ -75,6 +80,7 @@ def generations_of(table: pa.Table) -> list[Generation | Unscored]:
             completion(row["greedy"]),
             alternatives=steps and tuple(tuple(Alternative(**one) for one in step) for step in steps),
             attention=None if weights is None else np.array(weights, np.float32),
+            cut_off=bool(row.get("cut_off")),
         )
 
     return [
@@ -83,6 +89,18 @@ def generations_of(table: pa.Table) -> list[Generation | Unscored]:
         else Generation(answer(row), many(row["sampled"]), many(row["clipped"]), row["p_true"])
         for row in signals_of(table).drop_columns("row").to_pylist()
     ]
+
+
+def with_cut_off(batch: pa.Table, sampling: Sampling) -> pa.Table:
+    """Earlier releases did not store it. Their limit was what is now the first try's."""
+    if "cut_off" in batch.column_names:
+        return batch
+    lengths = pc.struct_field(batch["greedy"], "length").to_pylist()
+    cut_off = [
+        None if length is None else row.answer is None and length >= first_try_tokens(sampling, row)
+        for row, length in zip(rows_of(batch, QARow), lengths, strict=True)
+    ]
+    return batch.append_column("cut_off", pa.array(cut_off, FLAG))
 
 
 def signals_of(batch: pa.Table) -> pa.Table:

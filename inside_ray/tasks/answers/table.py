@@ -24,7 +24,7 @@ _SENTENCE = pa.struct(
 
 def answers_schema(scorer: ScorerPart) -> pa.Schema:
     columns = [*IDENTITY, ("question", TEXT), ("context", TEXT), ("references", TEXTS)]
-    columns += [("answer", TEXT), ("samples", TEXTS)]
+    columns += [("answer", TEXT), ("cut_off", FLAG), ("samples", TEXTS)]
     if scorer.clipped:
         columns.append(("clipped_samples", TEXTS))
     if scorer.sentences:
@@ -39,7 +39,8 @@ def answers_schema(scorer: ScorerPart) -> pa.Schema:
 
 def question_values(row: QARow) -> Values:
     passage = row.context and hashlib.sha256(row.context.encode()).hexdigest()[:16]
-    own = {"question": row.question, "context": row.context, "references": row.references, "answer": row.answer}
+    context = "" if row.nothing_retrieved else row.context
+    own = {"question": row.question, "context": context, "references": row.references, "answer": row.answer}
     return identity_values(row) | own | {"passage": passage, "reasons": []}
 
 
@@ -48,7 +49,11 @@ def score_values(row: QARow, generation: Generation, scores: Scores, k: int) -> 
         return [completion.text for completion in completions[:k]]
 
     labels = row.sentence_labels or [None] * len(scores.sentences)
+    unscored = {name: score for name, score in scores.scores.items() if isinstance(score, Unscored)}
+    if scores.no_verdict and scores.no_verdict not in unscored.values():
+        unscored["verdict"] = scores.no_verdict
     return {
+        "cut_off": generation.answer.cut_off,
         "answer": generation.answer.text if row.answer is None or not scores.sentences else row.answer,
         "samples": texts(generation.samples),
         "sentences": [asdict(one) | {"made_up": label} for one, label in zip(scores.sentences, labels, strict=False)],
@@ -58,5 +63,5 @@ def score_values(row: QARow, generation: Generation, scores: Scores, k: int) -> 
         **{f"score_{name}": score for name, score in scores.scores.items() if not isinstance(score, Unscored)},
         **{f"match_{rule}": match for rule, match in scores.matches.items()},
         **{f"correct_{rule}": correct for rule, correct in scores.correct.items()},
-        "reasons": [f"{name}: {score.reason}" for name, score in scores.scores.items() if isinstance(score, Unscored)],
+        "reasons": [f"{name}: {score.reason}" for name, score in unscored.items()],
     }

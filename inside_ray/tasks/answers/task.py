@@ -1,5 +1,6 @@
 """What is measured and shown of a run's answers."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
@@ -8,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from inside_ray.config.schema import NO_MODEL
-from inside_ray.detectors.scorer import methods_of
+from inside_ray.detectors.risk import DOES_NOT_KNOW, RISK
+from inside_ray.detectors.scorer import CUT_OFF, methods_of
 from inside_ray.metrics.answers import (
     BASELINE_COLUMNS,
     answer_contest,
@@ -38,6 +40,7 @@ from inside_ray.tasks.base import Groups, Measured, Task
 
 MOST_CURVES = 5
 _LABELS = {True: "right", False: "wrong", None: None}
+_UNKNOWN = f"{RISK}: {DOES_NOT_KNOW.reason}"
 
 
 class Answers(Task):
@@ -96,7 +99,8 @@ class Answers(Task):
         )
 
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
-        table, score = run.folder.read(ANSWERS), _leading(run)
+        score = _leading(run)
+        table = _ranked(run.folder.read(ANSWERS), score)
         rule = next((own[0].rule for own in _findings(run) if own[0].wrong + own[0].right), run.config.rules[0])
         label, rules = f"correct_{rule}", named(table.column_names, "correct_")
         cut, notes = _even_cut(table[score], table[label]), []
@@ -127,9 +131,8 @@ class Answers(Task):
                 "disagreements": disagreements(flagged, None if correct is None else not correct)
                 + ["rules disagree"] * are_split,
                 "details": {
-                    "samples": shortened(
-                        "; ".join(f"{samples.count(text)}× {text}" for text in dict.fromkeys(samples))
-                    ),
+                    "not judged": "; ".join(filter(_is_about_the_verdict, row["reasons"] or ())),
+                    "samples": shortened("; ".join(f"{count}× {text}" for text, count in Counter(samples).items())),
                     "by each rule": judged if are_split else "",
                     "context": shortened(row["context"]),
                 },
@@ -168,9 +171,8 @@ class Answers(Task):
         if run.summary["command"] != "score" or run.config.sentences:
             return
         score = _leading(run)
-        table = (
-            run.folder.read(ANSWERS, ["id", score, "question", "answer"]).drop_null().sort_by([(score, "descending")])
-        )
+        table = _ranked(run.folder.read(ANSWERS, ["id", score, "question", "answer", "reasons"]), score)
+        table = table.drop_null().sort_by([(score, "descending")])
         rows = [
             [
                 row["id"],
@@ -183,6 +185,15 @@ class Answers(Task):
             yield Grid("The riskiest answers", ["id", score.removeprefix("score_"), "question", "answer"], rows)
 
     def notes(self, run: StoredRun) -> Iterator[str]:
+        reasons = run.folder.read(ANSWERS, ["reasons"])["reasons"]
+        counts = Counter(pc.list_flatten(reasons).to_pylist())
+        if unknown := counts[_UNKNOWN]:
+            yield (
+                f"The model does not know the answer to {unknown:,} of the {len(reasons):,} questions: its own samples "
+                f"disagree. Those have no {RISK}. Give them a context, or use a --model that knows the subject."
+            )
+        if cut := counts[f"verdict: {CUT_OFF.reason}"]:
+            yield f"{cut:,} answers were cut off, so they are not judged. Raise sampling.max_new_tokens."
         blind = [name for name, about in run.summary["detectors"].items() if not about["reads_answer"]]
         if blind and run.summary["command"] == "score" and not run.config.sentences:
             yield f"These judge the question, and do not read the given answer: {', '.join(blind)}."
@@ -196,6 +207,20 @@ def _scores(run: StoredRun, by: str | None = None) -> tuple[pa.Table, list[str]]
     others += [column for baseline, column in BASELINE_COLUMNS.items() if baseline not in methods]
     wanted = [name for name in columns if name.startswith(("score_", "match_", "correct_")) or name in others]
     return run.folder.read(ANSWERS, wanted), methods
+
+
+def _is_about_the_verdict(reason: str) -> bool:
+    return reason.startswith(("verdict: ", f"{RISK}: "))
+
+
+def _ranked(table: pa.Table, score: str) -> pa.Table:
+    """With no `score` where it says nothing: the model does not know the answer, or has not finished it."""
+    if score == "probability":  # labels stand behind it
+        return table
+    unranked = {_UNKNOWN, f"verdict: {CUT_OFF.reason}"}
+    left_out = [not unranked.isdisjoint(own or ()) for own in table["reasons"].to_pylist()]
+    kept = pc.if_else(pa.array(left_out, pa.bool_()), pa.scalar(None, table[score].type), table[score])
+    return table.set_column(table.column_names.index(score), score, kept)
 
 
 def _findings(run: StoredRun) -> list[list[Finding]]:

@@ -1,0 +1,94 @@
+"""The first detector for given answers: the tagger's where there is a context, and else the samples'."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from statistics import fmean
+
+from inside_ray.components import Signal
+from inside_ray.detectors.registry import Evidence, detector
+from inside_ray.metrics.rules import without_reasoning
+from inside_ray.metrics.terms import find_terms
+from inside_ray.records import QARow, SummaryRow, Unscored
+from inside_ray.taggers.judgement import WordJudge, judge_rows
+from inside_ray.text.overlap import FUNCTION_WORDS, stem
+from inside_ray.text.words import find_words
+
+RISK = "risk"
+KNOWS_FROM = 0.8  # the mean agreement between the samples
+COMPARED_SAMPLES = 20  # enough to tell whether they agree
+DOES_NOT_KNOW = Unscored("the model does not know the answer itself, since its own samples disagree")
+NO_WORDS = Unscored("the answer has no words")
+_DENIALS = frozenset({"no", "not", "never", "neither", "nor", "cannot", "t"})  # the last is that of "isn't"
+_CHOICES = re.compile(r"\bor\b|^\(?[b2][.)] ", re.IGNORECASE | re.MULTILINE)  # "A or B?", or a list's second line
+
+
+@dataclass(frozen=True)
+class Gist:
+    """What a text says in reply to a question."""
+
+    stems: frozenset[str]  # of all its words
+    reply: frozenset[str]  # of those that answer the question; none, if it only repeats it
+    denies: bool
+
+
+@lru_cache(maxsize=1)  # a question meets each of its samples in turn
+def _read_question(question: str) -> tuple[frozenset[str], bool]:
+    """Its stems, and whether it names the possible answers."""
+    return frozenset(stem(term.key) for term in find_terms(question)), bool(_CHOICES.search(question))
+
+
+def gist_of(text: str, question: str) -> Gist:
+    asked, has_choices = _read_question(question)
+    words = {term.key for term in find_terms(text)}
+    stems = frozenset(map(stem, words))
+    content = frozenset(map(stem, words - FUNCTION_WORDS)) or stems  # "May" and "The Who" are answers too
+    picks_one = has_choices and content <= asked
+    return Gist(stems, content if picks_one else content - asked, bool((_DENIALS & words) - asked))
+
+
+def agreement(first: Gist, second: Gist) -> float:
+    """The most of one text's reply that stands in the other, so a sentence agrees with the word in it."""
+    if first.denies != second.denies or not (first.reply and second.reply):
+        return 0.0
+    return max(len(own.reply & other.stems) / len(own.reply) for own, other in ((first, second), (second, first)))
+
+
+@detector(RISK, needs={Signal.ANSWER, Signal.SAMPLES})
+def risk(evidence: Evidence) -> float | Unscored:
+    """The tagger's risk against the context. With none, 1 - the mean agreement between the answer and the samples.
+
+    A model that did not write the answer can judge it only if it knows the answer itself.
+    """
+    if evidence.context_risk is not None:
+        return evidence.context_risk
+    answer = gist_of(without_reasoning(evidence.answer.text), evidence.question)
+    if not answer.stems:
+        return NO_WORDS
+    gists = {text: gist_of(text, evidence.question) for text in {sample.text for sample in evidence.samples}}
+    samples = [gists[sample.text] for sample in evidence.samples]
+    if evidence.has_other_writer:
+        if len(samples) < 2:
+            return Unscored("it needs two samples")
+        if consistency(samples) < KNOWS_FROM:
+            return DOES_NOT_KNOW
+    return 1 - fmean(agreement(answer, sample) for sample in samples)
+
+
+def consistency(samples: list[Gist]) -> float:
+    return fmean(agreement(*pair) for pair in combinations(samples[:COMPARED_SAMPLES], 2))
+
+
+def context_risk(tagger: WordJudge, row: QARow, answer: str) -> float | Unscored:
+    """The chance that the row's context does not support the answer."""
+    if not find_words(answer := without_reasoning(answer)):
+        return NO_WORDS
+    text = SummaryRow(
+        dialogue=row.context or "",
+        summary=answer,
+        question=row.question or None,
+        nothing_retrieved=row.nothing_retrieved,
+    )
+    (judgement,) = judge_rows(tagger, [text])
+    return judgement if isinstance(judgement, Unscored) else judgement.risk
