@@ -14,7 +14,7 @@ from inside_ray.config.load import build_config
 from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config, Data
 from inside_ray.data.readout import Readout, lines_of
-from inside_ray.data.sources import AnyRow, read_rows
+from inside_ray.data.sources import AnyRow, preview_reading, read_rows
 from inside_ray.errors import InsideRayError, lack_of_room
 from inside_ray.pipeline.privacy import REAL_HOME
 from inside_ray.records import QARow
@@ -74,7 +74,7 @@ def _print_rows(data: Data, limit: int | None) -> None:
     """Each source opens with its columns' roles. Warnings come last, since any row may add one."""
     readouts: list[Readout] = []
     messages, opened = Messages(), 0
-    for row in read_rows(data, limit=limit, readouts=readouts):
+    for row in read_rows(data, preview_reading(data), limit, readouts):
         if opened < len(readouts):
             sys.stdout.flush()
             messages.say([readouts[-1].opening()])
@@ -88,6 +88,7 @@ def _printable(row: AnyRow) -> dict[str, Any]:
     if isinstance(row, QARow):
         turns: dict[str, Any] = {"history": row.history} if row.history else {}
         turns |= {"system": row.system} if row.system else {}
+        turns |= {} if row.answer is None else {"answer": row.answer}
         return {
             "id": row.id,
             "question": row.question,

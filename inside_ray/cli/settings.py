@@ -5,7 +5,15 @@ import re
 from argparse import Namespace
 
 from inside_ray.config.grid import SWEEP
-from inside_ray.config.load import WITHHELD, Settings, as_stored, check_secrets, parse_overrides, read_settings
+from inside_ray.config.load import (
+    FORMER_JUDGE,
+    WITHHELD,
+    Settings,
+    as_stored,
+    check_secrets,
+    parse_overrides,
+    read_settings,
+)
 from inside_ray.data.sources import DEMO_DIALOGUES, DEMO_QUESTIONS
 from inside_ray.errors import InsideRayError
 from inside_ray.stores import located
@@ -13,7 +21,6 @@ from inside_ray.stores import located
 _OVERRIDE = re.compile(r"[\w.-]+=")
 # How a stored run was carried out is no part of a new one, and its URIs have lost their keys.
 _NOT_INHERITED = ("tracking.", "executor", "workers", "max_workers", "model.device", "fail_above")
-_FORMER_JUDGE = "google/flan-t5-base"
 _WITH_CONFIG = ("eval", "train", "sweep", "serve")
 _RUNS = ("eval", "score", "tag", "summarize", "train", "sweep")
 
@@ -74,7 +81,7 @@ def _begun_with(out: str | None) -> Settings:
         kept.append("tagger.name")
     if set(stored.get("detectors", [])[:2]) == {"sequence_nll", "answer_overlap"}:
         kept.append("detectors")
-    if stored.get("scoring.judge_model") == _FORMER_JUDGE:
+    if stored.get("scoring.judge_model") == FORMER_JUDGE:
         kept.append("scoring.judge_model")
     return {key: stored[key] for key in kept}
 
@@ -83,6 +90,6 @@ def _stored_settings(run: str) -> Settings:
     if not (path := located(run) / "config.yaml").is_file():
         raise InsideRayError(f"{run} is no run folder: it has no config.yaml")
     stored = as_stored(read_settings(path))
-    if "judge" not in stored.get("rules", ()) and stored.get("scoring.judge_model") == _FORMER_JUDGE:
+    if "judge" not in stored.get("rules", ()) and stored.get("scoring.judge_model") == FORMER_JUDGE:
         del stored["scoring.judge_model"]  # the run only wrote that default down
     return {key: value for key, value in stored.items() if not key.startswith(_NOT_INHERITED)}

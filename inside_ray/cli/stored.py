@@ -45,11 +45,6 @@ def report(arguments: Namespace, config: Config) -> None:
         for grid in main_grids(run.summary):
             show_grid(replace(grid, title=f"{run.name}: " * (len(runs) > 1) + grid.title))
     show_statements(all_statements(runs, comparisons))
-    for run in runs[1:]:
-        if not any(comparison.other == run.name for comparison in comparisons):
-            console().print(
-                f"\nNote: {plain(run.name)} shares no scored row with {plain(runs[0].name)}, so nothing is paired."
-            )
     console().print(f"\nReport: {plain(str(path))}", soft_wrap=True)
 
 

@@ -16,6 +16,7 @@ from inside_ray.stores import Location, located
 Settings = dict[str, Any]  # by dotted key
 _ARGUMENTS = "prompt.template_arguments"  # one setting, whose value is a mapping
 URIS = ("api.base_url", "tracking.uri")
+FORMER_JUDGE = "google/flan-t5-base"  # the default that earlier releases wrote down
 WITHHELD = "text withheld, sha256 "  # and a digest: what a store that gets no texts has of a prompt
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError
 
-HIDDEN = "[secret]"
+HIDDEN = "[the key]"
 LONG_SECRET = 8  # characters. A shorter one, such as the 1 of `?v=1`, is hidden only as a word
 _PUNCTUATION = "%!$&()*+,;=:"  # that a password may hold as it is
 

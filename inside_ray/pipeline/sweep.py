@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from inside_ray.config.grid import SWEEP, Point, Sweep
-from inside_ray.config.load import Settings, changed, flatten, public_settings, public_value
+from inside_ray.config.load import FORMER_JUDGE, Settings, changed, flatten, public_settings, public_value
 from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config
 from inside_ray.config.text import redact
@@ -95,6 +95,7 @@ def _shared_pass(configs: list[Config]) -> Config:
     }
     own |= {"embedding.layer": first.embedding.layer, "sampling.k": max(config.sampling.k for config in configs)}
     own |= {"detectors": "p_true" if "p_true" in first.detectors else "answer_length", "rules": "exact"}
+    own |= {"scoring.judge_model": FORMER_JUDGE}  # unused, but part of the name of a released sweep's pass
     return changed(first, plain | own)
 
 

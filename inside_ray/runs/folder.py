@@ -44,7 +44,7 @@ _OUR_NAMES = (
 )
 # What a model and its tokenizer are saved as differs among their families.
 _TRAINED_NAMES = (
-    *("*config.json", "*.safetensors", "*.safetensors.index.json", "word_probe.json", "omissions.json"),
+    *("*config.json", "*.safetensors", "*.safetensors.index.json", "word_probe.json", "trained_on.json"),
     *("*token*.json", "chat_template.*", "vocab.*", "merges.txt", "*.model"),
 )
 # These change how a run is carried out, and none of its results.

@@ -109,7 +109,7 @@ def test_a_password_and_a_query_reach_the_server_and_are_taken_out_of_its_echo()
     ((path, headers),) = server.requests
     assert path == "/v1/chat/completions?key=a%2Bb+query-key&v=1"
     assert headers["Authorization"] == f"Basic {token}"
-    assert reason.endswith("bad Basic [secret] for [secret] at /v1?key=[secret], which is [secret]; try 11 times")
+    assert reason.endswith("bad Basic [the key] for [the key] at /v1?key=[the key], which is [the key]; try 11 times")
 
 
 def test_a_redirect_to_another_server_takes_nothing_there():

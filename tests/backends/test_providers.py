@@ -70,13 +70,13 @@ def test_given_samples_are_not_asked_for():
 
 
 def test_a_server_that_ignores_max_completion_tokens_keeps_the_limit():
-    assert checked(lambda body: each("a" * body.get("max_tokens", 999))(body)).answer == "a" * 24
+    assert checked(lambda body: each("a" * body.get("max_tokens", 999))(body)).answer == "a" * 256
 
 
 def test_a_model_that_refuses_max_tokens_gets_the_limit_under_its_other_name():
     with provider(lambda body: (400, MAX_TOKENS) if "max_tokens" in body else each("Ann")(body)) as server:
         assert detector(server).check("Who?")[0].answer == "Ann"
-    assert [body.get("max_completion_tokens") for body in server.asked] == [None, 24, 24]
+    assert [body.get("max_completion_tokens") for body in server.asked] == [None, 256, 256]
 
 
 def test_a_403_for_log_probabilities_is_not_blamed_on_the_key():

@@ -24,6 +24,8 @@ from tests.tiny import CASES, causal_model, rows_of, settings, stored_config, su
 
 ROOT = Path(__file__).parents[2]
 SHORT = ("sampling.max_new_tokens=5", "sampling.k=4", "scoring.resamples=50")
+# A random model never ends an answer, and one that is cut off is not judged. So these end at a letter.
+ENDING = {"sampling.max_new_tokens": 40, "prompt.stop": "t"}
 
 
 def library(config):
@@ -33,7 +35,7 @@ def library(config):
 @pytest.fixture(scope="module")
 def quiz(home):
     """Every other reference is the tiny model's own answer, so that some answers are right."""
-    config = settings(data__sources=["demo-questions"], limit=14, sampling__max_new_tokens=5)
+    config = settings(data__sources=["demo-questions"], limit=14, **ENDING)
     rows = rows_of(config)
     answers = [answered.generation.answer.text for answered in library(config).answer(rows)]
     lines = [
@@ -53,7 +55,8 @@ def first(home, quiz, llama_folder):
     """With a frozen bank that is large enough to hold every activation."""
     data = ("--data", quiz, "--data", CASES / "qa-awkward.jsonl")
     more = ("clipping.source=bank", "clipping.percentile=10", "embedding.store=[1]", "batch_size=3")
-    arguments = ("eval", "--model", llama_folder, *data, *SHORT, *more)
+    ending = (f"{key}={value}" for key, value in ENDING.items())
+    arguments = ("eval", "--model", llama_folder, *data, *SHORT, *ending, *more)
     assert home.run(*arguments, "--out", "first") == 0
     return arguments
 

@@ -26,6 +26,7 @@ CONFIGS = ROOT / "jobs" / "configs"
 SHORT = ("sampling.max_new_tokens=4", "scoring.resamples=20")
 GRID = """
 limit: 6
+prompt.stop: t  # a random model never ends an answer, and one that is cut off is not judged
 sweep:
   embedding: {layer: [1, 2, 3, 9]}
   sampling.k: [2, 3, 5]

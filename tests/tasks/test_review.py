@@ -84,3 +84,8 @@ def test_a_run_that_tagged_the_pieces_of_words_is_reviewed_by_word(tmp_path, mon
     table = pq.read_table(part)
     pq.write_table(table.set_column(table.column_names.index("tags"), "tags", [[["O", "N", "O", "O"]]]), part)
     assert exported("a.csv")[0]["predicted"] == "re\u0301sume\u0301/N sent/O [EOS]/O"
+
+
+def test_a_sheet_of_a_later_format_is_refused_as_such(here, capsys):
+    assert checked([{"key": "v2-0123456789abcdef"}], ["ok"]) == 2
+    assert "format version v2" in capsys.readouterr().err

@@ -14,7 +14,7 @@ from inside_ray.config.schema import Data
 from inside_ray.data.files import read_file
 from inside_ray.data.record import Record
 from inside_ray.data.tables import FileOptions
-from inside_ray.errors import InsideRayError
+from inside_ray.errors import InsideRayError, check_version
 from inside_ray.records import Tag
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
@@ -94,6 +94,8 @@ def read_sheet(run: StoredRun, path: str, data: Data) -> tuple[Checked, int]:
         if not record.has("key", "gold"):
             raise InsideRayError(f"{path} is no review sheet: it needs the columns key and gold")
         key = record.clean("key").lower()
+        if version := re.match(r"v\d+(?=-)", key):
+            check_version(path, version[0], SHEET_VERSION)
         if key not in rows:
             raise record.error(f"the key {key[:80]!r} is not one of {run.folder.path}")
         if key in checked:
