@@ -89,10 +89,12 @@ class RunFolder:
         self._check_held: Callable[[], None] = lambda: None
 
     def manifest(self) -> Manifest | None:
-        stored = self._stored_manifest()
+        if (stored := self._stored_manifest()) is None:
+            return None
         try:
-            return None if stored is None else Manifest(**stored | {"settings": as_stored(stored["settings"])})
-        except (KeyError, TypeError) as error:
+            stored["settings"] = as_stored(stored["settings"])
+            return Manifest(**stored)
+        except (AttributeError, KeyError, TypeError) as error:
             raise InsideRayError(f"cannot read {self.path / MANIFEST}: {first_line(error)}") from error
 
     def _stored_manifest(self) -> dict[str, Any] | None:

@@ -6,6 +6,7 @@ What goes is named here, so whatever a run comes to hold later stays at home.
 import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def copy_scores(source: RunFolder, manifest: Manifest, contests: list[Json], cop
         copy.write_json(SWEEP_RESULTS, results | {"points": list(map(_point, results["points"]))})
     for table in filter(source.parts, (ANSWERS, SUMMARIES)):
         rows = _scores(source.read(table))
-        copy.write(f"{SCORES}/{table}.parquet", lambda path, rows=rows: pq.write_table(rows, path))
+        copy.write(f"{SCORES}/{table}.parquet", partial(pq.write_table, rows))
 
 
 def settings_without_texts(settings: Settings) -> Settings:
