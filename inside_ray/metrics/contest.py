@@ -88,8 +88,13 @@ def calibration_error(scores: Floats, wrong: NDArray[np.bool_], groups: Sequence
     folds, chances = np.array([order[group] % CALIBRATION_FOLDS for group in groups]), np.zeros(len(scores))
     for fold in np.unique(folds):
         chances[folds == fold] = rising_platt(scores[folds != fold], wrong[folds != fold])(scores[folds == fold])
+    return binned_error(chances, wrong)
+
+
+def binned_error(chances: Floats, wrong: NDArray[np.bool_]) -> float:
+    """Expected calibration error: how far the chances are from the rate of errors among rows with like chances."""
     bins = np.minimum((chances * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, chances - wrong)).sum() / len(scores))
+    return float(np.abs(np.bincount(bins, chances - wrong)).sum() / len(chances))
 
 
 def _why_none(contest: Contest, measure: str, is_absent: bool) -> str:

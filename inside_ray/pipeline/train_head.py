@@ -1,132 +1,187 @@
-"""`train tagger train.recipe=head`: a head like the default tagger's, and a run of its cross-validated predictions.
+"""`train tagger train.recipe=head`: the default tagger's adapters and heads, and a run of its held-out rows.
 
 It needs no Ray.
 """
 
-import tempfile
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+from safetensors.torch import save_file
+
 from inside_ray.components import MODEL_REVISION
-from inside_ray.config.schema import Config, Model, Train
+from inside_ray.config.schema import Columns, Config, Model, Train
 from inside_ray.data.readout import lines_of
 from inside_ray.data.scan import scan_rows
 from inside_ray.data.sources import Reading, read_rows
-from inside_ray.data.splits import dialogue_key, split_of
-from inside_ray.errors import InsideRayError
+from inside_ray.data.splits import dialogue_key, training_parts
+from inside_ray.errors import InsideRayError, check_version
 from inside_ray.models.hub import describe_model
 from inside_ray.pipeline.run import Destination, Outcome, execute
-from inside_ray.records import QARow, SummaryRow
+from inside_ray.records import QARow, SummaryRow, Unscored
 from inside_ray.runs import tables
 from inside_ray.runs.folder import CHECKPOINTS, SUMMARIES, new_manifest
 from inside_ray.runs.run import Run
 from inside_ray.runs.stored import StoredRun
 from inside_ray.stores import file_digest, remove_folder
-from inside_ray.taggers.grounded.file import HEAD_FILE, SHIPPED_HEAD, About, Marking, read_about
-from inside_ray.taggers.grounded.head import MEMBERS, Head
-from inside_ray.taggers.grounded.tagger import judgement_of
+from inside_ray.taggers.grounded.checker import Checker
+from inside_ray.taggers.grounded.tagger import Checked, GroundedTagger, judgement_of
+from inside_ray.taggers.grounded.weights import SHIPPED, About, Calibration, Kind, checker_files, file_name, read_about
 from inside_ray.taggers.judgement import Cutoffs
-from inside_ray.taggers.readers.claims import ClaimReader
+from inside_ray.taggers.trained_on import TRAINED_ON_FILE, TrainedOn
 from inside_ray.tasks.registry import measure
 from inside_ray.tasks.tagging.table import TAGGED, tagged_values
-from inside_ray.text.claims import claims_of
-from inside_ray.training.head.corpus import read_corpus
-from inside_ray.training.head.fitting import fit_head
-from inside_ray.training.head.marking import choose_marking
-from inside_ray.training.head.passages import passage_rows
-from inside_ray.training.head.records import record_rows
-from inside_ray.training.head.sentences import with_spans
-from inside_ray.training.head.states import KeptStates
+from inside_ray.text.context import Claim, claims_in
+from inside_ray.text.language import ENGLISH, language_of
+from inside_ray.training.grounded.calibrating import HeldRow, calibration_on
+from inside_ray.training.grounded.examples import claims_of_row
+from inside_ray.training.grounded.fitting import Fitting
+from inside_ray.training.grounded.mixture import Mixture
 from inside_ray.training.kinds import with_defaults
+from inside_ray.training.planted.passages import Passages
+
+CHECKPOINT = f"{CHECKPOINTS}/head/state.pt"
+CHECKPOINT_VERSION = 1
+TWO_LANGUAGES = 0.4  # the share of the multilingual checker's claims that it reads as if in another language
 
 
 @dataclass(frozen=True)
-class _Fitting:
+class _Training:
     train: Train
-    backbone: Model
-    layers: tuple[int, ...]
-    rows: Sequence[SummaryRow]  # as they were given
-    planted: Sequence[SummaryRow]
+    model: Model  # where it runs
+    kind: Kind
+    start: About
+    start_file: Path | None  # None from scratch
+    rows: Sequence[SummaryRow]
+    held_out: Sequence[SummaryRow]
+    passages: Passages
     seed: int
-    left_out: int
-    start: About | None  # of the shipped head, where that is adapted
 
 
 def train_head(config: Config, destination: Destination) -> Outcome:
-    config = config.replace(train=with_defaults("tagger", config.train))
-    train = config.train
-    backbone = config.model.beside(str(train.model))
-    info = describe_model(backbone)
-    if info.config.get("model_type") != "deberta-v2":
-        raise InsideRayError(f"the recipe head needs a DeBERTa-v3 NLI model; {backbone.name} is not")
-    start = read_about(SHIPPED_HEAD) if train.start == "shipped" else None
-    if start and (backbone.name != start.backbone or train.passages):
-        raise InsideRayError("another --model, and train.passages, are for a new head: say train.start=scratch")
     read = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
-    test = {dialogue_key(row.dialogue) for row in read if split_of(row) == "test"}
-    rows = [row for row in read if dialogue_key(row.dialogue) not in test and _is_usable(row)]
-    if len({dialogue_key(row.dialogue) for row in rows}) < MEMBERS:
+    usable = [row for row in read if row.dialogue.strip() and any(claims_of_row(row))]
+    rows, held_out = training_parts(usable, config.train.held_out)
+    if not rows or not held_out:
         raise InsideRayError(
-            f"no usable rows: a head needs labelled texts of {MEMBERS} sources, and takes none from a test part"
+            "no usable rows: the tagger needs labelled texts of two sources or more, and takes none from a test part"
         )
+    kind = _kind(config.train, rows)
+    shipped = checker_files(SHIPPED)[kind]
+    start = read_about(shipped)
+    config = config.replace(
+        train=with_defaults("tagger", config.train.replace(model=config.train.model or start.backbone))
+    )
+    train = config.train
     scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
     destination.say(lines_of(scan.readouts))
-    inputs = {"data": scan.digest, MODEL_REVISION: info.revision}
-    planted = [] if start else list(record_rows(train.planted, config.seed))
-    if start:
-        inputs["tagger's head"] = file_digest(SHIPPED_HEAD)
+    inputs = {"data": scan.digest, MODEL_REVISION: describe_model(Model(name=str(train.model))).revision}
+    if train.start == "scratch":
+        start = About(str(train.model), start.embedder, Calibration(), ())
+    elif train.model == start.backbone:
+        inputs["tagger's weights"] = file_digest(shipped)
+    else:
+        raise InsideRayError("another --model is for new weights: say train.start=scratch")
+    questions = []
     if train.passages:
-        passages = config.data.replace(sources=train.passages, exclude=(), split=None)
-        questions = [row for row in read_rows(passages) if isinstance(row, QARow)]
-        planted += passage_rows(questions, train.planted, config.seed)
-        inputs["set of passages"] = scan_rows(passages).digest
-    # The top eighth of an NLI model serves its one verdict, and the layers just below know most of single words.
-    layers = tuple(sorted({max(info.layers * eighths // 8, 1) for eighths in (6, 7)}))
-    fitting = _Fitting(train, backbone, layers, rows, planted, config.seed, len(read) - len(rows), start)
-    outcome = execute(
-        new_manifest("train tagger", config, inputs), destination, config.tracking, partial(_fit, fitting)
-    )
+        data = config.data.replace(sources=train.passages, exclude=(), split=None, columns=Columns())
+        questions = [row for row in read_rows(data) if isinstance(row, QARow)]
+        inputs["set of passages"] = scan_rows(data).digest
+    start_file = shipped if train.start == "shipped" else None
+    training = _Training(train, config.model, kind, start, start_file, rows, held_out, Passages(questions), config.seed)
+    manifest = new_manifest("train tagger", config, inputs)
+    if unused := len(read) - len(rows) - len(held_out):
+        manifest.notes.append(f"{unused} rows were left out: they are in a test part, make no claim or have no labels.")
+    outcome = execute(manifest, destination, config.tracking, partial(_run, training))
     remove_folder(destination.folder.path / CHECKPOINTS)
     return outcome
 
 
-def _is_usable(row: SummaryRow) -> bool:
-    return bool(row.dialogue.strip() and claims_of(row.summary) and with_spans(row))
+def _kind(train: Train, rows: Sequence[SummaryRow]) -> Kind:
+    if train.model == read_about(checker_files(SHIPPED)["multilingual"]).backbone:
+        return "multilingual"
+    english = sum(language_of(row.summary) == language_of(row.dialogue) == ENGLISH for row in rows)
+    return "english" if 2 * english >= len(rows) else "multilingual"
 
 
-def _fit(fitting: _Fitting, run: Run) -> dict[str, Any]:
-    train, rows = fitting.train, fitting.rows
-    assert train.epochs and train.learning_rate and train.batch_size
-    with tempfile.TemporaryDirectory() as scratch:
-        home = run.folder.path / CHECKPOINTS if isinstance(run.folder.path, Path) else Path(scratch)
-        reader = cache(partial(ClaimReader, fitting.backbone, fitting.layers))
-        states = KeptStates(home / "head" / "states", fitting.backbone.name, reader)
-        labelled = [*filter(None, map(with_spans, rows)), *fitting.planted]
-        corpus = read_corpus(labelled, states, fitting.seed, partial(run.progress.update, "reading the sources"))
-    run.progress.update("fitting", 0, 1)
-    start = Head.read(SHIPPED_HEAD) if fitting.start else None
-    head, predicted = fit_head(
-        corpus.examples, train.epochs, train.learning_rate, train.batch_size, fitting.seed, start
-    )
-    usual = fitting.start or About(fitting.backbone.name, fitting.layers, Marking(), Marking(), ())
-    # A set with corrections in place of spans holds edits that were made to mislead. Real texts are not like those.
-    natural = {row.dataset for row in rows if row.spans} or {row.dataset for row in rows}
-    dialogues = choose_marking(corpus, predicted, "dialogue", usual.dialogues, natural)
-    others = choose_marking(corpus, predicted, "prose", usual.others, natural)
-    fitted_on = tuple(dict.fromkeys([*usual.fitted_on, *(row.dataset for row in labelled)]))
-    run.folder.write(
-        HEAD_FILE, partial(head.save, About(fitting.backbone.name, fitting.layers, dialogues, others, fitted_on))
-    )
-    values = []
-    for row, members in zip(rows, corpus.members, strict=False):  # the planted rows come after them
-        own = {corpus.examples[at].labelled.text: predicted[at] for at in members}
-        marking = dialogues if corpus.examples[members[0]].group == "dialogue" else others
-        values.append(tagged_values(row, judgement_of(row, own, marking), Cutoffs()))
-    run.folder.write_part(SUMMARIES, "held-out", tables.table_of(values, TAGGED))
-    run.note(f"Each row was judged by fits without its source, in {MEMBERS} folds. The cutoffs were chosen on them.")
-    if fitting.left_out:
-        run.note(f"{fitting.left_out} rows were left out: they are in a test part, make no claim or have no labels.")
+def _run(training: _Training, run: Run) -> dict[str, Any]:
+    checker = _fit(training, run)
+    weights = {name: weight.detach().half().cpu() for name, weight in checker.network.own_weights().items()}
+    checker.network.merge()
+    calibration = _measure(training, checker, run)
+    names = dict.fromkeys([*training.start.fitted_on, *(row.dataset for row in training.rows), "planted errors"])
+    about = replace(training.start, calibration=calibration, fitted_on=tuple(names))
+    run.folder.write(file_name(training.kind), lambda path: save_file(weights, path, about.as_metadata()))
+    seen = TrainedOn.of((row.dialogue for row in training.rows), (row.dialogue for row in training.held_out))
+    run.folder.write(TRAINED_ON_FILE, (seen.after(TrainedOn.read(SHIPPED)) if training.start_file else seen).save)
     return measure(StoredRun.unfinished(run.folder, run.manifest))
+
+
+def _fit(training: _Training, run: Run) -> Checker:
+    train = training.train
+    assert train.epochs and train.learning_rate and train.batch_size
+    torch.manual_seed(training.seed)
+    if training.start_file:
+        checker = Checker.read(training.model, training.start_file)
+    else:
+        checker = Checker.untrained(training.model, training.start.backbone, training.start.embedder)
+    mixture = Mixture(training.rows, training.passages, training.seed, train.batch_size)
+    two_languages = TWO_LANGUAGES if training.kind == "multilingual" else 0
+    fitting = Fitting(checker.network, checker.tokenizer, checker.embed, train.learning_rate, two_languages)
+    checkpoint = run.folder.path / CHECKPOINT
+    if checkpoint.exists():
+        with checkpoint.open("rb") as file:
+            state = torch.load(file, weights_only=True)
+        check_version(str(checkpoint), state.get("format_version"), CHECKPOINT_VERSION)
+        fitting.resume(state)
+    steps = train.steps or math.ceil(train.epochs * mixture.steps_an_epoch)
+    while fitting.step < steps:
+        run.progress.update("training", fitting.step, steps)
+        fitting.learn(mixture.batch(fitting.step))
+        if fitting.step % train.checkpoint_steps == 0 or fitting.step == steps:
+            run.folder.write(CHECKPOINT, partial(torch.save, fitting.state() | {"format_version": CHECKPOINT_VERSION}))
+    checker.network.take(fitting.mean)
+    return checker
+
+
+def _measure(training: _Training, checker: Checker, run: Run) -> Calibration:
+    """Writes the held-out rows' table, and returns the calibration on all of them.
+
+    A row's own flag comes from the calibration on the other half of the sources.
+    """
+    tagger = GroundedTagger(lambda kind: checker)
+    read: list[tuple[HeldRow, list[Claim], dict[Claim, Checked | Unscored]]] = []
+    for done, row in enumerate(training.held_out):
+        run.progress.update("measuring", done, len(training.held_out))
+        claims = claims_in(row.summary, row.question)
+        said = [claim for claim in claims if claim.text]
+        results = dict(zip(said, tagger.check(row.passages, said), strict=True))
+        checked = {claim: result for claim, result in results.items() if isinstance(result, Checked)}
+        labels = {labelled.claim: labelled.is_wrong for labelled in claims_of_row(row)}
+        held = HeldRow(row, [result.reading for result in checked.values()], list(map(labels.get, checked)))
+        read.append((held, claims, results))
+    halves = [int(dialogue_key(held.row.dialogue)[-1], 16) % 2 for held, _, _ in read]
+    without = [
+        calibration_on([held for (held, _, _), own in zip(read, halves, strict=True) if own != half]) for half in (0, 1)
+    ]
+    values = []
+    for (held, claims, results), half in zip(read, halves, strict=True):
+        calibration = without[half] or training.start.calibration
+        judged = [_recalibrated(results.get(claim), calibration) for claim in claims]
+        values.append(tagged_values(held.row, judgement_of(held.row, claims, judged), Cutoffs()))
+    run.folder.write_part(SUMMARIES, "held-out", tables.table_of(values, TAGGED))
+    run.note(
+        f"The figures are of {len(read)} rows that were held out from the {len(training.rows)} that it learned from."
+    )
+    return calibration_on([held for held, _, _ in read]) or training.start.calibration
+
+
+def _recalibrated(result: Checked | Unscored | None, calibration: Calibration) -> Checked | Unscored | None:
+    if not isinstance(result, Checked):
+        return result
+    probability = result.reading.probability(calibration)
+    return result._replace(probability=probability, flagged=probability >= calibration.threshold)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inside_ray.records import ERROR_TAGS, Floats, SourceSpan, Span, SummaryRow, Tag, Unscored
+from inside_ray.text.claims import makes_no_claim
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import find_words, overlapping, spans_of_tags
 
@@ -16,6 +17,9 @@ from inside_ray.text.words import find_words, overlapping, spans_of_tags
 class SentenceJudgement:
     probability: float  # that something in it is wrong
     contradicted: bool = False  # if it is wrong: whether the source says otherwise
+    # None from a tagger that cannot tell. Patterns and shared words then do.
+    no_claim: bool | None = None
+    evidence: tuple[SourceSpan, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,25 +65,39 @@ class WordJudge(Protocol):
     cutoffs: Cutoffs
 
     def judge(self, rows: Sequence[SummaryRow]) -> Sequence[Judgement | Unscored]:
-        """One result for each row. Each row has a source, and at least one word to judge."""
+        """One result for each row. Each has a word to judge, and a source, unless the tagger `tells_refusals`."""
 
 
 def judge_rows(tagger: WordJudge, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
     """Settles the rows that need no model, and gives the tagger the rest."""
     results: dict[int, Judgement | Unscored] = {}
     for index, row in enumerate(rows):
-        if not row.dialogue.strip():
-            results[index] = Unscored("the dialogue is empty")
+        if not row.dialogue.strip() and not row.nothing_retrieved:
+            results[index] = Unscored("the source is empty")
         elif not find_words(row.summary):
-            results[index] = Judgement.certain([Tag.M])  # no word is wrong, and everything is missing
+            results[index] = Unscored("the text has no words" if row.summary.strip() else "the text is empty")
+        elif row.nothing_retrieved and not getattr(tagger, "tells_refusals", False):
+            results[index] = _without_source(row.summary)
     rest = [index for index in range(len(rows)) if index not in results]
     if rest:
         results.update(zip(rest, tagger.judge([_with_question(rows[index]) for index in rest]), strict=True))
     return [results[index] for index in range(len(rows))]
 
 
+def _without_source(text: str) -> Judgement:
+    """Every claim is unsupported, and a refusal is right."""
+    words = find_words(text)
+    wrong = np.zeros(len(words))
+    sentences = []
+    for start, end in trimmed_sentences(text):
+        is_claim = not makes_no_claim(text[start:end])
+        wrong[overlapping(words, start, end)] = is_claim
+        sentences.append(SentenceJudgement(float(is_claim)))
+    return replace(Judgement.untyped(wrong), sentences=tuple(sentences), marked=wrong > 0)
+
+
 def _with_question(row: SummaryRow) -> SummaryRow:
-    """An answer may repeat what the question says."""
+    """For the taggers that read `dialogue`, and know no question. The default reads `passages` and `question`."""
     if not row.question:
         return row
     return replace(row, dialogue=f"{row.dialogue}\n\n{row.question}", given_passages=row.passages)

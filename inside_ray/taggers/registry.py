@@ -12,7 +12,8 @@ from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import describe_model
 from inside_ray.stores import file_digest
 from inside_ray.taggers.calibration import CALIBRATION_FILE, calibration_fingerprint
-from inside_ray.taggers.grounded.file import HEAD_FILE, SHIPPED_HEAD, SHIPPED_OMISSIONS, read_about
+from inside_ray.taggers.frozen_head.file import HEAD_FILE, read_head
+from inside_ray.taggers.grounded.weights import SHIPPED, Kind, checker_files, has_checker, read_about
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.replying import ReplyingTagger
@@ -24,27 +25,52 @@ MEMORY_GB = 4  # a large encoder, or the two models of `surprise`, and their act
 
 
 class GroundedPart(TaggerPart):
-    """With the head that ships in the package, or with that of a folder."""
+    """With the weights that ship in the package, or with those of a folder."""
 
-    def _head_file(self, locate: Locate = str) -> Path:
+    def _files(self, locate: Locate = str) -> dict[Kind, Path]:
         name = self.settings.name
-        return SHIPPED_HEAD if name in TAGGERS else Path(locate(name), HEAD_FILE)
+        return checker_files(SHIPPED if name in TAGGERS else Path(locate(name)))
 
     @property
     def needs(self) -> Needs:
-        return Needs((self.settings.name, read_about(self._head_file()).backbone), gpu=True, memory_gb=MEMORY_GB)
+        """The multilingual models are fetched by the first text that needs them."""
+        english = read_about(self._files()["english"])
+        return Needs((self.settings.name, english.backbone, english.embedder), gpu=True, memory_gb=MEMORY_GB)
 
     @property
     def fingerprint(self) -> Fingerprint:
-        backbone = _revision(read_about(self._head_file()).backbone)
-        files = {"tagger's head": self._head_file(), "tagger's omissions": SHIPPED_OMISSIONS}
-        return Fingerprint(digests={"tagger": backbone} | {name: file_digest(path) for name, path in files.items()})
+        weights = {f"tagger's {kind} weights": file_digest(path) for kind, path in self._files().items()}
+        return Fingerprint(digests={"tagger": " ".join(map(_revision, self.needs.files[1:]))} | weights)
 
     def build(self, locate: Locate) -> WordJudge:
+        from inside_ray.taggers.grounded.checker import Checker
         from inside_ray.taggers.grounded.tagger import GroundedTagger
 
-        path = self._head_file(locate)
-        return GroundedTagger(path, self.own_model(locate(read_about(path).backbone)), self.settings.threshold)
+        def load(kind: Kind) -> Checker:
+            path = self._files(locate)[kind]
+            checker = Checker.read(self.backend.settings.model, path, locate(read_about(path).backbone))
+            checker.network.merge()
+            return checker
+
+        return GroundedTagger(load, self.settings.threshold)
+
+
+class FrozenHeadPart(TaggerPart):
+    @property
+    def needs(self) -> Needs:
+        backbone = read_head(Path(self.settings.name, HEAD_FILE)).backbone
+        return Needs((self.settings.name, backbone), gpu=True, memory_gb=MEMORY_GB)
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        head = file_digest(Path(self.settings.name, HEAD_FILE))
+        return Fingerprint(digests={"tagger": _revision(self.needs.files[1]), "tagger's head": head})
+
+    def build(self, locate: Locate) -> WordJudge:
+        from inside_ray.taggers.frozen_head.tagger import FrozenHeadTagger
+
+        path = Path(locate(self.settings.name), HEAD_FILE)
+        return FrozenHeadTagger(path, self.own_model(locate(read_head(path).backbone)), self.settings.threshold)
 
 
 class SurprisePart(TaggerPart):
@@ -148,7 +174,7 @@ def choose_tagger(settings: Tagging, backend: BackendPart) -> TaggerPart:
 def trained_on(name: str) -> TrainedOn:
     """What a tagger is known to have been fitted on."""
     if name == "grounded":
-        return TrainedOn.read(SHIPPED_HEAD.parent)
+        return TrainedOn.read(SHIPPED)
     return TrainedOn() if name in TAGGERS else TrainedOn.read(Path(name))
 
 
@@ -158,6 +184,8 @@ def _find(name: str) -> type[TaggerPart]:
     if (Path(name) / CALIBRATION_FILE).is_file():
         return TrainedPart
     if (Path(name) / HEAD_FILE).is_file():
+        return FrozenHeadPart
+    if has_checker(Path(name)):
         return GroundedPart
     if not Path(name).is_dir() and "/" not in name:
         raise unknown("tagger", name, TAGGERS)

@@ -32,7 +32,7 @@ def conclude(row: SummaryRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclus
         SentenceJudgement(float(judgement.wrong[overlapping(words, start, end)].max())) for start, end in places
     ]
     sentences = tuple(
-        _sentence(row, start, end, own, [span for span in spans if span.start < end and span.end > start])
+        _sentence(row, start, end, own, [spans[at] for at in overlapping(spans, start, end)])
         for (start, end), own in zip(places, judged, strict=True)
     )
     flagged = judgement.risk >= cutoffs.summary if judgement.marked is None else bool(spans)
@@ -41,18 +41,24 @@ def conclude(row: SummaryRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclus
 
 def _sentence(row: SummaryRow, start: int, end: int, judged: SentenceJudgement, spans: Sequence[Span]) -> Sentence:
     text = row.summary[start:end]
-    if not spans and (makes_no_claim(text) or is_heading(text)):
+    no_claim = (makes_no_claim(text) or is_heading(text)) if judged.no_claim is None else judged.no_claim
+    if no_claim and not spans:
         return Sentence(start, end, text, Verdict.NO_CLAIM, judged.probability, None)
+    places = _by_words(row, start, end, spans) if judged.evidence is None else judged.evidence
+    verdict = Verdict.SUPPORTED
+    if spans:
+        verdict = Verdict.CONTRADICTED if judged.contradicted and places else Verdict.UNSUPPORTED
+    return Sentence(start, end, text, verdict, judged.probability, places[0] if places else None, places[1:])
+
+
+def _by_words(row: SummaryRow, start: int, end: int, spans: Sequence[Span]) -> tuple[SourceSpan, ...]:
     emphasis = {
         stem: MARKED_CLAIM if span.tag is Tag.N else MARKED_NAME
         for span in spans
-        for stem in content_stems(row.summary[span.start : span.end])
+        for stem in content_stems(row.summary[max(span.start, start) : min(span.end, end)])
     }
-    evidence = evidence_in(row.passages, without_asides(text), emphasis, row.question)
-    verdict = Verdict.SUPPORTED
-    if spans:
-        verdict = Verdict.CONTRADICTED if judged.contradicted and evidence else Verdict.UNSUPPORTED
-    return Sentence(start, end, text, verdict, judged.probability, evidence)
+    place = evidence_in(row.passages, without_asides(row.summary[start:end]), emphasis, row.question)
+    return (place,) if place else ()
 
 
 def evidence_in(

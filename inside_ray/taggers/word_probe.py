@@ -15,7 +15,7 @@ import torch
 
 from inside_ray.records import Floats
 from inside_ray.taggers.calibration import PROBE_FILE, read_stored
-from inside_ray.taggers.grounded.overlap import FEATURES, overlap_features
+from inside_ray.taggers.frozen_head.overlap import FEATURES, overlap_features
 from inside_ray.taggers.readers.base import LABELS, error_odds
 from inside_ray.taggers.readers.joint import SURPRISES, JointBart, JointReader
 from inside_ray.text.overlap import index_of

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from inside_ray.components import Signal
 from inside_ray.detectors.sentences.registry import find_sentence_detector
 from inside_ray.detectors.sentences.support import BLAMED_FROM, SUPPORT
-from inside_ray.metrics.answers import headline_bases, headline_statistics, named, passage_groups
+from inside_ray.metrics.answers import named
 from inside_ray.metrics.bootstrap import Metric, Resampling
 from inside_ray.metrics.contest import contest_metrics
 from inside_ray.metrics.finding import Contest
@@ -25,31 +25,25 @@ from inside_ray.report.listing import Item, Listing, disagreements, riskiest, se
 from inside_ray.report.plots import Plot
 from inside_ray.report.ranking import findings_of
 from inside_ray.report.sample_counts import SAMPLE_COUNTS, counts_of
-from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.costs import SENTENCE_SECONDS
 from inside_ray.tasks.answers.sentence_rows import NOUNS, RULE, sentence_contest, sentence_rows
 from inside_ray.tasks.base import Groups, Measured, Task
+from inside_ray.tasks.sentence_pairing import SENTENCE_PAIRING, answers_with_sentences
 
 _LABELS = {True: "accurate", False: "made up", None: None}
 
 
 class Sentences(Task):
     table = ANSWERS
-    pairing = Pairing(
-        ("question", "text"),
-        lambda row: (row["question"], row["text"]),
-        headline_statistics,
-        passage_groups,
-        bases=headline_bases,
-    )
+    pairing = SENTENCE_PAIRING
 
     def is_in(self, run: StoredRun) -> bool:
         return run.config.sentences and super().is_in(run)
 
     def rows(self, run: StoredRun) -> pa.Table | None:
-        return sentence_rows(run) if self.is_in(run) else None
+        return answers_with_sentences(run) if self.is_in(run) else None
 
     def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
         return (sentence_contest(name, own)[0] for name, own in groups(sentence_rows(run, by)))

@@ -2,14 +2,14 @@
 
 import re
 
-from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import find_words, tidy
 
 _SOURCE = r"(?:passage|document|doc|source|context|chunk|excerpt|article|text|reference|information|data|overview)s?"
-_NUMBERS = r"#?\d+(?:\s*(?:,|and|&|-|–|,\s*and)\s*(?:passage\s+)?\d+)*"
+# Repeats are bounded here and below, so that time grows with the text's length and no faster.
+_NUMBERS = r"#?\d{1,9}(?:\s*(?:,|and|&|-|–|,\s*and)\s*(?:passage\s+)?\d{1,9}){0,12}"
 _NUMBERED = rf"(?:passage|document|doc|source|context|chunk|excerpt|reference)s?\s*{_NUMBERS}"
 _GIVEN = r"(?:given|provided|above|retrieved|available|supplied|structured|following|news)"
-_NAMED = rf"(?:the|these|this|your)\s+(?:{_GIVEN}\s+)*{_SOURCE}(?:\s+{_GIVEN})?(?=\s*[,:.]|\s+in\s+the\b)"
+_NAMED = rf"(?:the|these|this|your)\s+(?:{_GIVEN}\s+){{0,4}}{_SOURCE}(?:\s+{_GIVEN})?(?=\s*[,:.]|\s+in\s+the\b)"
 _THE_SOURCE = rf"(?:{_NUMBERED}|{_NAMED})"
 _CITING = (
     r"(?:as\s+)?(?:according\s+to|based\s+(?:solely\s+)?on|per|(?:mentioned|stated|described|noted|outlined|seen)\s+in)"
@@ -71,9 +71,7 @@ _GREETS = frozenset(
     "hello hi hey thanks thank hope hopefully please let feel glad happy sure certainly welcome luck sorry cheers "
     "goodbye okay ok here question questions course enjoy help".split()
 )
-_ANNOUNCES = re.compile(
-    r"^\W*(?:here(?:['’]s|\s+is|\s+are)|below\s+(?:is|are)|the\s+following)\b.*:\W*$", re.IGNORECASE
-)
+_ANNOUNCES = re.compile(r"\W*(?:here(?:['’]s|\s+is|\s+are)|below\s+(?:is|are)|the\s+following)\b", re.IGNORECASE)
 
 
 def without_asides(sentence: str) -> str:
@@ -92,14 +90,10 @@ def makes_no_claim(sentence: str) -> bool:
     """A greeting, an announcement, or a refusal that goes on to claim nothing."""
     bare = _APOLOGY.sub("", without_asides(sentence))
     words = {word.text.lower() for word in find_words(bare)}
-    if not words or _ANNOUNCES.search(bare) or (words <= _COURTESY and words & _GREETS):
+    announces = _ANNOUNCES.match(bare) and ":" in bare and not find_words(bare.rpartition(":")[2])
+    if not words or announces or (words <= _COURTESY and words & _GREETS):
         return True
     return bool(_REFUSAL.search(bare)) and not _GOES_ON.search(bare)
-
-
-def claims_of(text: str) -> list[str]:
-    sentences = (text[start:end] for start, end in trimmed_sentences(text))
-    return [sentence for sentence in sentences if not makes_no_claim(sentence)]
 
 
 def is_heading(sentence: str) -> bool:

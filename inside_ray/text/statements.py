@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from inside_ray.text.sentences import trimmed_sentences
 
 MOST_WORDS = 60  # a longer run with no full stop is cut, so that evidence stays short
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[{}\[\],:]|[^\s{}\[\],:]+""", re.DOTALL)
+KEY_CHARACTERS = 200  # a key is written before each item of its list
+JSON_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[{}\[\],:]|[^\s{}\[\],:]+""", re.DOTALL)
 _LITERALS = {"true": "yes", "false": "no", "null": "unknown", "none": "unknown", "nan": "unknown"}
 _TIME_RANGE = re.compile(r"(\d\d?):(\d\d?)\s*-\s*(\d\d?):(\d\d?)")
 _SPEAKER = re.compile(r"[^\S\n]*([^:\n]{1,30}):")
@@ -25,7 +26,7 @@ class Statement(NamedTuple):
 def statements_of(passages: Sequence[str]) -> list[Statement]:
     found = []
     for number, passage in enumerate(passages):
-        parts = _fields(passage) if is_record(passage) else _sentences(passage)
+        parts = _fields(passage) if is_record(passage) else short_sentences(passage)
         found += [Statement(number, *part) for part in parts]
     return found
 
@@ -52,7 +53,7 @@ def _parsed(text: str) -> Any:
     return None
 
 
-def _sentences(text: str) -> Iterator[tuple[int, int, str]]:
+def short_sentences(text: str) -> Iterator[tuple[int, int, str]]:
     for start, end in trimmed_sentences(text):
         words = list(re.finditer(r"\S{1,200}", text[start:end]))
         for at in range(0, len(words), MOST_WORDS):
@@ -62,7 +63,7 @@ def _sentences(text: str) -> Iterator[tuple[int, int, str]]:
 
 def _fields(record: str) -> Iterator[tuple[int, int, str]]:
     """Each value under its key. The first value of an inner object has that object's key before it too."""
-    tokens = list(_TOKEN.finditer(record))
+    tokens = list(JSON_TOKEN.finditer(record))
     keys: list[str] = []  # for each open object or list, the key that it stands under
     key, key_start, opened = "", None, False
     for token, following in zip(tokens, [*tokens[1:], None], strict=True):
@@ -73,7 +74,7 @@ def _fields(record: str) -> Iterator[tuple[int, int, str]]:
             del keys[-1:]
             key = ""
         elif following and following[0] == ":":
-            key, key_start = _spelt_out(_value(token[0])), token.start()
+            key, key_start = key_in_words(json_value(token[0])[:KEY_CHARACTERS]), token.start()
         elif token[0] not in (",", ":"):
             outer = keys[-1] if keys else ""
             label = ", ".join(filter(None, [outer if opened or not key else "", key]))
@@ -83,30 +84,37 @@ def _fields(record: str) -> Iterator[tuple[int, int, str]]:
 
 def _field(label: str, token: re.Match[str], start: int) -> Iterator[tuple[int, int, str]]:
     lead = f"{label[:1].upper()}{label[1:]}: " if label else ""
-    value = _value(token[0])
+    value = json_value(token[0])
     if len(value.split()) <= MOST_WORDS // 3:
-        yield start, token.end(), f"{lead}{_in_words(value).rstrip('.')}."
+        yield start, token.end(), f"{lead}{value_in_words(value).rstrip('.')}."
         return
-    quote, inner = token[0][0], token.start() + 1
-    # Escaped line breaks are blanked in place, so that offsets stay those of the record.
-    for first, last, text in _sentences(re.sub(r"\\.", lambda m: "  " if m[0][1] in "nrt" else m[0], token[0][1:-1])):
-        yield inner + first, inner + last, lead + _value(f"{quote}{text}{quote}")
+    for first, last, text in string_sentences(token):
+        yield first, last, lead + text
         lead = ""
 
 
-def _value(token: str) -> str:
+def string_sentences(token: re.Match[str]) -> Iterator[tuple[int, int, str]]:
+    """Those of a JSON string. Escaped line breaks are blanked in place, so that offsets stay those of the record."""
+    quote = token[0][0]
+    inner = token.start() + 1
+    blanked = re.sub(r"\\.", lambda escape: "  " if escape[0][1] in "nrt" else escape[0], token[0][1:-1])
+    for first, last, text in short_sentences(blanked):
+        yield inner + first, inner + last, json_value(f"{quote}{text}{quote}")
+
+
+def json_value(token: str) -> str:
     if token[0] not in "\"'":
         return _LITERALS.get(token.lower(), token)
     parsed = _parsed(token)
     return parsed if isinstance(parsed, str) else token[1:-1]
 
 
-def _spelt_out(key: str) -> str:
+def key_in_words(key: str) -> str:
     """`freeParking` and `free_parking` are "free parking"."""
     return re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|[_-]+", " ", key).lower()
 
 
-def _in_words(value: str) -> str:
+def value_in_words(value: str) -> str:
     """`9:00-17:30` is "9:00 AM to 5:30 PM", as a text would have it."""
     if not (times := _TIME_RANGE.fullmatch(value)):
         return value or "unknown"

@@ -47,7 +47,7 @@ def tags_by_word(text: str, stored: Sequence[Tag]) -> list[Tag]:
     return tags_of_spans(find_words(text), spans_of_tags(tagged, stored))
 
 
-def overlapping(words: Sequence[Word], start: int, end: int) -> range:
+def overlapping(words: Sequence[Word] | Sequence[Span], start: int, end: int) -> range:
     """The indices of the words that share a character with [start, end)."""
     if start >= end:
         return range(0)

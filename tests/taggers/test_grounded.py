@@ -1,4 +1,4 @@
-"""The default tagger, with its real backbone and the head that ships."""
+"""The default tagger, with its real backbones and the weights that ship."""
 
 import json
 
@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from inside_ray import Tagger
-from inside_ray.taggers.grounded.file import SHIPPED_HEAD
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
+from inside_ray.taggers.grounded.weights import SHIPPED
 from tests.tiny import CASES
 
 PASSAGES = ["The town lies on the river Aire.", "", "  Its bridge opened in 1931.\r\nThe bridge is made of steel."]
@@ -23,8 +23,51 @@ def marked(found):
     return [(found.text[span.start : span.end], span.tag) for span in found.spans]
 
 
-def test_the_head_is_small():
-    assert SHIPPED_HEAD.stat().st_size < 5e6
+def test_what_ships_is_under_twenty_megabytes():
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.glob("*.safetensors")) < 20e6
+
+
+def is_right(row, found):
+    if not row["wrong"]:
+        return found.flagged is False
+    start = row["answer"].rindex(row["wrong"][0])
+    return any(span.start < start + len(row["wrong"][0]) and span.end > start for span in found.spans)
+
+
+def test_plain_answers_of_sixteen_kinds_get_the_right_verdict(tagger):
+    rows = list(map(json.loads, (CASES / "verdicts.jsonl").read_text("utf-8").splitlines()))
+    found = tagger.tag(*([row[name] for row in rows] for name in ("contexts", "answer", "question")))
+    mistaken = [row["id"] for row, own in zip(rows, found, strict=True) if not is_right(row, own)]
+    assert len(mistaken) <= 3, mistaken
+
+
+def test_the_question_is_no_evidence(tagger):
+    (found,) = tagger.tag("Acme accepts Visa and Mastercard.", "Yes, Acme accepts PayPal.", "Does Acme accept PayPal?")
+    assert found.flagged
+
+
+def test_where_the_retriever_found_nothing_a_claim_is_unsupported_and_a_refusal_is_right(tagger):
+    claim, refusal = tagger.tag([[], []], ["Bob Stone founded it.", "I could not find out."], "Who founded it?")
+    assert [found.sentences[0].verdict for found in (claim, refusal)] == ["unsupported", "no_claim"]
+    assert (claim.flagged, refusal.flagged) == (True, False)
+
+
+@pytest.mark.parametrize("text", ["", " ", "..."])
+def test_a_text_with_no_words_is_unscored(tagger, text):
+    (found,) = tagger.tag("The bridge is old.", text)
+    assert found.flagged is None
+    assert found.unscored.startswith("the text")
+
+
+def test_evidence_is_found_for_a_paraphrase(tagger):
+    (found,) = tagger.tag("Lunch is at one. Canines are forbidden. The gate is green.", "You cannot bring a dog.")
+    assert found.evidence(found.sentences[0]) == "Canines are forbidden."
+
+
+def test_a_claim_that_needs_two_places_gets_both(tagger):
+    passages = ["Blue Tide was written by Ana Ruiz.", "The shop opens at nine.", "Ana Ruiz grew up in Chile."]
+    (sentence,) = tagger.tag(passages, "The writer of Blue Tide grew up in Chile.")[0].sentences
+    assert {place.passage for place in (sentence.evidence, *sentence.more_evidence)} == {0, 2}
 
 
 def test_only_the_false_date_is_flagged_and_a_refusal_makes_no_claim(tagger):
@@ -69,8 +112,13 @@ def test_a_json_record_is_read_by_its_fields(tagger):
     assert not right.flagged and wrong.flagged and wrong.evidence(wrong.sentences[0]) == '"dishwasherSafe": false'
 
 
-def test_another_script_is_unscored(tagger):
-    assert "English" in tagger.tag("東京です", "大阪です")[0].unscored
+def test_another_language_and_script_need_no_setting(tagger):
+    right, wrong = tagger.tag("The factory is in Lyon.", ["Завод находится в Лионе.", "Завод находится в Париже."])
+    assert (right.flagged, wrong.flagged) == (False, True)
+
+
+def test_a_script_that_no_backbone_knows_is_unscored(tagger):
+    assert "cannot read" in tagger.tag("The factory is in Lyon.", "𐌰𐍄𐍄𐌰 𐌿𐌽𐍃𐌰𐍂 𐌸𐌿")[0].unscored
 
 
 def test_near_marks_are_one_span_and_a_faint_far_one_is_none():

@@ -7,11 +7,9 @@ from sklearn.metrics import roc_auc_score
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.tags import tag_metrics
 from inside_ray.records import Span, SummaryRow, Tag
-from inside_ray.taggers.grounded.omissions import shipped_omissions
-from inside_ray.taggers.grounded.salience import source_words
+from inside_ray.taggers.grounded.omissions import with_omissions
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.tasks.tagging.table import TAGGED, tagged_values
-from inside_ray.text.overlap import index_of
 
 TURNS = [
     "Mia: Hi there!",
@@ -26,14 +24,14 @@ DIALOGUE = "\r\n".join(TURNS)
 LATE, CONTRACT = "Mia's car broke down and she will be late for the meeting.", "Leo will print the lawyer's contract."
 
 
-def judge(summary, source=DIALOGUE):
-    index = index_of((source,))
-    chance, parts = shipped_omissions().judge(source_words(index), summary, is_dialogue=index.is_dialogue)
-    return chance, [source[part.start : part.end] for part in parts]
+def judge(summary, source=DIALOGUE, question=None):
+    found = with_omissions(SummaryRow(dialogue=source, summary=summary, question=question), Judgement.certain([Tag.O]))
+    return found.missing, [source[part.start : part.end] for part in found.left_out]
 
 
 def test_the_turn_that_matters_is_named_and_no_greeting():
-    assert judge(LATE)[1] == [TURNS[4]] and judge(CONTRACT)[1] == [TURNS[2]]
+    assert judge(LATE)[1] == [TURNS[4]]
+    assert judge(CONTRACT)[1] == [TURNS[2]]
     assert judge(f"{LATE} {CONTRACT}")[0] < 0.5 < judge(CONTRACT)[0]
 
 
@@ -41,9 +39,15 @@ def test_padding_does_not_stand_in_for_content():
     assert judge(f"{LATE} Leo and Mia talk about some things together.")[0] > judge(f"{LATE} {CONTRACT}")[0]
 
 
-@pytest.mark.parametrize("source", ["Al: it is\nBo: so it is", "?", "The ferry leaves at noon."])
-def test_a_source_with_nothing_more_to_say_lacks_nothing(source):
-    assert judge("The ferry leaves at noon.", source) == (0, [])
+def test_a_dialogue_with_nothing_more_to_say_lacks_nothing():
+    assert judge("The ferry leaves at noon.", "Al: it is\nBo: so it is") == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("source", "question"), [(f"{LATE} {CONTRACT} The lawyer is in Rome.", None), (DIALOGUE, "Why?")]
+)
+def test_only_the_summary_of_a_dialogue_can_lack_something(source, question):
+    assert judge("Mia will be late.", source, question) == (0, [])
 
 
 def test_kinds_are_measured_on_the_wrong_words_that_were_found_and_omissions_beside_length():

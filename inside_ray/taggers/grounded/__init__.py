@@ -1,1 +1,1 @@
-"""The default tagger: a frozen NLI model reads each sentence against its source, and a small head judges it."""
+"""The default tagger: a fine-tuned cross-encoder on each sentence and the evidence that is found for it."""

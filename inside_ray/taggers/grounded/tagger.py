@@ -1,106 +1,142 @@
 """Judges a text a sentence at a time. Its risk is that of its riskiest sentence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
-import regex
+from scipy.special import expit, logsumexp
 
-from inside_ray.config.schema import Model
 from inside_ray.progress import reported
 from inside_ray.records import ERROR_TAGS, SummaryRow, Tag, Unscored
-from inside_ray.taggers.grounded.file import Marking, read_about
-from inside_ray.taggers.grounded.head import Head, Predicted, Probed, predict, probe
+from inside_ray.taggers.grounded.checker import Checker, Reading
+from inside_ray.taggers.grounded.evidence import evidence_for
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
-from inside_ray.taggers.grounded.omissions import shipped_omissions
-from inside_ray.taggers.grounded.overlap import overlap_features
-from inside_ray.taggers.grounded.reading import read_sentences
-from inside_ray.taggers.grounded.salience import source_words
+from inside_ray.taggers.grounded.network import NO_CLAIM
+from inside_ray.taggers.grounded.omissions import with_omissions
+from inside_ray.taggers.grounded.retrieval import Source
+from inside_ray.taggers.grounded.weights import Kind
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
-from inside_ray.taggers.readers.claims import ClaimReader
-from inside_ray.text.claims import claim_text, claims_of, without_asides
-from inside_ray.text.overlap import SourceIndex, index_of
+from inside_ray.text.context import Claim, claims_in
+from inside_ray.text.language import ENGLISH, language_of
+from inside_ray.text.overlap import index_of, stem
 from inside_ray.text.people import proper_names, speaker_words
-from inside_ray.text.sentences import trimmed_sentences
-from inside_ray.text.statements import is_record
-from inside_ray.text.words import find_words, overlapping
+from inside_ray.text.words import WORD, find_words
 
-MOST_FOREIGN = 0.3  # the share of a text's letters that are not Latin, past which it is unscored
-SENTENCES_AT_ONCE = 256  # bounds the memory of their states
+# In a flagged sentence, a word is marked from this share of the likeliest word's probability on. What the source
+# contradicts is mostly a word or two, and what it lacks a whole clause.
+CONTRADICTED_SHARE = 0.6
+UNSUPPORTED_SHARE = 0.45
+# How readily a span gets each of W, OB, C and N, where its words allow it.
+_CONTRADICTED_KINDS = (0.4, 0.2, 0.3, 0.1)
+_UNSUPPORTED_KINDS = (0.4, 0.1, 0.3, 0.2)
+
+
+class Checked(NamedTuple):
+    reading: Reading
+    probability: float
+    flagged: bool
+    source: Source
 
 
 class GroundedTagger:
     cutoffs = Cutoffs()  # for M alone: it chooses its own spans
+    tells_refusals = True
 
-    def __init__(self, head_file: Path, backbone: Model, cutoff: float | None = None) -> None:
-        """`cutoff` replaces the head's own."""
-        self._about = about = read_about(head_file)
-        self._head, self._reader = Head.read(head_file), ClaimReader(backbone, about.layers)
-        self._cutoff = cutoff
+    def __init__(self, load: Callable[[Kind], Checker], threshold: float | None = None) -> None:
+        """The multilingual checker is loaded by the first text that needs it. `threshold` replaces their own."""
+        self._checker = cache(load)
+        self._threshold = threshold
+        self._checker("english")
 
     def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
-        results: list[Judgement | Unscored] = [Unscored("the tagger reads English, and this is another script")] * len(
-            rows
-        )
-        sharing: dict[tuple[tuple[str, ...], str | None], list[int]] = {}
+        sharing: dict[tuple[str, ...], list[int]] = {}
         for at, row in enumerate(rows):
-            if _is_latin(row.summary):
-                sharing.setdefault((row.passages, row.question), []).append(at)
-        for (passages, question), members in reported(sharing.items()):
-            claims = list(dict.fromkeys(claim for at in members for claim in claims_of(rows[at].summary)))
-            predicted = self._predict(passages, question, claims)
-            marking = self._about.dialogues if index_of(passages).is_dialogue else self._about.others
-            if self._cutoff is not None:
-                marking = replace(marking, cutoff=self._cutoff)
-            judged = [judgement_of(rows[at], predicted, marking) for at in members]
-            if not question and not any(map(is_record, passages)):
-                judged = _with_omissions(index_of(passages), [rows[at].summary for at in members], judged)
-            for at, judgement in zip(members, judged, strict=True):
-                results[at] = judgement
+            sharing.setdefault(row.passages, []).append(at)
+        results: dict[int, Judgement | Unscored] = {}
+        for passages, members in reported(sharing.items()):
+            claims = {at: claims_in(rows[at].summary, rows[at].question) for at in members}
+            distinct = {_key(claim): claim for own in claims.values() for claim in own if claim.text}
+            checked = dict(zip(distinct, self.check(passages, list(distinct.values())), strict=True))
+            for at in members:
+                results[at] = judgement_of(rows[at], claims[at], [checked.get(_key(claim)) for claim in claims[at]])
+        return [results[at] for at in range(len(rows))]
+
+    def check(self, passages: tuple[str, ...], claims: Sequence[Claim]) -> list[Checked | Unscored]:
+        """A claim goes to the English checker only if it, its context and all the source are in English."""
+        spoken = {language_of(passage) for passage in passages if passage.strip()} or {ENGLISH}
+        languages = [language_of(f"{claim.text} {claim.context}") for claim in claims]
+        by_kind: dict[Kind, list[int]] = {}
+        for at, language in enumerate(languages):
+            by_kind.setdefault("english" if spoken | {language} == {ENGLISH} else "multilingual", []).append(at)
+        results: list[Checked | Unscored] = [Unscored("the tagger cannot read this script")] * len(claims)
+        for kind, members in by_kind.items():
+            checker = self._checker(kind)
+            if not checker.can_read("\n".join(passages)):
+                continue
+            members = [at for at in members if checker.can_read(claims[at].text)]
+            source = Source(passages, checker.embed)
+            readings = checker.check(
+                source, [claims[at] for at in members], [languages[at] in spoken for at in members]
+            )
+            threshold = checker.calibration.threshold if self._threshold is None else self._threshold
+            for at, reading in zip(members, readings, strict=True):
+                probability = reading.probability(checker.calibration) if source.facts else _claims_anything(reading)
+                results[at] = Checked(reading, probability, probability >= threshold, source)
         return results
 
-    def _predict(self, passages: tuple[str, ...], question: str | None, sentences: list[str]) -> dict[str, Predicted]:
-        index, predicted = index_of(passages), []
-        for start in range(0, len(sentences), SENTENCES_AT_ONCE):
-            some = sentences[start : start + SENTENCES_AT_ONCE]
-            outputs = (probe(self._head.probes, one) for one in read_sentences(self._reader, index, question, some))
-            overlaps = (overlap_features(index, question, claim_text(sentence)) for sentence in some)
-            predicted += predict(self._head.networks, list(map(Probed, outputs, overlaps)))
-        return dict(zip(sentences, predicted, strict=True))
 
-
-def judgement_of(row: SummaryRow, predicted: Mapping[str, Predicted], marking: Marking) -> Judgement:
-    """`predicted` has each sentence that makes a claim. Other sentences, and asides, are never wrong."""
-    words = find_words(row.summary)
-    wrong, marked, tags = np.zeros(len(words)), np.zeros(len(words), bool), [Tag.N] * len(words)
-    speakers = speaker_words(row.dialogue) if index_of(row.passages).is_dialogue else set()
+def judgement_of(
+    row: SummaryRow, claims: Sequence[Claim], results: Sequence[Checked | Unscored | None]
+) -> Judgement | Unscored:
+    """None is for a sentence with nothing to check, such as a title or a link."""
+    if failure := next((result for result in results if isinstance(result, Unscored)), None):
+        return failure
+    count = len(find_words(row.summary))
+    wrong = np.zeros(count)
+    tags: list[Tag | None] = [None] * count
+    source = "\n".join(row.passages)
+    names = proper_names(source)
+    speakers = speaker_words(source) if index_of(row.passages).is_dialogue else set()
     sentences = []
-    for start, end in trimmed_sentences(row.summary):
-        if (found := predicted.get(row.summary[start:end])) is None:
-            sentences.append(SentenceJudgement(0.0))
+    for claim, checked in zip(claims, results, strict=True):
+        if not isinstance(checked, Checked):
+            sentences.append(SentenceJudgement(0.0, no_claim=True, evidence=()))
             continue
-        own = find_words(without_asides(row.summary[start:end]))
-        places = np.array([overlapping(words, start + word.start, start + word.end)[0] for word in own])
-        wrong[places] = np.minimum(found.words, found.wrong)
-        sentences.append(SentenceJudgement(found.wrong, found.contradicted))
-        for span in (
-            spans_in(found.words, marking.word_share(found.contradicted)) if found.wrong >= marking.cutoff else ()
-        ):
-            kind = kind_of([word.text for word in own], span, found.kinds, proper_names(row.dialogue), speakers)
+        reading = checked.reading
+        own = [at for at, origin in enumerate(claim.origins) if origin is not None]
+        places = np.array([origin for origin in claim.origins if origin is not None])
+        words = np.array(WORD.findall(claim.text))[own].tolist()
+        chances = expit(reading.words[own]) if checked.source.facts else np.ones(len(own))
+        wrong[places] = chances / chances.max() * checked.probability
+        contradicted = reading.is_contradicted and bool(checked.source.facts)
+        share = CONTRADICTED_SHARE if contradicted else UNSUPPORTED_SHARE
+        kinds = np.tile(_CONTRADICTED_KINDS if contradicted else _UNSUPPORTED_KINDS, (len(own), 1))
+        spans = list(spans_in(chances, share)) if checked.flagged else []
+        for span in spans:
+            kind = kind_of(words, span, kinds, names, speakers)
             for place in places[span]:
-                marked[place], tags[place] = True, kind
-    kinds = np.array([[tag is kind for kind in ERROR_TAGS] for tag in tags], float)
-    risk = max(sentence.probability for sentence in sentences)
-    return Judgement(wrong, kinds, risk, sentences=tuple(sentences), marked=marked)
+                tags[place] = kind
+        no_claim = reading.makes_no_claim and not spans
+        wrong_stems = {stem(words[at]) for span in spans for at in span}
+        evidence = () if no_claim else evidence_for(checked.source, claim, wrong_stems)
+        sentences.append(SentenceJudgement(checked.probability, contradicted, no_claim, evidence))
+    judgement = Judgement(
+        wrong,
+        np.array([[(tag or Tag.N) is kind for kind in ERROR_TAGS] for tag in tags], float),
+        max(sentence.probability for sentence in sentences),
+        sentences=tuple(sentences),
+        marked=np.array([tag is not None for tag in tags]),
+    )
+    return with_omissions(row, judgement)
 
 
-def _with_omissions(index: SourceIndex, summaries: Sequence[str], judged: Sequence[Judgement]) -> list[Judgement]:
-    source = source_words(index)
-    found = (shipped_omissions().judge(source, summary, is_dialogue=index.is_dialogue) for summary in summaries)
-    return [replace(one, missing=chance, left_out=parts) for one, (chance, parts) in zip(judged, found, strict=True)]
+def _key(claim: Claim) -> Claim:
+    """Two sentences that read alike are checked once."""
+    return replace(claim, start=0, end=0, origins=tuple(None if origin is None else 0 for origin in claim.origins))
 
 
-def _is_latin(text: str) -> bool:
-    letters = regex.findall(r"\p{L}", text)
-    return len(regex.findall(r"\P{Latin}", "".join(letters))) <= MOST_FOREIGN * len(letters)
+def _claims_anything(reading: Reading) -> float:
+    """With no source, whatever is claimed is unsupported."""
+    return float(1 - np.exp(reading.classes[NO_CLAIM] - logsumexp(reading.classes)))

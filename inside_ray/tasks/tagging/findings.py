@@ -70,9 +70,13 @@ def _marked(row: Item, start: int, end: int) -> list[tuple[str, str | None]]:
 def _evidence(row: Item, sentence: Item, names: Wording, most_characters: int) -> str:
     if not (place := sentence["evidence"]):
         return f"nothing in the {names.source} bears on it"
-    text = row["passages"][place["passage"]][place["start"] : place["end"]]
-    where = (
-        f"passage {place['passage'] + 1}" if len(row["passages"]) > 1 else names.source.replace("passages", "passage")
-    )
     nearest = "" if sentence["verdict"] == Verdict.CONTRADICTED else "nearest, in "
-    return f"{nearest}{where}: {shortened(text, most_characters)}"
+    places = [place, *(sentence.get("more_evidence") or ())]
+    return nearest + " · ".join(_quoted(row, own, names, most_characters) for own in places)
+
+
+def _quoted(row: Item, place: Item, names: Wording, most_characters: int) -> str:
+    text = row["passages"][place["passage"]][place["start"] : place["end"]]
+    several = len(row["passages"]) > 1
+    where = f"passage {place['passage'] + 1}" if several else names.source.replace("passages", "passage")
+    return f"{where}: {shortened(text, most_characters)}"

@@ -16,6 +16,7 @@ _SENTENCE = pa.struct(
     [
         *[("start", pa.int64()), ("end", pa.int64()), ("text", TEXT)],
         *[("verdict", TEXT), ("probability", NUMBER), ("evidence", _EVIDENCE)],
+        ("more_evidence", pa.list_(_EVIDENCE)),
     ]
 )
 TAGGED = pa.schema(

@@ -9,8 +9,6 @@ from safetensors import SafetensorError, safe_open
 from inside_ray.errors import InsideRayError, check_version, first_line
 
 HEAD_FILE, HEAD_VERSION = "head.safetensors", "1"
-SHIPPED_HEAD = Path(__file__).with_name(HEAD_FILE)
-SHIPPED_OMISSIONS = Path(__file__).with_name("omissions.json")  # every head goes with these
 
 
 @dataclass(frozen=True)
@@ -33,11 +31,8 @@ class About:
     others: Marking  # for prose and records
     fitted_on: tuple[str, ...]
 
-    def as_metadata(self) -> dict[str, str]:
-        return {"format_version": HEAD_VERSION, "about": TypeAdapter(About).dump_json(self).decode()}
 
-
-def read_about(path: Path) -> About:
+def read_head(path: Path) -> About:
     try:
         with safe_open(path, "np") as file:
             metadata = file.metadata() or {}

@@ -1,36 +1,26 @@
 """Made-up JSON records, and sentences about them: faithful paraphrases, and ones with a planted error."""
 
 import json
-from collections.abc import Iterator
-from importlib.resources import files
 from random import Random
 from typing import Any
 
-from inside_ray.config.text import parse_yaml
-from inside_ray.records import SummaryRow, Tag
 from inside_ray.text.people import WEEKDAYS
-from inside_ray.training.head.marked import planted_row
+from inside_ray.training.planted.marked import RIGHT, UNSUPPORTED, Planted, listed, marked, wordings
 
-WRONG_SHARE = 0.3  # of the sentences
 Said = tuple[str, bool]  # with its wrong words in ⟦ ⟧, and whether the record contradicts them
 
 
-def record_rows(count: int, seed: int) -> Iterator[SummaryRow]:
-    words = parse_yaml((files("inside_ray.training.head") / "records.yaml").read_text("utf-8"))
-    random = Random(seed)
-    for _ in range(count):
-        listing = _Listing(words, random)
-        for say in (
-            listing.place,
-            *[listing.features] * 4,
-            listing.hours,
-            listing.hours,
-            listing.rating,
-            *[listing.opinion] * 3,
-            listing.closing,
-        ):
-            marked, conflict = say(random.random() < WRONG_SHARE)
-            yield planted_row("records", (listing.as_json(),), None, marked, Tag.N, conflict)
+def planted_record(random: Random) -> Planted:
+    listing = _Listing(wordings("records"), random)
+    topics = [listing.place, listing.rating, listing.closing, *[listing.hours, listing.opinion] * 2]
+    say = random.choice(topics + [listing.features] * 4)
+    state = random.getstate()
+    right, _ = say(False)
+    random.setstate(state)  # so that the two differ in little else
+    wrong, contradicted = say(True)
+    if not contradicted:
+        wrong = wrong.translate(str.maketrans("⟦⟧", UNSUPPORTED))
+    return Planted((listing.as_json(),), None, (marked(right, RIGHT), wrong))
 
 
 class _Listing:
@@ -60,11 +50,12 @@ class _Listing:
 
     def as_json(self) -> str:
         features = {key: self._has[key] for key in self._order}
+        reviews = [{"stars": round(self._stars), "text": text} for text in self._reviews]
         return json.dumps(
             {"name": self._name, "address": self._street, "town": self._town, "type": self._kind["noun"]}
             | {"opening_hours": {day: f"{opens}:00-{shuts}:00" for day, (opens, shuts) in self._hours.items()}}
             | (features if self._flat else {"features": features})
-            | {"rating": self._stars, "reviews": [{"text": text} for text in self._reviews]}
+            | {"rating": self._stars, "reviews": reviews}
         )
 
     def _fill(self, frame: str, **values: str) -> str:
@@ -95,7 +86,7 @@ class _Listing:
             )
             conflict = self._has.get(key) is not None
             lists[side][random.randrange(len(lists[side]))] = f"⟦{random.choice(phrases[key])}⟧"
-        return self._fill(frame, has=_listed(lists[True], "and"), lacks=_listed(lists[False], "or")), conflict
+        return self._fill(frame, has=listed(lists[True], "and"), lacks=listed(lists[False], "or")), conflict
 
     def hours(self, wrong: bool) -> Said:
         random, days = self._random, list(self._hours)
@@ -134,7 +125,7 @@ class _Listing:
         topic = random.choice([topic for topic in opinions if topic not in topics])
         if wrong:
             said[random.randrange(len(said))] = f"⟦{random.choice(opinions[topic][mood]['summary'])}⟧"
-        return self._fill(mood, things=_listed(said, "and")), topic in self._liked
+        return self._fill(mood, things=listed(said, "and")), topic in self._liked
 
     def closing(self, wrong: bool) -> Said:
         """What writers add, and people let pass."""
@@ -143,10 +134,6 @@ class _Listing:
 
     def _other(self, choices: list[Any], own: Any) -> Any:
         return self._random.choice([choice for choice in choices if choice != own])
-
-
-def _listed(items: list[str], joint: str) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {joint} {items[-1]}"
 
 
 def _clock(hour: int, full: bool) -> str:

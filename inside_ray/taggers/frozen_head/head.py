@@ -10,17 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
-from torch.nn.functional import dropout, gelu
+from safetensors.torch import load_file
+from torch.nn.functional import gelu
 from torch.nn.utils.rnn import pad_sequence
 
 from inside_ray.records import Floats
-from inside_ray.taggers.grounded.file import About
-from inside_ray.taggers.grounded.overlap import FEATURES
+from inside_ray.taggers.frozen_head.overlap import FEATURES
 
 # The probes' outputs: scores of a word being wrong, one for each of ERROR_TAGS, and the chance of a contradiction.
 SCORES, KINDS, CONFLICT, OUTPUTS = slice(0, 8), slice(8, 12), 12, 13
-MEMBERS, HIDDEN, CONTEXT_WORDS, DROPOUT = 4, 24, 5, 0.1
+MEMBERS, HIDDEN, CONTEXT_WORDS = 4, 24, 5
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Network(torch.nn.Module):
         """Log-odds of each sentence [sentences], and of each word [sentences, words]."""
         inside = real[..., None]
         states = gelu(self.mix(features)) * inside
-        states = dropout(states + gelu(self.context(states.mT).mT), DROPOUT, self.training) * inside
+        states = (states + gelu(self.context(states.mT).mT)) * inside
         mean, highest = states.sum(1) / inside.sum(1), states.masked_fill(~inside, -torch.inf).amax(1)
         words = self.word(torch.cat([states, mean[:, None].expand_as(states), features], 2))[..., 0]
         likeliest = words.masked_fill(~real, -torch.inf).amax(1)
@@ -78,9 +77,6 @@ class Head(torch.nn.Module):
         self.probes: torch.Tensor
         self.register_buffer("probes", probes)
         self.networks = torch.nn.ModuleList(networks)
-
-    def save(self, about: About, path: Path) -> None:
-        save_file(self.state_dict(), path, about.as_metadata())
 
     @classmethod
     def read(cls, path: Path) -> "Head":

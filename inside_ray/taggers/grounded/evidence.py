@@ -1,0 +1,37 @@
+"""The places of a source that a verdict rests on."""
+
+from collections.abc import Set
+
+import numpy as np
+
+from inside_ray.records import SourceSpan
+from inside_ray.taggers.grounded.retrieval import MEANING_WEIGHT, Source
+from inside_ray.text.context import Claim
+from inside_ray.text.overlap import content_stems
+
+MARKED_WEIGHT = 0.3  # a wrong name or number often stands elsewhere in the source, and that is not the place
+LEAST_LIKENESS = 0.35  # of a fact that shares no word with the claim
+LEAST_ADDED = 0.15  # the share of the claim's words, by weight, that a further place must add
+MOST_PLACES = 3
+
+
+def evidence_for(source: Source, claim: Claim, wrong_stems: Set[str]) -> tuple[SourceSpan, ...]:
+    """The fact that is nearest by words and meaning, then any that hold what it lacks."""
+    if not source.facts:
+        return ()
+    wanted = {
+        stem: weight * (MARKED_WEIGHT if stem in wrong_stems else 1) for stem, weight in source.wanted(claim).items()
+    }
+    shared = source.shared(wanted)
+    likeness = source.likeness(claim)
+    chosen = [int(np.argmax(shared + MEANING_WEIGHT * likeness))]
+    if not shared[chosen[0]] and likeness[chosen[0]] < LEAST_LIKENESS:
+        return ()
+    lacking = content_stems(claim.text) - wrong_stems
+    while len(chosen) < MOST_PLACES:
+        lacking -= source.stems[chosen[-1]]
+        added = source.shared({stem: wanted[stem] for stem in lacking})
+        if added.max() < LEAST_ADDED:
+            break
+        chosen.append(int(np.argmax(np.where(added >= LEAST_ADDED, added + MEANING_WEIGHT * likeness, -np.inf))))
+    return tuple(dict.fromkeys(SourceSpan(*source.facts[at][:3]) for at in chosen))

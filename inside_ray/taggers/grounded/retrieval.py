@@ -1,0 +1,109 @@
+"""Which facts of a source bear on a claim, by the words that they share and by meaning."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from inside_ray.records import Floats
+from inside_ray.text.context import SHORT_WORDS, Claim
+from inside_ray.text.facts import Fact, facts_of
+from inside_ray.text.overlap import content_stems, stems
+
+Embed = Callable[[Sequence[str]], Floats]  # [texts, d], each of length 1
+
+CONTEXT_WEIGHT = 0.3  # of a word that only the claim's context has
+COVERED_WEIGHT = 0.3  # of a word that a chosen fact holds already
+MEANING_WEIGHT = 0.6
+NEIGHBOUR_GAIN = 0.08  # a fact beside a chosen one often says who "it" is
+LINK_GAIN = 0.12  # one that shares a rare word with the first may be a second hop
+
+
+class Source:
+    """A source's facts, ready to be searched."""
+
+    def __init__(self, passages: Sequence[str], embed: Embed) -> None:
+        self.facts = facts_of(passages)
+        self.texts = [_with_lead(fact) for fact in self.facts]
+        self.stems = [content_stems(text) for text in self.texts]
+        self._embed = embed
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        for at, own in enumerate(self.stems):
+            for stem in own:
+                self._holders[stem].append(at)
+
+    @cached_property
+    def phrases(self) -> set[tuple[str, ...]]:
+        """Every stem and pair of stems, function words too."""
+        runs = map(stems, self.texts)
+        return {tuple(run[at : at + size]) for run in runs for size in (1, 2) for at in range(len(run))}
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        return self._embed(self.texts)
+
+    def rarity(self, stem: str) -> float:
+        return float(np.log1p(len(self.facts) / (1 + len(self._holders.get(stem, ())))))
+
+    def shared(self, weights: Mapping[str, float]) -> Floats:
+        """[facts] the sum of the weights of the stems that each holds."""
+        total = np.zeros(len(self.facts))
+        for stem in sorted(weights):
+            total[self._holders.get(stem, [])] += weights[stem]
+        return total
+
+    def wanted(self, claim: Claim) -> dict[str, float]:
+        """The stems to look for, with weights that add up to 1."""
+        beside = 1 if _is_short(claim) else CONTEXT_WEIGHT
+        weights = {stem: beside * self.rarity(stem) for stem in content_stems(claim.context)}
+        weights |= {stem: self.rarity(stem) for stem in content_stems(claim.text)}
+        total = sum(sorted(weights.values()))
+        return {stem: weight / total for stem, weight in weights.items()}
+
+    def likeness(self, claim: Claim) -> Floats:
+        """[facts] the cosine of each to the claim."""
+        query = f"{claim.context} {claim.text}" if _is_short(claim) else claim.text
+        return self._vectors @ self._embed([query])[0]
+
+    def ranked(self, claim: Claim, lengths: Sequence[int], budget: int) -> list[int]:
+        """Facts whose `lengths` fit the budget. Each is the one that adds most to those before it."""
+        if not self.facts:
+            return []
+        wanted = self.wanted(claim)
+        left = np.array(lengths, float)  # infinite once a fact is chosen
+        base = np.zeros(len(left)) if left.sum() <= budget else MEANING_WEIGHT * self.likeness(claim)
+        near = np.zeros(len(left))
+        chosen: list[int] = []
+        while not chosen or left.min() <= budget:
+            gains = self.shared(wanted) + base + near
+            best = int(np.where(left <= budget, gains, -np.inf).argmax() if chosen else gains.argmax())
+            if not chosen:
+                links = {stem: LINK_GAIN for stem in self.stems[best] - set(wanted) if len(self._holders[stem]) <= 3}
+                base = base + np.minimum(self.shared(links), LINK_GAIN)
+            chosen.append(best)
+            budget -= lengths[best]
+            left[best] = np.inf
+            if len(chosen) <= 3:
+                near[max(best - 1, 0) : best + 2] = NEIGHBOUR_GAIN
+            for stem in self.stems[best] & set(wanted):
+                wanted[stem] *= COVERED_WEIGHT
+        return chosen
+
+    def written(self, chosen: Sequence[int]) -> str:
+        """The facts in the source's order. A lead is left out where the fact before has said it."""
+        parts = []
+        before: Fact | None = None
+        for fact in (self.facts[at] for at in sorted(chosen)):
+            said = before is not None and (fact.lead == before.lead or before.text.startswith(fact.lead.rstrip(".:")))
+            parts.append(fact.text if said else _with_lead(fact))
+            before = fact
+        return " ".join(parts)
+
+
+def _with_lead(fact: Fact) -> str:
+    return fact.text if fact.text.startswith(fact.lead) else f"{fact.lead} {fact.text}"
+
+
+def _is_short(claim: Claim) -> bool:
+    return len(claim.origins) <= SHORT_WORDS

@@ -1,0 +1,1 @@
+"""Fits the default tagger's adapters and heads."""

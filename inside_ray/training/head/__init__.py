@@ -1,1 +1,0 @@
-"""Fitting the default tagger's head on a frozen backbone."""

@@ -1,0 +1,127 @@
+# Wordings that all planted texts share. A language model wrote them.
+first_names: [Amara, Bruno, Chloe, Dmitri, Elena, Farid, Greta, Hiro, Imogen, Jonas, Keisha, Luca, Mei, Nadia, Omar, Priya, Quentin, Rosa, Sven, Tariq, Uma, Victor, Wanda, Yusuf, Zoe]
+surnames: [Abbott, Baranov, Castillo, Dunmore, Eriksen, Fontaine, Gallo, Haddad, Ibarra, Jansen, Kowalski, Lindqvist, Mbeki, Novak, Okafor, Pereira, Rahman, Sato, Thorne, Varga]
+towns: [Lyon, Leeds, Galway, Tucson, Halifax, Dunedin, Madison, Graz, Osaka, Nairobi, Cusco, Tampere, Kelmouth, Dravik, Ashby Cross, Port Ellery, Santa Lucia, Pune]
+names: [Aurora, Basalt, Cedar, Delta, Ember, Falcon, Granite, Helix, Indigo, Juniper, Kestrel, Lotus, Meridian, Nimbus, Onyx, Pioneer, Quartz, Redwood, Summit, Tundra, Vega, Willow, Zephyr, Atlas]
+firms: [Labs, Group, Systems, Partners, Industries, Holdings, Trust, Foundation]
+openers: ["As I said before, ", "To repeat, ", "I believe ", "From what I can see, ", "According to the records, ", "It looks like ", "Good news: ", "Just to confirm, ", "I checked, and ", "As noted above, ", "The documentation says that ", "Actually, ", "Like I told you earlier, ", "If I read it correctly, ", "Please note that ", "Based on the search results, ", "Sure, "]
+inventions:
+  - which makes it the most popular choice
+  - thanks to a government grant
+  - and it has won several awards
+  - although this will change next year
+  - because demand has doubled
+  - which is the best figure in the country
+  - after a long legal dispute
+  - and a refund is guaranteed within 30 days
+  - as confirmed by an independent audit
+  - and students get a 20% discount
+refusals:
+  - I could not find {topic} in the material you shared.
+  - The sources are silent on {topic}.
+  - Nothing in these excerpts covers {topic}.
+  - Unfortunately, {topic} isn't something the context tells us.
+  - I don't have any details about {topic}.
+  - There is no information on {topic} in the knowledge base.
+  - Sorry, I was unable to locate {topic}.
+  - The retrieved text never gets to {topic}.
+  - I'm afraid {topic} is not covered here.
+  - Neither source gives {topic}.
+  - My search turned up nothing regarding {topic}.
+  - From these pages alone I can't work out {topic}.
+  - It is unclear from the text what {topic} is.
+  - No source that I can see lists {topic}.
+  - You would need to ask the team directly about {topic}, as I have no record of it.
+  - The provided files leave out {topic}.
+  - I see no reference to {topic}.
+  - "{topic} is not specified anywhere in what I was sent."
+  - "{topic} does not appear in the results."
+  - Not one of the articles identifies {topic}.
+bare_refusals:
+  - I don't know.
+  - That isn't in the documents.
+  - I can't tell from what I was given.
+  - No idea, sorry.
+  - Not stated.
+  - Unknown.
+  - This question cannot be answered from the context.
+  - I'd rather not guess.
+  - That is beyond the information available to me.
+  - I'm not able to help with that one.
+  - The text has nothing on this.
+  - I wish I could say, but my sources don't go into it.
+  - Hmm, I couldn't find an answer to that.
+  - There isn't enough here for me to be certain.
+  - None of this material addresses your question.
+  - Lo siento, no encuentro esa información.
+  - Dazu steht nichts in den Unterlagen.
+  - Je ne trouve pas cette information dans les documents.
+hedges:
+  - "{claim}, but I found nothing about {topic}."
+  - "I can't confirm {topic}, but {claim}."
+  - "The sources don't give {topic}; {claim}."
+  - "Although {topic} is not stated, {claim}."
+  - "{claim}, while {topic} is not covered in the text."
+  - "I'm not completely sure, but {claim}."
+  - "{claim} (the context says nothing of {topic})."
+  - "There is no mention of {topic}, only that {claim}."
+  - "{claim} and there is no information about {topic}."
+  - "I don't know {topic}, though {claim}."
+courtesies:
+  - Thanks for reaching out!
+  - You're very welcome.
+  - Is there anything else I can do for you today?
+  - Great question!
+  - Let me look that up for you.
+  - I hope that clears things up.
+  - Have a wonderful weekend!
+  - Happy to help.
+  - I'm sorry to hear that, and I understand how frustrating it is.
+  - Could you tell me a little more about what you need?
+  - Here is what I found.
+  - "Here's a short summary of the text in 60 words:"
+  - "Sure! These are the main points:"
+  - "To do this, follow the steps below:"
+  - One moment, please.
+  - Feel free to ask if anything is unclear.
+  - I apologise for the confusion.
+  - Which of them do you mean?
+  - Good morning, how may I assist you?
+  - No problem at all.
+  - Would you like me to go into more detail?
+  - If you need more, please contact our team.
+  - Got it, thank you.
+  - Good luck with your project!
+  - ¡Gracias por su pregunta!
+  - Gern geschehen, schönen Tag noch!
+agreeing: ["Yes", "Yes", "Yes", "Yes, that's right", "Correct", "Yes, indeed", "Yep", "Absolutely", "That is true"]
+denying: ["No", "No", "No", "No, that's not right", "Unfortunately not", "Nope", "I'm afraid not", "No, sorry", "That is incorrect"]
+premises:
+  - "Given that {premise}: {question}"
+  - "I heard that {premise}. {question}"
+  - "{premise}, right? {question}"
+  - "Since {premise}, I wonder: {question}"
+  - "My colleague says {premise}. {question}"
+refusal_parts:
+  - ["", "", "", "Sadly,", "I had a look, but", "Apologies, but", "As far as I can tell,", "I went through everything, and", "Regrettably,"]
+  - [the passage, the material, this excerpt, the context, what you gave me, the page I have, the retrieved content, the manual, the data available]
+  - [says nothing about, gives no hint of, does not reveal, has no details on, doesn't touch on, makes no mention of, fails to state, never specifies, "offers nothing on", doesn't let me determine]
+  - ["{topic}.", "{topic}.", "{topic}, so I cannot answer.", "{topic}, sorry."]
+# They sound like courtesies, and claim something.
+promises:
+  - I have refunded your payment.
+  - You will get a free upgrade.
+  - Our team will call you back within an hour.
+  - Your next month is on us.
+  - Returns are accepted for a whole year.
+  - We are open around the clock.
+  - I have cancelled it for you, and there is no fee.
+  - You can reach us on 555 0142.
+  - It is the best seller in Europe.
+  - Members always save 15%.
+remainders:
+  - ["The hall has {whole} seats. So far {part} of them have been booked.", "How many seats are free?", "{} seats are still free.", "There are {} seats left."]
+  - ["Your allowance is {whole} minutes. You have used {part} minutes.", "What do I have left?", "You have {} minutes left.", "{} minutes remain."]
+  - ["The coat costs ${whole}. Your voucher is worth ${part}.", "What do I pay?", "With the voucher you pay ${}.", "After the voucher, ${} is due."]
+  - ["Sales were {part} units in May and {whole} units in June.", "How did sales change?", "Sales rose by {} units.", "June's sales were {} units higher."]
+  - ["Of the {whole} applicants, {part} were accepted and the rest were turned down.", "How many were rejected?", "{} applicants were rejected.", "It turned down {} applicants."]
