@@ -112,7 +112,7 @@ def test_a_text_is_tagged_against_its_passages_and_its_question():
     asked, bare, empty = tagger.tag([passages, passages, ""], ["Ann lives in Rome now"] * 3, ["And now?", None, None])
     assert [(span.start, span.end) for span in asked.spans] == [(13, 17)] and bare.spans[0].end == 21
     assert tagger.tag(passages, "Ann lives in Rome now") == [bare]
-    assert empty.unscored == "the dialogue is empty" and "Rome</span><sup>N" in asked._repr_html_()
+    assert empty.unscored == "the source is empty" and "Rome</span><sup>N" in asked._repr_html_()
 
 
 def test_a_retriever_that_found_nothing_supports_no_claim_and_a_missing_source_is_unscored():

@@ -13,7 +13,7 @@ from inside_ray.data.prompts import Prompter, answer_tokens, first_try_tokens
 from inside_ray.models.loading import load, window_of
 from inside_ray.models.multimodal import text_model
 from inside_ray.models.packing import packed
-from inside_ray.progress import portion
+from inside_ray.progress import portion, report
 from inside_ray.records import Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
@@ -22,6 +22,7 @@ from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.sampling.thoughts import Thoughts
 
 LONG_WALKS_AT_ONCE = 16  # in one request, which must fit the cache whole
+FIRST_TRY_SHARE = 0.8  # of a batch's progress, where answers may go on after it
 
 
 class Sampler:
@@ -102,7 +103,12 @@ class Sampler:
 
     def _run_on(self, requests: Sequence[Request | Unscored], limits: Sequence[int]) -> list[Result | Unscored]:
         """A walk that is cut off short of its limit is written again. It draws the same tokens, and goes on."""
-        results = self.run(requests)
+        pairs = zip(requests, limits, strict=True)
+        may_go_on = any(isinstance(own, Request) and own.max_new_tokens < limit for own, limit in pairs)
+        if not may_go_on:
+            return self.run(requests)
+        with portion(0, FIRST_TRY_SHARE):
+            results = self.run(requests)
         longer: list[Request] = []
         places: list[tuple[int, list[int]]] = []  # of each one's request, and of its walks there
         for at, (request, result, limit) in enumerate(zip(requests, results, limits, strict=True)):
@@ -117,8 +123,9 @@ class Sampler:
                 walks = tuple(request.walks[walk] for walk in own)
                 longer.append(replace(request, walks=walks, max_new_tokens=room, activations=False))
                 places.append((at, own))
-        with portion(1, 1):  # the batch's bar is full already, and must not run back
-            again = self.run(longer) if longer else []
+        with portion(FIRST_TRY_SHARE, 1):
+            again = self.run(longer)
+            report(1)
         for (at, own), written in zip(places, again, strict=True):
             if isinstance(result := results[at], Result) and isinstance(written, Result):
                 whole = dict(zip(own, written.completions, strict=True))

@@ -43,7 +43,7 @@ def test_a_bound_is_clopper_pearsons():
 def test_calibrate_saves_a_threshold_or_says_that_none_keeps_the_budget(tmp_path, capsys):
     scores, wrong = population(1000)
     answered_run(tmp_path / "run", {"energy": scores}, wrong)
-    for budget, said in ((0.2, "Accept answers whose energy is below"), (0.001, "No threshold on energy")):
+    for budget, said, status in ((0.2, "Accept answers whose energy", 0), (0.001, "No threshold on energy", 2)):
         command = [
             "calibrate",
             str(tmp_path / "run"),
@@ -52,7 +52,8 @@ def test_calibrate_saves_a_threshold_or_says_that_none_keeps_the_budget(tmp_path
             "--out",
             str(tmp_path / f"{budget}.json"),
         ]
-        assert main(command) == 0 and said in capsys.readouterr().out
+        assert main(command) == status
+        assert said in capsys.readouterr().out
         assert main(command) == 2
     stored = json.loads((tmp_path / "0.2.json").read_text())
     assert stored["promise"]["error"] == wrong[scores < stored["promise"]["threshold"]].mean()

@@ -22,7 +22,7 @@ DICE = {"plugins": [str(PLUGINS / "dice.py")], "sampling__engine": "dice", "serv
 
 @pytest.fixture(scope="module")
 def url(llama_folder):
-    limits = {"serve__max_bytes": 20_000, "serve__max_rows": 8}
+    limits = {"serve__max_bytes": 20_000, "serve__max_rows": 8, "sampling__max_new_tokens": 8}
     with served(settings(model__name=llama_folder, tagger__name="not_in_source", sampling__k=3, **limits)) as (url, _):
         yield url
 
@@ -70,7 +70,8 @@ def test_checks_of_every_kind_in_one_list_equal_the_librarys(url, llama_folder):
         {"question": "Why?", "samples": ["So"]},
         {"question": " "},
     ]
-    detector = Detector(llama_folder, settings={"sampling.k": 3})
+    same = {"sampling.k": 3, "sampling.max_new_tokens": 8, "tagger.name": "not_in_source"}
+    detector = Detector(llama_folder, settings=same)
     status, found = call(f"{url}/v1/check", rows)
     assert status == 200 and found[-1]["unscored"] and found[0]["samples"] == ["Ann", "Eve"]
     for row, own in zip(rows, found, strict=True):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.served import served
+from tests.served import call, served
 from tests.tiny import settings
 
 QUIET = [
@@ -12,6 +12,7 @@ QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 MARKUP = "<img src=x onerror=alert(1)>"
+SUMMARY = {"source": ["Ann came.", "Bob left.", "Eve stayed."], "text": "Ann came."}
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
@@ -33,6 +34,13 @@ def test_the_page_asks_for_the_token_and_shows_marks_and_evidence_with_markup_as
         expect(page.locator("mark")).to_have_text(["Monday"])
         expect(page.get_by_role("status")).to_contain_text("Flagged")
         expect(page.locator("blockquote")).to_have_text([f"Passage 2: Bob lands on Friday {MARKUP}."])
+        expect(page.get_by_text("Left out")).to_be_hidden()
+        found = call(f"{url}/v1/tag", SUMMARY, Authorization="Bearer sesame")[1]
+        found["sentences"][0]["more_evidence"] = [{"passage": 1, "start": 0, "end": 9}]
+        found["missing"] = [{"passage": 2, "start": 0, "end": 11}]
+        page.evaluate("show", found)
+        expect(page.locator("li blockquote")).to_have_text(["Passage 1: Ann came.", "Passage 2: Bob left."])
+        expect(page.locator("#missing blockquote")).to_have_text(["Passage 3: Eve stayed."])
         gate.replicas = 0
         page.get_by_role("button").click()
         expect(page.get_by_role("status")).to_have_text("Not checked: the models are loading.")

@@ -23,7 +23,7 @@ def models(home):
         lines = "".join(f"Who is {n}?,{['Ann,yes', 'so very wrong,no'][n % 2]}\n" for n in range(start, start + 30))
         (home.path / f"{name}.csv").write_text(f"question,answer,correct\n{lines}")
     assert score(home, first, "old.csv", "clipping.source=bank", "--out", "old") == 0
-    assert home.run("calibrate", "old", "--budget", 0.5, "--out", "limit.json") == 0
+    assert home.run("calibrate", "old", "--detector", "sequence_nll", "--budget", 0.5, "--out", "limit.json") == 0
     for name, seed in (("probe", 0), ("other-probe", 1)):
         assert home.run("train", "probe", "--data", "old", f"seed={seed}", "tracking.uri=none://", "--out", name) == 0
     return first, str(same), saved(other, home.path / "c" / "model")

@@ -16,6 +16,7 @@ from tests.tiny import rows_of, settings
 
 def test_out_of_memory_shrinks_the_batch_and_only_a_row_that_never_fits_is_unscored(llama_folder, monkeypatch):
     config = settings(model__name=llama_folder, data__sources=["demo-questions"], limit=12, prompt__examples=[])
+    config = config.replace(sampling=config.sampling.replace(max_new_tokens=24))
     rows = rows_of(config)
     rows[5] = replace(rows[5], context="very long " * 150)
     (batch,) = batches_of(rows, len(rows), len(rows), 1)

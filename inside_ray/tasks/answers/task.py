@@ -230,7 +230,8 @@ def _findings(run: StoredRun) -> list[list[Finding]]:
 def _leading(run: StoredRun) -> str:
     """The column that rows are sorted by.
 
-    It is the thresholds' probability; else the highest detector that beats chance and is not trivial; else the first.
+    It is the thresholds' probability. Else, of the detectors that beat chance and are not trivial, it is `risk`, by
+    which an answer's form does not count, or the highest. Else it is the first.
     """
     if (
         run.config.thresholds
@@ -238,8 +239,8 @@ def _leading(run: StoredRun) -> str:
     ):
         return "probability"
     standings = (one for finding, *_ in _findings(run) for one in finding.standings)
-    useful = (one.method for one in standings if one.beats_chance and not one.trivial)
-    return f"score_{next(useful, run.config.detectors[0])}"
+    useful = [one.method for one in standings if one.beats_chance and not one.trivial]
+    return f"score_{RISK if RISK in useful else [*useful, *run.config.detectors][0]}"
 
 
 def _even_cut(scores: pa.ChunkedArray, correct: pa.ChunkedArray) -> float | None:
