@@ -8,7 +8,7 @@ from typing import Any
 
 from inside_ray.errors import InsideRayError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {
     **dict.fromkeys(("Detector", "Tagger"), "api"),
     **dict.fromkeys(("Check", "Tagged"), "results"),

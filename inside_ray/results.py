@@ -40,8 +40,9 @@ class Check:
         samples = "; ".join(f"{count}× {text}" for text, count in Counter(self.samples).items())
         lines = [f"unscored: {self.unscored}"] if self.unscored else [" · ".join(figures), f"samples: {samples}"]
         for one in self.sentences:
-            if one.evidence and one.probability is not None:
-                lines.append(f"{one.probability:.0%} likely made up: {one.text} · a sample says: {one.evidence.text}")
+            if one.evidence:
+                doubt = "unsupported" if one.probability is None else f"{one.probability:.0%} likely made up"
+                lines.append(f"{doubt}: {one.text} · a sample says: {one.evidence.text}")
         return _block(f"<b>{escape(self.question)}</b> {_marked(self.answer or '', marks)}", lines)
 
 

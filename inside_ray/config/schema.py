@@ -286,7 +286,7 @@ class Train(Section):
     learning_rate: float | None = Field(default=None, gt=0)
     """Peak learning rate; it warms up, then falls to zero."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Dialogues (for `qlora`, summaries; for a head, sentences) in one step of one worker."""
+    """Dialogues (for `qlora`, summaries; for the recipe `head`, sentences) in one step of one worker."""
     held_out: int = Field(default=200, ge=1)
     """The most labelled dialogues to hold out, and the most unlabelled ones."""
     validate_steps: int | None = Field(default=None, ge=1)
@@ -296,13 +296,13 @@ class Train(Section):
     synthetic: int = Field(default=3, ge=0, le=100)
     """For `tagger` and `joint`: synthetic errors for each dialogue in each epoch."""
     recipe: Literal["six_tag", "proxy", "head"] = "six_tag"
-    """For `tagger`: `proxy` is the binary tagger of Zhou et al.; `head` fits a head like the default tagger's."""
+    """For `tagger`: `proxy` is the binary tagger of Zhou et al.; `head` trains the default tagger further."""
     start: Literal["shipped", "scratch"] = "shipped"
-    """For the recipe `head`: adapt the default tagger's head, or fit a new one."""
+    """For the recipe `head`: adapt the default tagger, or start from its backbone alone."""
     passages: Texts = ()
-    """For a head from scratch: question sets with passages, such as `squad`, to plant errors in."""
+    """For the recipe `head`: question sets with passages, such as `squad`, to plant errors in."""
     planted: int = Field(default=80, ge=0, le=100_000)
-    """For a head from scratch: how many of those passages, and as many made-up JSON records, get planted errors."""
+    """For the recipe `head`: the most of those passages that get planted errors."""
     corruptor: str = "facebook/bart-base"
     """For `tagger`: the model that fills in noised summaries for the proxy."""
     layers: int = Field(default=6, ge=1)

@@ -92,7 +92,8 @@ def train_head(config: Config, destination: Destination) -> Outcome:
         questions = [row for row in read_rows(data) if isinstance(row, QARow)]
         inputs["set of passages"] = scan_rows(data).digest
     start_file = shipped if train.start == "shipped" else None
-    training = _Training(train, config.model, kind, start, start_file, rows, held_out, Passages(questions), config.seed)
+    passages = Passages(questions, train.planted)
+    training = _Training(train, config.model, kind, start, start_file, rows, held_out, passages, config.seed)
     manifest = new_manifest("train tagger", config, inputs)
     if unused := len(read) - len(rows) - len(held_out):
         manifest.notes.append(f"{unused} rows were left out: they are in a test part, make no claim or have no labels.")

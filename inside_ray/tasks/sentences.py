@@ -143,13 +143,16 @@ def _with_fewer_samples(contest: Contest, rows: pa.Table, seconds: dict[str, flo
 def _risk(rows: pa.Table) -> str:
     """The column that sentences are sorted by."""
     columns = ["probability", *(name for name in rows.column_names if name.startswith("score_"))]
+    if f"score_{SUPPORT}" in columns and rows["probability"].equals(rows[f"score_{SUPPORT}"]):
+        columns.pop(0)  # earlier releases stored that score under this name, uncalibrated
     return next((name for name in columns if rows[name].null_count < len(rows)), columns[0])
 
 
 def _is_flagged(row: Item) -> bool | None:
     if row["accepted"] is not None:
         return not row["accepted"]
-    return None if row["probability"] is None else row["probability"] >= BLAMED_FROM
+    score = row.get(f"score_{SUPPORT}")
+    return None if score is None else score >= BLAMED_FROM
 
 
 def _marked(row: Item) -> list[tuple[str, str | None]]:

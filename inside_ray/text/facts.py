@@ -21,6 +21,7 @@ OBJECT_WORDS = 45  # an object or a list up to this long is one fact
 VALUE_WORDS = 20  # a longer text in a record is read sentence by sentence
 NAME_CHARACTERS = 60
 MOST_DEPTH = 40
+LINK = "a link"
 SUBJECT_WORDS = 14
 CUT_CHARACTERS = 600  # a script with no spaces has long "words"
 
@@ -121,7 +122,7 @@ def _parse(record: str) -> _Node:
 
 def _short_value(value: str) -> str | None:
     if value.startswith(("http://", "https://")) and " " not in value:
-        return "a link"
+        return LINK
     return value_in_words(value).rstrip(".") if len(value.split()) <= VALUE_WORDS else None
 
 
@@ -131,7 +132,7 @@ def _short_text(node: _Node) -> str | None:
     if [child.key for child in node.children] in (["name", "value"], ["key", "value"]):
         return ": ".join(str(child.text) for child in node.children)
     parts = []
-    for child in node.children:
+    for child in (child for child in node.children if child.text != LINK):
         value = child.text if child.token else f"({child.text})"
         parts.append(f"{child.key}: {value}" if child.key else str(value))
     text = ", ".join(parts) or "none"

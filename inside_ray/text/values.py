@@ -14,7 +14,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
 _WORDS = {word: at for at, word in enumerate(_SMALL)} | {word: 20 + 10 * at for at, word in enumerate(_TENS)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}  # after a currency's sign
-_MEASURES = {
+_MEASURES: dict[str, dict[str, float]] = {
     "length": {"mm|millimet(?:er|re)s?": 1e-3, "cm|centimet(?:er|re)s?": 0.01, "m|met(?:er|re)s?": 1}
     | {"km|kilomet(?:er|re)s?": 1e3, "miles?": 1609.344, "ft|feet|foot": 0.3048, "inch(?:es)?": 0.0254},
     "mass": {"mg|milligrams?": 1e-3, "g|grams?": 1, "kg|kilos?|kilograms?": 1e3, "tonnes?": 1e6, "lbs?": 453.592},
@@ -54,14 +54,22 @@ class Value(NamedTuple):
     kind: str  # "number", "time", or a key of the measures
     amount: float  # in its kind's own unit
     figure: float  # as it is written, without the unit
-    slack: float  # how far off a figure may be that was rounded to this one
+    step: float  # of its last digit
+    is_rough: bool = False  # as "2.4 million" and "about 300" are
 
     def agrees(self, exact: "Value") -> bool:
         if self.kind != exact.kind:
             return False
         converted = not math.isclose(self.amount * exact.figure, exact.amount * self.figure)
-        slack = max(self.slack, 0.01 * self.amount if converted else 0)
-        return math.isclose(self.amount, exact.amount, abs_tol=slack)
+        rounded = self.is_rough or exact.step < min(self.step, 1)
+        step = self.step if self.is_rough else min(self.step, 1)
+        share = min(step / 2 / self.figure, ROUNDING) if rounded and self.figure else 0
+        return math.isclose(self.amount, exact.amount, abs_tol=max(share, 0.01 * converted) * self.amount)
+
+    @property
+    def keys(self) -> set[str]:
+        """To look it up by: the same for all its spellings, and shared with what it rounds to."""
+        return {f"={round(self.amount, places):.12g}" for places in (9, 1)}
 
 
 def values_in(text: str) -> list[Value]:
@@ -75,7 +83,7 @@ def _time(match: re.Match[str]) -> Value:
         minutes = (int(match["hour"]) % 12 + 12 * (match["half"].lower() == "p")) * 60 + int(match["minute"] or 0)
     else:
         minutes = int(match["hour24"]) % 24 * 60 + int(match["minute24"])
-    return Value(*match.span(), "time", minutes, minutes, 0)
+    return Value(*match.span(), "time", minutes, minutes, 1)
 
 
 def _quantity(text: str, match: re.Match[str]) -> Value:
@@ -93,12 +101,11 @@ def _quantity(text: str, match: re.Match[str]) -> Value:
         scale *= _SHORT_SCALES.get(short[1].casefold(), 1)
         end = short.end()
     figure *= scale
-    rounded = scale >= 1000 or _ROUGHLY.search(text[max(start - 16, 0) : start])
-    slack = min(step * scale / 2, ROUNDING * figure) if rounded else 0
+    is_rough = scale >= 1000 or bool(_ROUGHLY.search(text[max(start - 16, 0) : start]))
     for unit, kind, size in _UNITS:
         if found := unit.match(text, end):
-            return Value(start, found.end(), kind, figure * size, figure, slack * size)
-    return Value(start, end, "number", figure, figure, slack)
+            return Value(start, found.end(), kind, figure * size, figure, step * scale, is_rough)
+    return Value(start, end, "number", figure, figure, step * scale, is_rough)
 
 
 def written_as_in(claim: str, evidence: str) -> str:

@@ -88,7 +88,7 @@ def test_a_page_of_50000_rows_is_small_and_says_what_it_left_out(tmp_path):
 def test_a_run_with_little_to_measure_still_has_a_page(tmp_path, scores, wrong):
     nothing = tagged_run(tmp_path / "tags", [replace(DIALOGUES[0], dialogue="")], "all_o")
     page = render_page([answered_run(tmp_path / "quiz", {"energy": scores}, wrong), nothing], TASKS)
-    assert "the dialogue is empty" in page and "too few rows, so the detectors cannot be ranked" in page
+    assert "the source is empty" in page and "too few rows, so the detectors cannot be ranked" in page
 
 
 def test_a_run_with_no_labels_says_so_in_place_of_an_empty_table(tmp_path):

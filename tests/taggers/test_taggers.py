@@ -23,7 +23,7 @@ SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 def assert_valid(rows, results):
     for row, result in zip(rows, results, strict=True):
         if not row.dialogue:
-            assert result == Unscored("the dialogue is empty")
+            assert result == Unscored("the source is empty")
             continue
         tags, _ = decide(row.summary, result, Cutoffs())
         assert len(tags) == len(find_words(row.summary)) + 1 and tags[-1] in "OM" and Tag.M not in tags[:-1]

@@ -17,6 +17,7 @@ from inside_ray.text.values import values_in, ways_to, written_as_in
         ("2 pm", "14:00"),
         ("noon", "12:00"),
         ("7%", "7 per cent"),
+        ("31.3", "31.27"),
     ],
 )
 def test_the_same_value_takes_the_claims_spelling(claimed, given):
@@ -31,6 +32,8 @@ def test_the_same_value_takes_the_claims_spelling(claimed, given):
         ("5 km", "5 miles"),
         ("2 am", "14:00"),
         ("1930", "1931"),
+        ("4", "4.4"),
+        ("120", "123.5"),
     ],
 )
 def test_another_value_stays_as_it_is(claimed, given):

@@ -88,7 +88,7 @@ def test_only_the_marked_sentences_of_a_planted_text_are_learned():
 
 def test_a_batch_depends_on_the_seed_and_the_step_alone_and_has_both_classes():
     row = SummaryRow(dialogue="Ann left.", summary="Ann left.", faulty=False)
-    first, second = (Mixture([row], Passages([]), 0, 24) for _ in range(2))
+    first, second = (Mixture([row], Passages([], 0), 0, 24) for _ in range(2))
     batches = [first.batch(step) for step in range(40)]
     assert batches[7] == second.batch(7)
     assert all({claim.is_wrong for claim in batch} == {True, False} for batch in batches)
@@ -99,7 +99,8 @@ def test_what_is_planted_as_right_stands_in_its_passage(seed):
     text = "The mill at Leeds was built in 1872 by Ada Quill, who lived there for many years. "
     text += "It ground corn for the whole valley until 1931."
     answers = {"When?": "1872", "Who?": "Ada Quill", "Until when?": "1931"}
-    passages = Passages(QARow(question=asked, references=(answer,), context=text) for asked, answer in answers.items())
+    rows = [QARow(question=asked, references=(answer,), context=text) for asked, answer in answers.items()]
+    passages = Passages(rows, 1)
     right, _ = unmarked(passages.planted(Random(seed)).texts[0])
     assert set(WORD.findall(right)) <= set(WORD.findall(text))
 

@@ -7,10 +7,11 @@ from functools import cache, partial
 from typing import Any
 
 from inside_ray.components import Fingerprint, Locate, Needs
+from inside_ray.config.schema import Tagging
 from inside_ray.detectors.registry import Evidence
 from inside_ray.detectors.sentences.plain import lacking_shares, surprise
 from inside_ray.detectors.sentences.registry import LongAnswer, SentenceMethod
-from inside_ray.detectors.sentences.support import SUPPORT, Support, supports
+from inside_ray.detectors.sentences.support import CALIBRATION, SUPPORT, Support, supports
 from inside_ray.records import QARow, Unscored
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
@@ -39,8 +40,8 @@ class SentenceScore:
     end: int
     surprise: float | None  # its words' mean, where the model gives log-probabilities
     disagreement: float  # the share of its words that a sample lacks, on average
-    probability: float | None = None  # that it is made up
-    blamed: tuple[Characters, ...] = ()  # in characters of the answer; only where it is more likely made up than not
+    probability: float | None = None  # that it is made up; from the default tagger, or with thresholds
+    blamed: tuple[Characters, ...] = ()  # in characters of the answer; only where the samples mostly don't support it
     evidence: SampleEvidence | None = None  # likewise
     by_sample: tuple[float, ...] = ()  # the chance that each sample does not support it
     scores: Mapping[str, float | None] = field(default_factory=dict, hash=False)  # by sentence detector
@@ -58,6 +59,11 @@ class SentencesPart:
         own = self.tagger.needs if self.tagger else Needs()
         signals = frozenset(signal for method in self.methods.values() for signal in method.needs)
         return Needs(own.files, signals, own.gpu, own.memory_gb)
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Nothing is known of how another tagger's scores turn into probabilities."""
+        return self.tagger is not None and self.tagger.settings.name == Tagging().name
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -85,7 +91,7 @@ class SentenceScorer:
             started, loading = time.perf_counter(), evidence.helpers.loading_seconds
             if name == SUPPORT:  # which gives more than a score
                 supported = supports(answer)
-                scores[name] = [one if isinstance(one, Unscored) else one.probability for one in supported]
+                scores[name] = [one if isinstance(one, Unscored) else one.score for one in supported]
             else:
                 scores[name] = list(method.score(answer))
             self.seconds[name] += time.perf_counter() - started - (evidence.helpers.loading_seconds - loading)
@@ -98,7 +104,7 @@ class SentenceScorer:
                     *places[at],
                     _number(surprising),
                     lacking,
-                    **_explained(answer, at, supported[at]),
+                    **_explained(answer, at, supported[at], is_calibrated=self._part.is_calibrated),
                     scores={name: _number(score) for name, score in own.items()},
                     reasons=tuple(f"{name}: {one.reason}" for name, one in own.items() if isinstance(one, Unscored)),
                 )
@@ -115,7 +121,7 @@ def _number(score: float | Unscored) -> float | None:
     return None if isinstance(score, Unscored) else float(score)
 
 
-def _explained(answer: LongAnswer, at: int, support: Support | Unscored) -> dict[str, Any]:
+def _explained(answer: LongAnswer, at: int, support: Support | Unscored, *, is_calibrated: bool) -> dict[str, Any]:
     if isinstance(support, Unscored):
         return {}
     offset, sentence = answer.places[at][0], answer.sentences[at]
@@ -124,4 +130,5 @@ def _explained(answer: LongAnswer, at: int, support: Support | Unscored) -> dict
     if place := support.evidence:
         sample = answer.evidence.samples[place.passage].text
         evidence = SampleEvidence(place.passage, place.start, place.end, sample[place.start : place.end])
-    return {"probability": support.probability, "blamed": blamed, "evidence": evidence, "by_sample": support.by_sample}
+    probability = float(CALIBRATION(support.score)) if is_calibrated else None
+    return {"probability": probability, "blamed": blamed, "evidence": evidence, "by_sample": support.by_sample}

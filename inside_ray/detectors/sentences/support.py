@@ -1,4 +1,4 @@
-"""The default for sentences: the tagger takes each sample for a source, and reads it once for all the sentences."""
+"""The default for sentences: the tagger takes each sample for a source."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from inside_ray.components import Signal
 from inside_ray.detectors.sentences.registry import LongAnswer, sentence_detector
+from inside_ray.metrics.logistic import Logistic
 from inside_ray.records import Floats, SourceSpan, SummaryRow, Unscored
 from inside_ray.taggers.grounded.marks import spans_in
 from inside_ray.taggers.judgement import Judgement, judge_rows
@@ -14,7 +15,9 @@ from inside_ray.text.overlap import content_stems
 from inside_ray.text.words import find_words
 
 SUPPORT = "support"
-BLAMED_FROM = 0.5  # a sentence has words to blame from this probability on
+# From the default tagger's score to the chance that a sentence is made up: benchmarks/sentence_calibration.py.
+CALIBRATION = Logistic(5.0, -2.0)
+BLAMED_FROM = 0.5  # a sentence has words to blame from this score on
 BLAMED_SHARE = 0.6  # of the likeliest word's probability
 
 
@@ -25,7 +28,7 @@ class Support:
     evidence: SourceSpan | None  # in the sample that contradicts it most
 
     @property
-    def probability(self) -> float:
+    def score(self) -> float:
         return float(np.mean(self.by_sample))
 
 
@@ -49,7 +52,7 @@ def supports(answer: LongAnswer) -> list[Support | Unscored]:
 @sentence_detector(SUPPORT, needs={Signal.SAMPLES})
 def support(answer: LongAnswer) -> list[float | Unscored]:
     """The mean over the samples of the chance that one does not support the sentence."""
-    return [one if isinstance(one, Unscored) else one.probability for one in supports(answer)]
+    return [one if isinstance(one, Unscored) else one.score for one in supports(answer)]
 
 
 def _unsupported(sentence: str) -> Judgement:

@@ -17,11 +17,13 @@ from inside_ray.models.loading import load
 from inside_ray.records import Floats
 from inside_ray.taggers.grounded.embedder import Embedder
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED, Network
-from inside_ray.taggers.grounded.pairs import PairMaker
+from inside_ray.taggers.grounded.pairs import EVIDENCE_TOKENS, Pair, PairMaker
 from inside_ray.taggers.grounded.retrieval import Embed, Source
 from inside_ray.taggers.grounded.weights import Calibration, read_about
 from inside_ray.text.context import Claim
 
+MORE_EVIDENCE_TOKENS = 440
+DOUBTFUL = -1.5  # of a sentence's log-odds and its likeliest word's, added
 NEVER = -20.0  # the logit of a word that the tokenizer drops
 MOST_UNKNOWN = 0.3  # the share of a claim's tokens that may be outside the vocabulary
 
@@ -89,12 +91,19 @@ class Checker:
         maker = PairMaker(self.tokenizer, source)
         readings = []
         for claim, same in zip(claims, one_language, strict=True):
-            words = np.full(len(claim.origins), NEVER)
-            parts = []
-            for pair in maker.pairs(claim, one_language=same):
-                (logits,) = self.network([pair])
-                words[list(pair.words)] = logits.words.cpu().numpy()
-                parts.append(Reading(logits.sentence.cpu().numpy(), words))
-            # A long sentence is as wrong as its worst part.
-            readings.append(max(parts, key=lambda part: part.log_odds))
+            reading = self._read(claim, maker.pairs(claim, EVIDENCE_TOKENS, one_language=same))
+            # What looks wrong may only lack its evidence, so it is read again beside more of the source.
+            if reading.log_odds + reading.words.max() > DOUBTFUL and maker.source_tokens > EVIDENCE_TOKENS:
+                reading = self._read(claim, maker.pairs(claim, MORE_EVIDENCE_TOKENS, one_language=same))
+            readings.append(reading)
         return readings
+
+    def _read(self, claim: Claim, pairs: Sequence[Pair]) -> Reading:
+        """A sentence that is read in parts is as wrong as the worst."""
+        words = np.full(len(claim.origins), NEVER)
+        parts = []
+        for pair in pairs:
+            (logits,) = self.network([pair])
+            words[list(pair.words)] = logits.words.cpu().numpy()
+            parts.append(Reading(logits.sentence.cpu().numpy(), words))
+        return max(parts, key=lambda part: part.log_odds)

@@ -33,17 +33,20 @@ class Pair:
 
 
 class PairMaker:
-    def __init__(self, tokenizer: Any, source: Source, evidence_tokens: int = EVIDENCE_TOKENS) -> None:
+    def __init__(self, tokenizer: Any, source: Source) -> None:
         self._tokenizer = tokenizer
         self._opening = tokenizer.cls_token_id if tokenizer.cls_token else tokenizer.bos_token_id
         self._separator = tokenizer.sep_token_id if tokenizer.sep_token else tokenizer.eos_token_id
         self._source = source
-        self._budget = evidence_tokens
         texts = [fact.text for fact in source.facts]
         self._lengths = [len(ids) + 1 for ids in self._encode(texts).input_ids] if texts else []
 
-    def pairs(self, claim: Claim, *, one_language: bool = True) -> list[Pair]:
-        chosen = self._source.ranked(claim, self._lengths, self._budget)
+    @property
+    def source_tokens(self) -> int:
+        return sum(self._lengths)
+
+    def pairs(self, claim: Claim, evidence_tokens: int = EVIDENCE_TOKENS, *, one_language: bool = True) -> list[Pair]:
+        chosen = self._source.ranked(claim, self._lengths, evidence_tokens)
         evidence = written_as_in(claim.text, self._source.written(chosen))
         main = [self._source.texts[at] for at in chosen[:MAIN_FACTS]]
         words = find_words(claim.text)
@@ -53,7 +56,7 @@ class PairMaker:
         encoded = self._encode([" ".join([evidence, *notes]), claim.context, claim.text])
         seen, context, said = encoded.input_ids
         # Leads and notes come on top of the budget, and one fact may be past it.
-        front = [self._opening, *seen[: 2 * self._budget], self._separator]
+        front = [self._opening, *seen[: 2 * evidence_tokens], self._separator]
         places = tokens_of_words(words, encoded.offset_mapping[2])
         return list(self._parts(front, context[-CONTEXT_TOKENS:], said, places, word_cues, one_language))
 

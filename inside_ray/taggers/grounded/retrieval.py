@@ -10,6 +10,7 @@ from inside_ray.records import Floats
 from inside_ray.text.context import SHORT_WORDS, Claim
 from inside_ray.text.facts import Fact, facts_of
 from inside_ray.text.overlap import content_stems, stems
+from inside_ray.text.values import values_in
 
 Embed = Callable[[Sequence[str]], Floats]  # [texts, d], each of length 1
 
@@ -24,9 +25,13 @@ class Source:
     """A source's facts, ready to be searched."""
 
     def __init__(self, passages: Sequence[str], embed: Embed) -> None:
-        self.facts = facts_of(passages)
+        # Retrieved passages often overlap, and a fact that comes twice would take the place of another.
+        distinct: dict[tuple[str, str], Fact] = {}
+        for fact in facts_of(passages):
+            distinct.setdefault((fact.lead, fact.text), fact)
+        self.facts = list(distinct.values())
         self.texts = [_with_lead(fact) for fact in self.facts]
-        self.stems = [content_stems(text) for text in self.texts]
+        self.stems = [keys_of(text) for text in self.texts]
         self._embed = embed
         self._holders: dict[str, list[int]] = defaultdict(list)
         for at, own in enumerate(self.stems):
@@ -56,8 +61,8 @@ class Source:
     def wanted(self, claim: Claim) -> dict[str, float]:
         """The stems to look for, with weights that add up to 1."""
         beside = 1 if _is_short(claim) else CONTEXT_WEIGHT
-        weights = {stem: beside * self.rarity(stem) for stem in content_stems(claim.context)}
-        weights |= {stem: self.rarity(stem) for stem in content_stems(claim.text)}
+        weights = {stem: beside * self.rarity(stem) for stem in keys_of(claim.context)}
+        weights |= {stem: self.rarity(stem) for stem in keys_of(claim.text)}
         total = sum(sorted(weights.values()))
         return {stem: weight / total for stem, weight in weights.items()}
 
@@ -99,6 +104,11 @@ class Source:
             parts.append(fact.text if said else _with_lead(fact))
             before = fact
         return " ".join(parts)
+
+
+def keys_of(text: str) -> set[str]:
+    """The stems of its content words, and its numbers by value."""
+    return content_stems(text).union(*(value.keys for value in values_in(text)))
 
 
 def _with_lead(fact: Fact) -> str:

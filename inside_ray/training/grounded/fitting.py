@@ -31,7 +31,7 @@ class Fitting:
         self._two_languages = two_languages
         self._weights = network.own_weights()
         self.mean = {name: weight.detach().clone() for name, weight in self._weights.items()}
-        self._maker = lru_cache(512)(lambda passages: PairMaker(tokenizer, Source(passages, embed), EVIDENCE_TOKENS))
+        self._maker = lru_cache(512)(lambda passages: PairMaker(tokenizer, Source(passages, embed)))
         adapters = [weight for name, weight in self._weights.items() if name.startswith("model.")]
         heads = [weight for name, weight in self._weights.items() if not name.startswith("model.")]
         self._rates = rate, HEAD_RATE * rate
@@ -42,7 +42,8 @@ class Fitting:
         random = Random(self.step)
         passes: list[list[tuple[LabelledClaim, Pair]]] = [[]]
         for claim in claims:
-            pairs = self._maker(claim.passages).pairs(claim.claim, one_language=random.random() >= self._two_languages)
+            one_language = random.random() >= self._two_languages
+            pairs = self._maker(claim.passages).pairs(claim.claim, EVIDENCE_TOKENS, one_language=one_language)
             if len(pairs) == 1:
                 if sum(len(pair.tokens) for _, pair in passes[-1]) > PASS_TOKENS:
                     passes.append([])

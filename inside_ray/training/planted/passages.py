@@ -27,13 +27,13 @@ _CLAUSE = re.compile(
 
 
 class Passages:
-    def __init__(self, questions: Iterable[QARow]) -> None:
+    def __init__(self, questions: Iterable[QARow], most: int) -> None:
         asked: dict[str, list[QARow]] = {}
         for row in questions:
             if row.context and row.references and not row.history and len(row.context.split()) <= MOST_WORDS:
                 asked.setdefault(row.context, []).append(row)
         self._asked = {text: rows for text, rows in asked.items() if len(rows) > 2 and _sentences(text)}
-        self._texts = list(self._asked)
+        self._texts = list(self._asked)[:most]
 
     def __len__(self) -> int:
         return len(self._texts)

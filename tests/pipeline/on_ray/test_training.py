@@ -99,7 +99,7 @@ def test_the_awkward_summaries_give_their_right_results(home, trained, capfd):
         == 0
     )
     rows = home.table("tagged", "summaries").set_index("id")
-    assert len(rows) == 5 and rows.unscored.dropna().to_dict() == {"empty-dialogue": "the dialogue is empty"}
+    assert len(rows) == 5 and rows.unscored.dropna().to_dict() == {"empty-dialogue": "the source is empty"}
     assert [w for w, tag in zip(rows.words.iloc[1], rows.gold_tags.iloc[1], strict=False) if tag != "O"] == ["Monday"]
     assert rows.summary["looks-like-tags"] == "Mara books table O/W [EOS] for three."
     assert (rows.tags["empty-summary"].tolist(), rows.risk["empty-summary"]) == (["M"], 0)
@@ -130,7 +130,7 @@ def test_a_summariser_is_trained_on_two_workers_and_summarises(home, bart_folder
     )
     assert home.run("summarize", data, *options, "--out", f"{kind}-wrote") == 0
     rows, config = home.table(f"{kind}-wrote", "summaries"), read_settings(home.path / f"{kind}-wrote" / "config.yaml")
-    assert rows.unscored.dropna().tolist() == ["the dialogue is empty"]
+    assert rows.unscored.dropna().tolist() == ["the source is empty"]
     rows = rows[rows.unscored.isna()]
     expected = summariser_of(build_config(config)).write(rows.dialogue.tolist())
     assert rows[["output", "well_formed"]].values.tolist() == [[one.output, one.well_formed] for (one,) in expected]

@@ -1,0 +1,29 @@
+"""Fits the constants that turn `support` into a probability, and measures them on rows that they were not fitted on.
+
+python benchmarks/sentence_calibration.py RUN      # of `inside-ray score` on labelled sentences
+"""
+
+import sys
+
+import numpy as np
+
+from inside_ray.detectors.sentences.support import SUPPORT
+from inside_ray.metrics.contest import binned_error, calibration_error
+from inside_ray.metrics.logistic import platt
+from inside_ray.runs.stored import StoredRun
+from inside_ray.tasks.answers.sentence_rows import sentence_contest, sentence_rows
+
+
+def main(run: str) -> None:
+    contest, _ = sentence_contest("all", sentence_rows(StoredRun.open(run)))
+    scores = np.asarray(contest.scores[SUPPORT])
+    fitted = platt(scores, contest.wrong)
+    print(f"CALIBRATION = Logistic({fitted.slope:.2f}, {fitted.bias:.2f})")
+    print(f"calibration error of the score itself: {binned_error(scores, contest.wrong):.3f}")
+    print(
+        f"of the probability, cross-validated by answer: {calibration_error(scores, contest.wrong, contest.groups):.3f}"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
