@@ -41,8 +41,15 @@ def test_plain_answers_of_sixteen_kinds_get_the_right_verdict(tagger):
     assert len(mistaken) <= 3, mistaken
 
 
-def test_the_question_is_no_evidence(tagger):
-    (found,) = tagger.tag("Acme accepts Visa and Mastercard.", "Yes, Acme accepts PayPal.", "Does Acme accept PayPal?")
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Does Acme accept PayPal?", "Yes, Acme accepts PayPal."),
+        ("Since Acme was founded in 1850, which cards does it accept?", "Acme, founded in 1850, accepts Visa."),
+    ],
+)
+def test_the_question_is_no_evidence(tagger, question, answer):
+    (found,) = tagger.tag("Acme accepts Visa and Mastercard.", answer, question)
     assert found.flagged
 
 
@@ -78,7 +85,7 @@ def test_only_the_false_date_is_flagged_and_a_refusal_makes_no_claim(tagger):
     assert marked(false) == [("1975", "C")] and false.evidence(false.sentences[0]) == "The bridge opened in 1931."
 
 
-def test_courtesies_citations_and_repeats_add_no_risk(tagger):
+def test_courtesies_are_no_claims_and_citations_and_repeats_add_no_risk(tagger):
     texts = [
         FAITHFUL,
         f"Hello! {FAITHFUL} Hope that helps.",
@@ -86,7 +93,8 @@ def test_courtesies_citations_and_repeats_add_no_risk(tagger):
         f"{FAITHFUL} " * 9,
     ]
     found = tagger.tag([PASSAGES] * 4, texts)
-    assert [one.risk for one in found] == pytest.approx([found[0].risk] * 4) and not any(one.spans for one in found)
+    assert [own.risk for own in found[2:]] == pytest.approx([found[0].risk] * 2)
+    assert not any(own.spans for own in found)
     assert [one.verdict for one in found[1].sentences] == ["no_claim", "supported", "no_claim"]
 
 

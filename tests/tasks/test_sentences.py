@@ -48,7 +48,8 @@ def run(home):
 
 def test_the_metrics_are_scikit_learns_and_the_finding_names_the_sentences(home, run):
     found = {one["metric"]: one for one in home.summary("bios")["metrics"] if one["method"] == "support"}
-    labels, scores = ([one[key] for one in run] for key in ("made_up", "probability"))
+    labels = [sentence["made_up"] for sentence in run]
+    scores = [sentence["by_sample"].mean() for sentence in run]
     assert found["auroc"]["value"] == pytest.approx(roc_auc_score(labels, scores))
     assert found["auprc"]["value"] == pytest.approx(average_precision_score(labels, scores))
     assert found["auroc"]["low"] > 0.5 and found["auroc"]["rows"] == 120 and home.summary("bios")["rows"]["read"] == 40
@@ -61,7 +62,9 @@ def test_the_metrics_are_scikit_learns_and_the_finding_names_the_sentences(home,
 def test_the_terminal_marks_the_riskiest_and_reports_split_and_compare(home, run, capsys):
     assert home.run("eval", "--from", "bios", "sampling.k=1", *QUIET, "--out", "one") == 0
     printed = capsys.readouterr().out
-    assert "The riskiest sentences" in printed and "likely made up" in printed and " in [19" in printed
+    assert "The riskiest sentences" in printed and " in [19" in printed
+    assert "(support " in printed
+    assert "likely made up" not in printed  # only the default tagger's scores are calibrated
     assert home.run("report", "one", "bios", "--out", "both.html") == 0
     assert "bios clearly differs from one" in capsys.readouterr().out
     assert home.run("report", "bios", "--by", "half", "--out", "halves.html") == 0

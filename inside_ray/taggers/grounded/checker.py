@@ -1,7 +1,7 @@
 """One backbone with its adapters and its embedder: from claims and a source to logits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,12 +18,13 @@ from inside_ray.records import Floats
 from inside_ray.taggers.grounded.embedder import Embedder
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED, Network
 from inside_ray.taggers.grounded.pairs import EVIDENCE_TOKENS, Pair, PairMaker
-from inside_ray.taggers.grounded.retrieval import Embed, Source
+from inside_ray.taggers.grounded.retrieval import Embed, Source, keys_of
 from inside_ray.taggers.grounded.weights import Calibration, read_about
 from inside_ray.text.context import Claim
 
 MORE_EVIDENCE_TOKENS = 440
-DOUBTFUL = -1.5  # of a sentence's log-odds and its likeliest word's, added
+DOUBTFUL = -1.5  # this and the next are of a reading's doubt
+SURELY_WRONG = 3.0
 NEVER = -20.0  # the logit of a word that the tokenizer drops
 MOST_UNKNOWN = 0.3  # the share of a claim's tokens that may be outside the vocabulary
 
@@ -41,6 +42,11 @@ class Reading:
         return float(
             logsumexp(self.classes[[CONTRADICTED, UNSUPPORTED]]) - logsumexp(self.classes[[SUPPORTED, NO_CLAIM]])
         )
+
+    @property
+    def doubt(self) -> float:
+        """Before calibration: 0 is about even."""
+        return float(self.log_odds + self.words.max())
 
     @property
     def is_contradicted(self) -> bool:
@@ -91,12 +97,21 @@ class Checker:
         maker = PairMaker(self.tokenizer, source)
         readings = []
         for claim, same in zip(claims, one_language, strict=True):
-            reading = self._read(claim, maker.pairs(claim, EVIDENCE_TOKENS, one_language=same))
-            # What looks wrong may only lack its evidence, so it is read again beside more of the source.
-            if reading.log_odds + reading.words.max() > DOUBTFUL and maker.source_tokens > EVIDENCE_TOKENS:
-                reading = self._read(claim, maker.pairs(claim, MORE_EVIDENCE_TOKENS, one_language=same))
+            reading = self._weigh(maker, claim, same)
+            # An NLI model takes words that come twice for given, so what only the context has is judged without it.
+            repeated = keys_of(claim.text) & keys_of(claim.context)
+            if reading.doubt < 0 and not source.has_all(repeated):
+                alone = self._weigh(maker, replace(claim, context=""), same)
+                reading = alone if alone.doubt >= SURELY_WRONG else reading
             readings.append(reading)
         return readings
+
+    def _weigh(self, maker: PairMaker, claim: Claim, one_language: bool) -> Reading:
+        """What looks wrong may only lack its evidence, so it is read again beside more of the source."""
+        reading = self._read(claim, maker.pairs(claim, EVIDENCE_TOKENS, one_language=one_language))
+        if reading.doubt > DOUBTFUL and maker.source_tokens > EVIDENCE_TOKENS:
+            return self._read(claim, maker.pairs(claim, MORE_EVIDENCE_TOKENS, one_language=one_language))
+        return reading
 
     def _read(self, claim: Claim, pairs: Sequence[Pair]) -> Reading:
         """A sentence that is read in parts is as wrong as the worst."""

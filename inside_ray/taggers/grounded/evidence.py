@@ -1,33 +1,36 @@
 """The places of a source that a verdict rests on."""
 
-from collections.abc import Set
+from collections.abc import Sequence
 
 import numpy as np
 
-from inside_ray.records import SourceSpan
-from inside_ray.taggers.grounded.retrieval import MEANING_WEIGHT, Source
+from inside_ray.records import SourceSpan, Tag
+from inside_ray.taggers.grounded.retrieval import MEANING_WEIGHT, Source, keys_of
+from inside_ray.taggers.verdicts import MARKED_CLAIM, MARKED_NAME
 from inside_ray.text.context import Claim
 from inside_ray.text.overlap import content_stems
 
-MARKED_WEIGHT = 0.3  # a wrong name or number often stands elsewhere in the source, and that is not the place
 LEAST_LIKENESS = 0.35  # of a fact that shares no word with the claim
 LEAST_ADDED = 0.15  # the share of the claim's words, by weight, that a further place must add
 MOST_PLACES = 3
 
 
-def evidence_for(source: Source, claim: Claim, wrong_stems: Set[str]) -> tuple[SourceSpan, ...]:
-    """The fact that is nearest by words and meaning, then any that hold what it lacks."""
+def evidence_for(source: Source, claim: Claim, marked: Sequence[tuple[str, Tag]]) -> tuple[SourceSpan, ...]:
+    """The fact that is nearest by words and meaning, then any that hold what it lacks. `marked` are its wrong spans."""
     if not source.facts:
         return ()
-    wanted = {
-        stem: weight * (MARKED_WEIGHT if stem in wrong_stems else 1) for stem, weight in source.wanted(claim).items()
+    emphasis = {
+        key: MARKED_CLAIM if tag is Tag.N and not any(map(str.isdigit, text)) else MARKED_NAME
+        for text, tag in marked
+        for key in keys_of(text)
     }
+    wanted = {key: weight * emphasis.get(key, 1) for key, weight in source.wanted(claim).items()}
     shared = source.shared(wanted)
     likeness = source.likeness(claim)
     chosen = [int(np.argmax(shared + MEANING_WEIGHT * likeness))]
     if not shared[chosen[0]] and likeness[chosen[0]] < LEAST_LIKENESS:
         return ()
-    lacking = content_stems(claim.text) - wrong_stems
+    lacking = content_stems(claim.text) - set(emphasis)
     while len(chosen) < MOST_PLACES:
         lacking -= source.stems[chosen[-1]]
         added = source.shared({stem: wanted[stem] for stem in lacking})

@@ -1,7 +1,7 @@
 """Which facts of a source bear on a claim, by the words that they share and by meaning."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +47,9 @@ class Source:
     @cached_property
     def _vectors(self) -> Floats:
         return self._embed(self.texts)
+
+    def has_all(self, keys: Iterable[str]) -> bool:
+        return all(key in self._holders for key in keys)
 
     def rarity(self, stem: str) -> float:
         return float(np.log1p(len(self.facts) / (1 + len(self._holders.get(stem, ())))))

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logsumexp
 
 from inside_ray.progress import reported
-from inside_ray.records import ERROR_TAGS, SummaryRow, Tag, Unscored
+from inside_ray.records import ERROR_TAGS, Floats, SummaryRow, Tag, Unscored
 from inside_ray.taggers.grounded.checker import Checker, Reading
 from inside_ray.taggers.grounded.evidence import evidence_for
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
@@ -20,17 +21,17 @@ from inside_ray.taggers.grounded.weights import Kind
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
 from inside_ray.text.context import Claim, claims_in
 from inside_ray.text.language import ENGLISH, language_of
-from inside_ray.text.overlap import index_of, stem
+from inside_ray.text.overlap import index_of
 from inside_ray.text.people import proper_names, speaker_words
-from inside_ray.text.words import WORD, find_words
+from inside_ray.text.words import find_words
 
 # In a flagged sentence, a word is marked from this share of the likeliest word's probability on. What the source
 # contradicts is mostly a word or two, and what it lacks a whole clause.
 CONTRADICTED_SHARE = 0.6
 UNSUPPORTED_SHARE = 0.45
 # How readily a span gets each of W, OB, C and N, where its words allow it.
-_CONTRADICTED_KINDS = (0.4, 0.2, 0.3, 0.1)
-_UNSUPPORTED_KINDS = (0.4, 0.1, 0.3, 0.2)
+_CONTRADICTED_KINDS = (0.3, 0.2, 0.4, 0.1)
+_UNSUPPORTED_KINDS = (0.2, 0.1, 0.4, 0.3)
 
 
 class Checked(NamedTuple):
@@ -38,6 +39,13 @@ class Checked(NamedTuple):
     probability: float
     flagged: bool
     source: Source
+
+
+class _People(NamedTuple):
+    """Of the source, in lower case."""
+
+    names: set[str]
+    speakers: set[str]
 
 
 class GroundedTagger:
@@ -95,41 +103,45 @@ def judgement_of(
         return failure
     count = len(find_words(row.summary))
     wrong = np.zeros(count)
-    tags: list[Tag | None] = [None] * count
+    kinds = np.tile([float(tag is Tag.N) for tag in ERROR_TAGS], (count, 1))
+    marked = np.zeros(count, bool)
     source = "\n".join(row.passages)
-    names = proper_names(source)
-    speakers = speaker_words(source) if index_of(row.passages).is_dialogue else set()
+    people = _People(proper_names(source), speaker_words(source) if index_of(row.passages).is_dialogue else set())
     sentences = []
     for claim, checked in zip(claims, results, strict=True):
         if not isinstance(checked, Checked):
             sentences.append(SentenceJudgement(0.0, no_claim=True, evidence=()))
             continue
-        reading = checked.reading
-        own = [at for at, origin in enumerate(claim.origins) if origin is not None]
+        sentence, chances, spans = _judged(claim, checked, people)
         places = np.array([origin for origin in claim.origins if origin is not None])
-        words = np.array(WORD.findall(claim.text))[own].tolist()
-        chances = expit(reading.words[own]) if checked.source.facts else np.ones(len(own))
-        wrong[places] = chances / chances.max() * checked.probability
-        contradicted = reading.is_contradicted and bool(checked.source.facts)
-        share = CONTRADICTED_SHARE if contradicted else UNSUPPORTED_SHARE
-        kinds = np.tile(_CONTRADICTED_KINDS if contradicted else _UNSUPPORTED_KINDS, (len(own), 1))
-        spans = list(spans_in(chances, share)) if checked.flagged else []
-        for span in spans:
-            kind = kind_of(words, span, kinds, names, speakers)
-            for place in places[span]:
-                tags[place] = kind
-        no_claim = reading.makes_no_claim and not spans
-        wrong_stems = {stem(words[at]) for span in spans for at in span}
-        evidence = () if no_claim else evidence_for(checked.source, claim, wrong_stems)
-        sentences.append(SentenceJudgement(checked.probability, contradicted, no_claim, evidence))
-    judgement = Judgement(
-        wrong,
-        np.array([[(tag or Tag.N) is kind for kind in ERROR_TAGS] for tag in tags], float),
-        max(sentence.probability for sentence in sentences),
-        sentences=tuple(sentences),
-        marked=np.array([tag is not None for tag in tags]),
-    )
-    return with_omissions(row, judgement)
+        wrong[places] = chances
+        for span, kind in spans:
+            marked[places[span]] = True
+            kinds[places[span]] = [tag is kind for tag in ERROR_TAGS]
+        sentences.append(sentence)
+    risk = max(sentence.probability for sentence in sentences)
+    return with_omissions(row, Judgement(wrong, kinds, risk, sentences=tuple(sentences), marked=marked))
+
+
+def _judged(
+    claim: Claim, checked: Checked, people: _People
+) -> tuple[SentenceJudgement, Floats, list[tuple[range, Tag]]]:
+    """The sentence's verdict, and the chances and spans of its own words, which leave out a table's column names."""
+    reading = checked.reading
+    has_source = bool(checked.source.facts)
+    is_own = [origin is not None for origin in claim.origins]
+    words = list(compress(find_words(claim.text), is_own))
+    chances = expit(reading.words[is_own]) if has_source else np.ones(len(words))
+    contradicted = reading.is_contradicted and has_source
+    share = CONTRADICTED_SHARE if contradicted else UNSUPPORTED_SHARE
+    scores = np.tile(_CONTRADICTED_KINDS if contradicted else _UNSUPPORTED_KINDS, (len(words), 1))
+    texts = [word.text for word in words]
+    spans = [(span, kind_of(texts, span, scores, *people)) for span in spans_in(chances, share) if checked.flagged]
+    no_claim = reading.makes_no_claim and not spans
+    marked = [(claim.text[words[span[0]].start : words[span[-1]].end], kind) for span, kind in spans]
+    evidence = () if no_claim else evidence_for(checked.source, claim, marked)
+    sentence = SentenceJudgement(checked.probability, contradicted, no_claim, evidence)
+    return sentence, chances / chances.max() * checked.probability, spans
 
 
 def _key(claim: Claim) -> Claim:
