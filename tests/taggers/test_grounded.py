@@ -117,7 +117,9 @@ def test_an_error_against_the_last_paragraph_of_a_long_source_is_found(tagger):
 def test_a_json_record_is_read_by_its_fields(tagger):
     record = json.dumps({"model": "K2 kettle", "litres": 1.7, "cordless": True, "dishwasherSafe": False})
     right, wrong = tagger.tag(record, ["The K2 kettle is cordless.", "The K2 kettle is dishwasher safe."])
-    assert not right.flagged and wrong.flagged and wrong.evidence(wrong.sentences[0]) == '"dishwasherSafe": false'
+    assert (right.flagged, wrong.flagged) == (False, True)
+    place = wrong.sentences[0].evidence
+    assert record[place.start : place.end] == '"dishwasherSafe": false'
 
 
 def test_another_language_and_script_need_no_setting(tagger):

@@ -22,8 +22,8 @@ SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def assert_valid(rows, results):
     for row, result in zip(rows, results, strict=True):
-        if not row.dialogue:
-            assert result == Unscored("the source is empty")
+        if not (row.dialogue and row.summary):
+            assert result == Unscored("the text is empty" if row.dialogue else "the source is empty")
             continue
         tags, _ = decide(row.summary, result, Cutoffs())
         assert len(tags) == len(find_words(row.summary)) + 1 and tags[-1] in "OM" and Tag.M not in tags[:-1]

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.tiny import PLUGINS, settings, stored_config
 
 QUIET = ("tracking.uri=none://", "scoring.resamples=20")
@@ -29,3 +31,14 @@ def test_a_run_that_was_begun_with_surprise_goes_on_with_it(home):
     (home.path / "begun" / "summary.json").unlink()
     assert home.run(*command) == 0 and stored_config(home.path / "begun").tagger.name == "surprise"
     assert home.run(*command, "--tagger", "grounded") == 2
+
+
+@pytest.mark.parametrize(
+    ("contexts", "answer", "status"),
+    [(["It is red."], "It is red.", 0), (["It is red."], "", 1), ([], "It is red.", 1), ([], "I don't know.", 0)],
+)
+def test_a_gate_passes_nothing_that_is_unchecked_or_has_no_source(home, tmp_path, contexts, answer, status):
+    path = tmp_path / "row.jsonl"
+    path.write_text(json.dumps({"question": "What colour?", "contexts": contexts, "answer": answer}))
+    options = ("--tagger", "not_in_source", "--fail-above", 0, "tracking.uri=none://", "--out", tmp_path / "run")
+    assert home.run("tag", path, *options) == status

@@ -54,3 +54,9 @@ def test_what_is_left_of_a_sentence_keeps_its_offsets_and_is_what_the_model_read
     words = find_words(without_asides(sentence))
     assert [sentence[word.start : word.end] for word in words] == [word.text for word in words]
     assert [word.text for word in find_words(claim_text(sentence))] == [word.text for word in words]
+
+
+def test_a_run_of_citations_is_matched_a_few_at_a_time():
+    """An unbounded repeat would be tried again from each of its items."""
+    assert without_asides("[" + "1, " * 5 + "1]").strip() == ""
+    assert without_asides("[" + "1, " * 50 + "1]").strip() != ""

@@ -23,6 +23,7 @@ from inside_ray.taggers.grounded.weights import Calibration, read_about
 from inside_ray.text.context import Claim
 
 MORE_EVIDENCE_TOKENS = 440
+WHOLE_TOKENS = 330  # a source up to this long costs less to read whole than twice
 DOUBTFUL = -1.5  # this and the next are of a reading's doubt
 SURELY_WRONG = 3.0
 NEVER = -20.0  # the logit of a word that the tokenizer drops
@@ -108,10 +109,11 @@ class Checker:
 
     def _weigh(self, maker: PairMaker, claim: Claim, one_language: bool) -> Reading:
         """What looks wrong may only lack its evidence, so it is read again beside more of the source."""
-        reading = self._read(claim, maker.pairs(claim, EVIDENCE_TOKENS, one_language=one_language))
-        if reading.doubt > DOUBTFUL and maker.source_tokens > EVIDENCE_TOKENS:
-            return self._read(claim, maker.pairs(claim, MORE_EVIDENCE_TOKENS, one_language=one_language))
-        return reading
+        if maker.source_tokens > WHOLE_TOKENS:
+            reading = self._read(claim, maker.pairs(claim, EVIDENCE_TOKENS, one_language=one_language))
+            if reading.doubt <= DOUBTFUL:
+                return reading
+        return self._read(claim, maker.pairs(claim, MORE_EVIDENCE_TOKENS, one_language=one_language))
 
     def _read(self, claim: Claim, pairs: Sequence[Pair]) -> Reading:
         """A sentence that is read in parts is as wrong as the worst."""

@@ -99,10 +99,11 @@ def test_the_awkward_summaries_give_their_right_results(home, trained, capfd):
         == 0
     )
     rows = home.table("tagged", "summaries").set_index("id")
-    assert len(rows) == 5 and rows.unscored.dropna().to_dict() == {"empty-dialogue": "the source is empty"}
+    assert len(rows) == 5
+    reasons = {"empty-summary": "the text is empty", "empty-dialogue": "the source is empty"}
+    assert rows.unscored.dropna().to_dict() == reasons
     assert [w for w, tag in zip(rows.words.iloc[1], rows.gold_tags.iloc[1], strict=False) if tag != "O"] == ["Monday"]
     assert rows.summary["looks-like-tags"] == "Mara books table O/W [EOS] for three."
-    assert (rows.tags["empty-summary"].tolist(), rows.risk["empty-summary"]) == (["M"], 0)
     for row in rows.iloc[:3].itertuples():
         marked = " ".join(row.summary[span["start"] : span["end"]] for span in row.spans)
         assert len(row.tags) == len(row.words) + 1 and WORD.findall(marked) == list(row.words)
@@ -130,8 +131,8 @@ def test_a_summariser_is_trained_on_two_workers_and_summarises(home, bart_folder
     )
     assert home.run("summarize", data, *options, "--out", f"{kind}-wrote") == 0
     rows, config = home.table(f"{kind}-wrote", "summaries"), read_settings(home.path / f"{kind}-wrote" / "config.yaml")
-    assert rows.unscored.dropna().tolist() == ["the source is empty"]
-    rows = rows[rows.unscored.isna()]
+    assert rows.unscored[rows.dialogue == ""].tolist() == ["the dialogue is empty"]
+    rows = rows[rows.dialogue != ""]
     expected = summariser_of(build_config(config)).write(rows.dialogue.tolist())
     assert rows[["output", "well_formed"]].values.tolist() == [[one.output, one.well_formed] for (one,) in expected]
     measured = {entry["metric"] for entry in home.summary(f"{kind}-wrote")["metrics"] if entry["value"] is not None}
