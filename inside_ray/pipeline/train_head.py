@@ -175,9 +175,7 @@ def _measure(training: _Training, checker: Checker, run: Run) -> Calibration:
         judged = [_recalibrated(results.get(claim), calibration) for claim in claims]
         values.append(tagged_values(held.row, judgement_of(held.row, claims, judged), Cutoffs()))
     run.folder.write_part(SUMMARIES, "held-out", tables.table_of(values, TAGGED))
-    run.note(
-        f"The figures are of {len(read)} rows that were held out from the {len(training.rows)} that it learned from."
-    )
+    run.note(f"The figures are of {len(read)} held-out rows. It learned from draws of {len(training.rows)} others.")
     return calibration_on([held for held, _, _ in read]) or training.start.calibration
 
 
