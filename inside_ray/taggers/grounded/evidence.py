@@ -10,6 +10,7 @@ from inside_ray.taggers.verdicts import MARKED_CLAIM, MARKED_NAME
 from inside_ray.text.context import Claim
 from inside_ray.text.overlap import content_stems
 
+CONTEXT_WEIGHT = 0.02  # it only breaks ties: the sentence before has evidence of its own
 LEAST_LIKENESS = 0.35  # of a fact that shares no word with the claim
 LEAST_ADDED = 0.15  # the share of the claim's words, by weight, that a further place must add
 MOST_PLACES = 3
@@ -24,7 +25,7 @@ def evidence_for(source: Source, claim: Claim, marked: Sequence[tuple[str, Tag]]
         for text, tag in marked
         for key in keys_of(text)
     }
-    wanted = {key: weight * emphasis.get(key, 1) for key, weight in source.wanted(claim).items()}
+    wanted = {key: weight * emphasis.get(key, 1) for key, weight in source.wanted(claim, CONTEXT_WEIGHT).items()}
     shared = source.shared(wanted)
     likeness = source.likeness(claim)
     chosen = [int(np.argmax(shared + MEANING_WEIGHT * likeness))]

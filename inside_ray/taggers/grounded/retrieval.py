@@ -61,9 +61,9 @@ class Source:
             total[self._holders.get(stem, [])] += weights[stem]
         return total
 
-    def wanted(self, claim: Claim) -> dict[str, float]:
+    def wanted(self, claim: Claim, context_weight: float = CONTEXT_WEIGHT) -> dict[str, float]:
         """The stems to look for, with weights that add up to 1."""
-        beside = 1 if _is_short(claim) else CONTEXT_WEIGHT
+        beside = 1 if _is_short(claim) else context_weight
         weights = {stem: beside * self.rarity(stem) for stem in keys_of(claim.context)}
         weights |= {stem: self.rarity(stem) for stem in keys_of(claim.text)}
         total = sum(sorted(weights.values()))
