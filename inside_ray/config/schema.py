@@ -244,7 +244,7 @@ class Scoring(Section):
 
 class Tagging(Section):
     name: str = "grounded"
-    """`grounded`, `surprise`, `prompted`, a baseline's or a plug-in's name, a folder or a hub model (`--tagger`)."""
+    """`grounded`, another built-in tagger's or a plug-in's name, a folder or a hub model (`--tagger`)."""
     model: str = "google/flan-t5-base"
     """For `surprise`: its encoder-decoder model. Probabilities are calibrated for the default alone."""
     nli_model: str = NLI_MODEL

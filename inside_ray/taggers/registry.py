@@ -12,7 +12,7 @@ from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import describe_model
 from inside_ray.stores import file_digest
 from inside_ray.taggers.calibration import CALIBRATION_FILE, calibration_fingerprint
-from inside_ray.taggers.frozen_head.file import HEAD_FILE, read_head
+from inside_ray.taggers.frozen_head.file import HEAD_FILE, SHIPPED_HEAD, read_head
 from inside_ray.taggers.grounded.weights import SHIPPED, Kind, checker_files, has_checker, read_about
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
@@ -56,20 +56,24 @@ class GroundedPart(TaggerPart):
 
 
 class FrozenHeadPart(TaggerPart):
+    def _file(self, locate: Locate = str) -> Path:
+        name = self.settings.name
+        return SHIPPED_HEAD if name in TAGGERS else Path(locate(name), HEAD_FILE)
+
     @property
     def needs(self) -> Needs:
-        backbone = read_head(Path(self.settings.name, HEAD_FILE)).backbone
+        backbone = read_head(self._file()).backbone
         return Needs((self.settings.name, backbone), gpu=True, memory_gb=MEMORY_GB)
 
     @property
     def fingerprint(self) -> Fingerprint:
-        head = file_digest(Path(self.settings.name, HEAD_FILE))
+        head = file_digest(self._file())
         return Fingerprint(digests={"tagger": _revision(self.needs.files[1]), "tagger's head": head})
 
     def build(self, locate: Locate) -> WordJudge:
         from inside_ray.taggers.frozen_head.tagger import FrozenHeadTagger
 
-        path = Path(locate(self.settings.name), HEAD_FILE)
+        path = self._file(locate)
         return FrozenHeadTagger(path, self.own_model(locate(read_head(path).backbone)), self.settings.threshold)
 
 
@@ -157,6 +161,7 @@ class TrivialPart(TaggerPart):
 
 TAGGERS: dict[str, type[TaggerPart]] = {
     "grounded": GroundedPart,
+    "noncommercial": FrozenHeadPart,
     "surprise": SurprisePart,
     "prompted": PromptedPart,
     **dict.fromkeys(TRIVIAL_RULES, TrivialPart),

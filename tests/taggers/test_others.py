@@ -5,11 +5,14 @@ import torch
 import transformers
 
 from inside_ray import InsideRayError, Tagger
+from inside_ray.config.schema import NLI_MODEL
 from inside_ray.progress import listening
 from inside_ray.records import SummaryRow
 from inside_ray.taggers.plugin import FunctionTagger
+from inside_ray.tasks.tagging.build import build_tagger
 from inside_ray.text.words import find_words
 from tests import tiny
+from tests.tiny import settings
 
 PASSAGES, ANSWER = ["The bridge opened in 1931.", "It is made of steel."], "It opened in 1975, and is made of old wood."
 
@@ -85,3 +88,8 @@ def test_each_says_how_far_it_is_in_a_batch(lettuce, nli_folder):
         with listening(shares.append):
             judge.judge(rows)
         assert shares == [0.5, 1]
+
+
+def test_the_noncommercial_tagger_is_found_by_name_with_its_own_backbone():
+    part = build_tagger(settings(tagger__name="noncommercial"))
+    assert part.needs.files == ("noncommercial", NLI_MODEL)

@@ -1,1 +1,1 @@
-"""Tags with a `head.safetensors`: a small head on a frozen NLI model, as `train tagger` of release 0.1 stored it."""
+"""A small head on a frozen NLI model: the tagger `noncommercial`, and heads that users fitted like it."""

@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from inside_ray.errors import InsideRayError, check_version, first_line
 
 HEAD_FILE, HEAD_VERSION = "head.safetensors", "1"
+SHIPPED_HEAD = Path(__file__).with_name(HEAD_FILE)
 
 
 @dataclass(frozen=True)
