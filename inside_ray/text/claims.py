@@ -96,6 +96,11 @@ def makes_no_claim(sentence: str) -> bool:
     return bool(_REFUSAL.search(bare)) and not _GOES_ON.search(bare)
 
 
+def is_about_the_exchange(sentence: str) -> bool:
+    """Whether it speaks of its speaker or of the sources, or asks something, as refusals and courtesies do."""
+    return sentence.endswith("?") or bool(re.search(rf"\b(?:I|me|{_SOURCE}|results?)\b", sentence, re.IGNORECASE))
+
+
 def is_heading(sentence: str) -> bool:
     """By its form. Unlike a greeting, a heading or a question may still hold a false claim."""
     text = sentence.strip()

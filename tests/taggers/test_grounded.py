@@ -59,6 +59,11 @@ def test_where_the_retriever_found_nothing_a_claim_is_unsupported_and_a_refusal_
     assert (claim.flagged, refusal.flagged) == (True, False)
 
 
+@pytest.mark.parametrize("answer", ["No.", "Yes.", "It is not open.", "Sorry, we don't open on Sundays."])
+def test_where_the_retriever_found_nothing_a_denial_is_no_refusal(tagger, answer):
+    assert tagger.tag([[]], [answer], "Is it open?")[0].flagged
+
+
 @pytest.mark.parametrize("text", ["", " ", "..."])
 def test_a_text_with_no_words_is_unscored(tagger, text):
     (found,) = tagger.tag("The bridge is old.", text)

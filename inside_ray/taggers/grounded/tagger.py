@@ -7,19 +7,19 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from inside_ray.progress import reported
 from inside_ray.records import ERROR_TAGS, Floats, SummaryRow, Tag, Unscored
 from inside_ray.taggers.grounded.checker import Checker, Reading
 from inside_ray.taggers.grounded.evidence import evidence_for
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
-from inside_ray.taggers.grounded.network import NO_CLAIM
 from inside_ray.taggers.grounded.omissions import with_omissions
 from inside_ray.taggers.grounded.retrieval import Source
 from inside_ray.taggers.grounded.weights import Kind
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
-from inside_ray.text.context import Claim, claims_in
+from inside_ray.text.claims import is_about_the_exchange, makes_no_claim
+from inside_ray.text.context import SHORT_WORDS, Claim, claims_in
 from inside_ray.text.language import ENGLISH, language_of
 from inside_ray.text.overlap import index_of
 from inside_ray.text.people import proper_names, speaker_words
@@ -90,7 +90,9 @@ class GroundedTagger:
             )
             threshold = checker.calibration.threshold if self._threshold is None else self._threshold
             for at, reading in zip(members, readings, strict=True):
-                probability = reading.probability(checker.calibration) if source.facts else _claims_anything(reading)
+                probability = reading.probability(checker.calibration)
+                if not source.facts:  # whatever is claimed is unsupported
+                    probability = float(not _declines(claims[at].text, reading, kind))
                 results[at] = Checked(reading, probability, probability >= threshold, source)
         return results
 
@@ -137,7 +139,7 @@ def _judged(
     scores = np.tile(_CONTRADICTED_KINDS if contradicted else _UNSUPPORTED_KINDS, (len(words), 1))
     texts = [word.text for word in words]
     spans = [(span, kind_of(texts, span, scores, *people)) for span in spans_in(chances, share) if checked.flagged]
-    no_claim = reading.makes_no_claim and not spans
+    no_claim = (reading.makes_no_claim or not has_source) and not spans
     marked = [(claim.text[words[span[0]].start : words[span[-1]].end], kind) for span, kind in spans]
     evidence = () if no_claim else evidence_for(checked.source, claim, marked)
     sentence = SentenceJudgement(checked.probability, contradicted, no_claim, evidence)
@@ -149,6 +151,8 @@ def _key(claim: Claim) -> Claim:
     return replace(claim, start=0, end=0, origins=tuple(None if origin is None else 0 for origin in claim.origins))
 
 
-def _claims_anything(reading: Reading) -> float:
-    """With no source, whatever is claimed is unsupported."""
-    return float(1 - np.exp(reading.classes[NO_CLAIM] - logsumexp(reading.classes)))
+def _declines(sentence: str, reading: Reading, kind: Kind) -> bool:
+    """Beside no source at all, the network takes a denial such as "No." for a refusal, so it does not decide alone."""
+    if kind == "multilingual":
+        return reading.makes_no_claim and len(find_words(sentence)) > SHORT_WORDS
+    return makes_no_claim(sentence) or (reading.makes_no_claim and is_about_the_exchange(sentence))
