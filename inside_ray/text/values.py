@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-_SMALL = (
+NUMBER_NAMES = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
 ).split()
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
-_WORDS = {word: at for at, word in enumerate(_SMALL)} | {word: 20 + 10 * at for at, word in enumerate(_TENS)}
+_WORDS = {word: at for at, word in enumerate(NUMBER_NAMES)} | {word: 20 + 10 * at for at, word in enumerate(_TENS)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}  # after a currency's sign
 _MEASURES: dict[str, dict[str, float]] = {
@@ -28,7 +28,7 @@ _UNITS = [
     for kind, units in _MEASURES.items()
     for names, size in units.items()
 ]
-_MONTHS = "January February March April May June July August September October November December".split()
+MONTH_NAMES = "January February March April May June July August September October November December".split()
 _ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)(?:T|\b)")
 _VALUE = re.compile(
     r"(?<![\w.,:])(?:"
@@ -36,7 +36,7 @@ _VALUE = re.compile(
     r"|(?P<hour24>[012]?\d):(?P<minute24>[0-5]\d)(?::00)?(?![\d:])"
     r"|(?P<noon>noon|midday|midnight)\b"
     r"|(?:(?P<digits>\d{1,3}(?:,\d{3}){1,5}|\d{1,15})(?P<decimals>\.\d{1,9})?(?!\d)"
-    rf"|(?P<words>(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(_SMALL)}"
+    rf"|(?P<words>(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(NUMBER_NAMES[1:10])}))?|{'|'.join(NUMBER_NAMES)}"
     rf"|half an?|an?(?= (?:{'|'.join(_SCALES)}|hour)\b))\b)"
     rf"(?P<scales>(?: (?:{'|'.join(_SCALES)})\b){{0,2}})"
     r")",
@@ -110,7 +110,7 @@ def _quantity(text: str, match: re.Match[str]) -> Value:
 
 def written_as_in(claim: str, evidence: str) -> str:
     """The evidence, with each value that the claim has too in the claim's spelling: a model compares words."""
-    evidence = _ISO_DATE.sub(lambda date: f"{_MONTHS[int(date[2]) - 1]} {int(date[3])}, {date[1]} ", evidence)
+    evidence = _ISO_DATE.sub(lambda date: f"{MONTH_NAMES[int(date[2]) - 1]} {int(date[3])}, {date[1]} ", evidence)
     claimed = values_in(claim)
     parts = []
     position = 0

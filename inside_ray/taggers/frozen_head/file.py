@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
-from safetensors import SafetensorError, safe_open
-
-from inside_ray.errors import InsideRayError, check_version, first_line
+from inside_ray.taggers.metadata import read_metadata
 
 HEAD_FILE, HEAD_VERSION = "head.safetensors", "1"
 SHIPPED_HEAD = Path(__file__).with_name(HEAD_FILE)
@@ -34,10 +31,4 @@ class About:
 
 
 def read_head(path: Path) -> About:
-    try:
-        with safe_open(path, "np") as file:
-            metadata = file.metadata() or {}
-        check_version(str(path), metadata.get("format_version"), HEAD_VERSION)
-        return TypeAdapter(About).validate_json(metadata["about"])
-    except (OSError, KeyError, ValueError, SafetensorError) as error:
-        raise InsideRayError(f"cannot read the tagger's head {path}: {first_line(error)}") from error
+    return read_metadata(About, path, HEAD_VERSION, "the tagger's head")

@@ -33,6 +33,7 @@ class Source:
         self.texts = [_with_lead(fact) for fact in self.facts]
         self.stems = [keys_of(text) for text in self.texts]
         self._embed = embed
+        self._queries: dict[str, Floats] = {}  # a claim is looked up for each reading, and again for its evidence
         self._holders: dict[str, list[int]] = defaultdict(list)
         for at, own in enumerate(self.stems):
             for stem in own:
@@ -72,7 +73,9 @@ class Source:
     def likeness(self, claim: Claim) -> Floats:
         """[facts] the cosine of each to the claim."""
         query = f"{claim.context} {claim.text}" if _is_short(claim) else claim.text
-        return self._vectors @ self._embed([query])[0]
+        if query not in self._queries:
+            self._queries[query] = self._embed([query])[0]
+        return self._vectors @ self._queries[query]
 
     def ranked(self, claim: Claim, lengths: Sequence[int], budget: int) -> list[int]:
         """Facts whose `lengths` fit the budget. Each is the one that adds most to those before it."""

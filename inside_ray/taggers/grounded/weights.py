@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import TypeAdapter
-from safetensors import SafetensorError, safe_open
 
-from inside_ray.errors import InsideRayError, check_version, first_line
+from inside_ray.taggers.metadata import read_metadata
 
 Kind = Literal["english", "multilingual"]
 KINDS: tuple[Kind, ...] = ("english", "multilingual")
@@ -51,10 +50,4 @@ def checker_files(folder: Path) -> dict[Kind, Path]:
 
 
 def read_about(path: Path) -> About:
-    try:
-        with safe_open(path, "np") as file:
-            metadata = file.metadata() or {}
-        check_version(str(path), metadata.get("format_version"), VERSION)
-        return TypeAdapter(About).validate_json(metadata["about"])
-    except (OSError, KeyError, ValueError, SafetensorError) as error:
-        raise InsideRayError(f"cannot read the tagger's weights {path}: {first_line(error)}") from error
+    return read_metadata(About, path, VERSION, "the tagger's weights")

@@ -4,11 +4,11 @@ from random import Random
 from typing import Any
 
 from inside_ray.text.people import WEEKDAYS
+from inside_ray.text.values import MONTH_NAMES, NUMBER_NAMES
 from inside_ray.training.planted.marked import wordings
 
 Spellings = tuple[str, ...]
-_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()
-_MONTHS = "January February March April May June July August September October November December".split()
+_WORDS = NUMBER_NAMES[:13]  # larger numbers are written in digits
 _OTHER_UNITS = {
     "g": ("kg", 1e-3),
     "km": ("metres", 1e3),
@@ -45,7 +45,7 @@ def value_of(random: Random, kind: str, *details: Any) -> Spellings:
             f"{clock} {'PM' if hour >= 12 else 'AM'}",
         )
     if kind == "date":
-        month = random.choice(_MONTHS)
+        month = random.choice(MONTH_NAMES)
         day = random.randint(1, 28)
         year = random.randint(2022, 2025)
         return f"{month} {day}, {year}", f"{day} {month} {year}"
@@ -55,7 +55,7 @@ def value_of(random: Random, kind: str, *details: Any) -> Spellings:
         "year": [str(year) for year in range(1950, 2024)],
         "town": common["towns"],
         "weekday": [day.title() for day in WEEKDAYS],
-        "month": _MONTHS,
+        "month": MONTH_NAMES,
         "choice": list(details),
     }
     return (random.choice(choices[kind]),)
