@@ -286,6 +286,25 @@ def _refusal(random: Random) -> Planted:
     return Planted(passages, asked, (*texts, capitalised(made_up)))
 
 
+def _denial(random: Random) -> Planted:
+    """That a thing is not so is a claim, however politely it is said. That the source does not say is none."""
+    common = wordings("common")
+    question, topic, lacking, *denials = random.choice(common["denials"])
+    opener = random.choice(common["regrets"])
+    denial = random.choice([*denials, *denials, *denials, "no."])
+    other = World(random, attributes=2).passages() if random.random() < 0.85 else ()
+    if random.random() < 0.3:
+        passages = tuple(random.sample([*other, lacking], len(other) + 1))
+        return Planted(passages, question, (marked(capitalised(opener + denial), RIGHT),))
+    refusal = random.choice(common["refusals"]).format(topic=topic)
+    if not refusal.startswith(("I ", "I'")):
+        refusal = refusal[0].lower() + refusal[1:]
+    if not refusal.startswith(("sorry", "unfortunately", "I'm afraid")):
+        refusal = opener + refusal
+    texts = marked(capitalised(refusal), NO_CLAIM), marked(capitalised(opener + denial), UNSUPPORTED)
+    return Planted(other, question, texts)
+
+
 def _hedge(random: Random) -> Planted:
     case = _Case(random)
     topic = random.choice([case.topic, f"the {case.world.unknown}", case.world.unknown_extra])
@@ -317,6 +336,7 @@ _FORMS: dict[Callable[[Random], Planted], float] = {
     _second_hop: 2,
     _arithmetic: 2,
     _refusal: 3.5,
+    _denial: 3,
     _hedge: 1.5,
     _courtesy: 2,
 }

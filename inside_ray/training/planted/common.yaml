@@ -119,6 +119,23 @@ promises:
   - You can reach us on 555 0142.
   - It is the best seller in Europe.
   - Members always save 15%.
+regrets: ["", "", "", "Sorry, ", "Unfortunately, ", "I'm afraid ", "I'm sorry, but ", "Regrettably, ", "Sadly, "]
+# A question, its topic, a source that says no, and two ways to say no.
+denials:
+  - ["Can you deliver to Iceland?", "delivery to Iceland", "Orders are delivered within mainland Europe only, so not to Iceland.", "we do not deliver to Iceland.", "delivery to Iceland isn't possible."]
+  - ["Are dogs allowed?", "the rule on dogs", "Animals of any kind must stay outside.", "dogs are not allowed.", "you can't bring a dog."]
+  - ["Is it open on Sundays?", "the Sunday hours", "We are closed every Sunday.", "it is not open on Sundays.", "we don't open then."]
+  - ["Can I pay by cheque?", "payment by cheque", "Cheques are no longer accepted.", "we can't take cheques.", "that payment method is not supported."]
+  - ["May I change my booking?", "the policy on changes", "All bookings are final and cannot be altered.", "we are unable to change a booking.", "changes are not permitted."]
+  - ["Is there a student discount?", "a student discount", "Students pay the full price.", "there is no discount for students.", "we don't offer one."]
+  - ["Does it run on Linux?", "support for Linux", "The program needs Windows and will not start on Linux.", "it doesn't run on Linux.", "no Linux version is available."]
+  - ["Do you have it in blue?", "a blue version", "The blue one has been discontinued.", "we don't have it in blue.", "it is not available in that colour."]
+  - ["Is water damage covered?", "cover for water damage", "The warranty excludes damage by liquids.", "water damage is not covered.", "the warranty doesn't include that."]
+  - ["Can I get my money back?", "the refund policy", "Sale items are non-refundable.", "you cannot get a refund.", "we are not able to refund this."]
+  - ["Did the drug cause side effects?", "the drug's side effects", "None of the patients had side effects.", "it had no side effects.", "no patient was affected."]
+  - ["Has my parcel been sent?", "the parcel's status", "Status of the parcel: still in the warehouse, awaiting dispatch.", "it hasn't been sent yet.", "your parcel has not left the warehouse."]
+  - ["Did she win the election?", "the election's result", "She lost the election by 300 votes.", "she did not win.", "she wasn't elected."]
+  - ["Can I export my notes?", "an export function", "Notes can be read in the app, but exporting them is impossible.", "there is no way to export them.", "the app does not let you do that."]
 remainders:
   - ["The hall has {whole} seats. So far {part} of them have been booked.", "How many seats are free?", "{} seats are still free.", "There are {} seats left."]
   - ["Your allowance is {whole} minutes. You have used {part} minutes.", "What do I have left?", "You have {} minutes left.", "{} minutes remain."]
