@@ -25,13 +25,13 @@ def sample(arguments: argparse.Namespace) -> None:
     tasks: dict[str, dict[str, list[Any]]] = {}
     rows: Any = read_rows(Data(sources=[arguments.data], split="test"), Reading.SUMMARIES)
     for row in rows:
-        tasks.setdefault(dict(row.extra)["task_type"], {}).setdefault(row.dialogue, []).append(row)
+        tasks.setdefault(dict(row.extra)["task_type"], {}).setdefault(row.source, []).append(row)
     for task, sources in tasks.items():
         for responses in Random(0).sample(list(sources.values()), min(arguments.sources, len(sources))):
             for row in responses[: arguments.responses]:
                 spans = [{"start": span.start, "end": span.end, "tag": span.tag} for span in row.spans]
                 own = {"id": row.id, "task_type": task, "question": row.question, "passages": row.passages}
-                print(json.dumps(own | {"answer": row.summary, "spans": spans}))
+                print(json.dumps(own | {"answer": row.text, "spans": spans}))
 
 
 def speed(arguments: argparse.Namespace) -> None:
@@ -41,7 +41,7 @@ def speed(arguments: argparse.Namespace) -> None:
     rows: Any = read_rows(Data(sources=[arguments.data]), Reading.SUMMARIES)
     for row in rows:
         started = time.perf_counter()
-        tagger.tag(list(row.passages), row.summary, row.question)
+        tagger.tag(list(row.passages), row.text, row.question)
         seconds.setdefault(dict(row.extra)["task_type"], []).append(time.perf_counter() - started)
     for task, own in (seconds | {"all": sum(seconds.values(), [])}).items():
         print(f"{task}: {sum(own) / len(own):.1f} s a row, on {len(own)}")

@@ -17,7 +17,7 @@ from typing import Any
 
 from inside_ray.config.schema import Data
 from inside_ray.data.sources import Reading, read_rows
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.training.grounded.examples import spans_of
 
@@ -34,13 +34,13 @@ def records(data: Path, name: str, splits: Sequence[str], subsets: Sequence[str]
         return [own for own in found if own["split"] in splits and (not subsets or own["subset"] in subsets)]
 
 
-def as_row(record: dict[str, Any]) -> SummaryRow:
+def as_row(record: dict[str, Any]) -> TextRow:
     spans = record["spans"]
     conflicts = [CONFLICTS.get(span["type"]) for span in spans or ()]
-    return SummaryRow(
+    return TextRow(
         id=record["id"],
-        dialogue=record["source"],
-        summary=record["text"],
+        source=record["source"],
+        text=record["text"],
         question=record["question"],
         faulty=bool(record["label"]),
         spans=None if spans is None else tuple(Span(span["start"], span["end"], Tag.N) for span in spans),
@@ -48,15 +48,15 @@ def as_row(record: dict[str, Any]) -> SummaryRow:
     )
 
 
-def grounding(data: Path, name: str, splits: Sequence[str], subsets: Sequence[str] = ()) -> list[SummaryRow]:
+def grounding(data: Path, name: str, splits: Sequence[str], subsets: Sequence[str] = ()) -> list[TextRow]:
     return list(map(as_row, records(data, name, splits, subsets)))
 
 
-def read(path: Path) -> list[SummaryRow]:
+def read(path: Path) -> list[TextRow]:
     return list(read_rows(Data(sources=(str(path),)), Reading.SUMMARIES))
 
 
-def quintd(data: Path) -> Iterator[SummaryRow]:
+def quintd(data: Path) -> Iterator[TextRow]:
     """Its labels are noisy, so only the sentences on which people and GPT-4 agree. Long time series are left out."""
     subsets = ("gsmarena", "ice_hockey", "wikidata")
     by_model = {(own["source"], own["text"]): own for own in records(data, "quintd-gpt4", TRAIN_AND_DEV, subsets)}
@@ -74,14 +74,14 @@ def quintd(data: Path) -> Iterator[SummaryRow]:
                 yield as_row(record | {"text": record["text"][start:end], "spans": model, "label": bool(model)})
 
 
-def summedits(data: Path) -> Iterator[SummaryRow]:
+def summedits(data: Path) -> Iterator[TextRow]:
     for domain in SUMMEDITS:
         rows = read(data / "summedits" / f"summedits_{domain}.json")
         yield from rows
-        yield from (replace(row, summary=row.corrected, faulty=False, corrected=None) for row in rows if row.corrected)
+        yield from (replace(row, text=row.corrected, faulty=False, corrected=None) for row in rows if row.corrected)
 
 
-def fit_sets(data: Path) -> dict[str, Iterable[SummaryRow]]:
+def fit_sets(data: Path) -> dict[str, Iterable[TextRow]]:
     commercial = ("covidqa", "delucionqa", "emanual", "hagrid", "hotpotqa")
     return {
         "ragtruth": [row for row in read(data / "ragtruth") if row.split == "train"],
@@ -94,7 +94,7 @@ def fit_sets(data: Path) -> dict[str, Iterable[SummaryRow]]:
     }
 
 
-def held_sets(data: Path) -> dict[str, Iterable[SummaryRow]]:
+def held_sets(data: Path) -> dict[str, Iterable[TextRow]]:
     whole = {
         "cliff": grounding(data, "cliff", ["dev"]),
         "bump": grounding(data, "bump", TRAIN_AND_DEV),
@@ -108,28 +108,28 @@ def held_sets(data: Path) -> dict[str, Iterable[SummaryRow]]:
     return {name: half_wrong(rows) for name, rows in whole.items()}
 
 
-def half_wrong(rows: list[SummaryRow]) -> list[SummaryRow]:
+def half_wrong(rows: list[TextRow]) -> list[TextRow]:
     Random(0).shuffle(rows)
     wrong = [row for row in rows if row.faulty][: HELD_ROWS // 2]
     faithful = [row for row in rows if not row.faulty][: HELD_ROWS // 2]
     return wrong + faithful
 
 
-def write(path: Path, rows: Iterable[SummaryRow], split: str) -> None:
+def write(path: Path, rows: Iterable[TextRow], split: str) -> None:
     """A wrong text with no spans is marked whole. To learn from, it must be one sentence."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8") as file:
         for row in rows:
             spans = spans_of(row)
             if spans is None or bool(spans) != row.faulty:
-                if split == "train" and len(trimmed_sentences(row.summary)) > 1:
+                if split == "train" and len(trimmed_sentences(row.text)) > 1:
                     continue
-                spans = (Span(0, len(row.summary), Tag.N),) if row.faulty else ()
+                spans = (Span(0, len(row.text), Tag.N),) if row.faulty else ()
             kinds = [{True: "conflict", False: "baseless"}[own] for own in row.conflicts or ()] or [""] * len(spans)
             labels = [
                 {"start": span.start, "end": span.end, "label": kind} for span, kind in zip(spans, kinds, strict=False)
             ]
-            values = {"contexts": row.passages, "question": row.question, "answer": row.summary, "labels": labels}
+            values = {"contexts": row.passages, "question": row.question, "answer": row.text, "labels": labels}
             file.write(json.dumps(values | {"split": split}, ensure_ascii=False) + "\n")
 
 

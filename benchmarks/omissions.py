@@ -20,16 +20,16 @@ from inside_ray.text.overlap import index_of
 
 
 def main(confit: str, refmatters: str) -> None:
-    allowed = {dialogue_key(row.dialogue) for row in read_rows(Data(sources=[refmatters]))}
+    allowed = {dialogue_key(row.source) for row in read_rows(Data(sources=[refmatters]))}
     rows = list(read_rows(Data(sources=[confit])))
-    pairs = [(index_of(row.passages), row.summary) for row in rows]
+    pairs = [(index_of(row.passages), row.text) for row in rows]
     figures = np.array([(left_out(*pair)[0], compression(*pair)) for pair in pairs])
     labels = np.array([row.missing for row in rows])
-    fitting = np.array([dialogue_key(row.dialogue) in allowed for row in rows])
+    fitting = np.array([dialogue_key(row.source) in allowed for row in rows])
     fitted = LogisticRegression().fit(figures[fitting], labels[fitting])
     print("CALIBRATION =", tuple(round(float(weight), 2) for weight in (*fitted.coef_[0], *fitted.intercept_)))
     chances = fitted.predict_proba(figures)[:, 1]
-    lengths = np.array([-len(row.summary.split()) for row in rows])
+    lengths = np.array([-len(row.text.split()) for row in rows])
     for name, scores in (("the chance", chances), ("compression", figures[:, 1]), ("length", lengths)):
         print(f"AUROC of {name} on {sum(~fitting)} other rows: {roc_auc_score(labels[~fitting], scores[~fitting]):.3f}")
     print(f"calibration error: {binned_error(chances[~fitting], labels[~fitting]):.3f}")

@@ -84,7 +84,7 @@ def as_json(results: list[Any]) -> list[Any]:
 
 
 def speed(route: str, model: str, tagger: str, count: int, lone: int) -> None:
-    rows = [{"source": row.dialogue, "text": row.summary} for row in tiny.DIALOGUES]
+    rows = [{"source": row.source, "text": row.text} for row in tiny.DIALOGUES]
     if route == "check":
         rows = [{"question": row.question} for row in tiny.read(data__sources=["demo-questions"])]
     first, singles, rows = rows[-1], rows[-1 - lone : -1], rows[:count]

@@ -42,8 +42,8 @@ def pipeline(folder: str, rows: list[Any], batch_size: int) -> tuple[float, list
     import transformers
 
     tag = transformers.pipeline("token-classification", folder, ignore_labels=[])
-    sources = [f"{row.dialogue}{tag.tokenizer.sep_token}" for row in rows]
-    texts = [source + tidy(row.summary) for source, row in zip(sources, rows, strict=True)]
+    sources = [f"{row.source}{tag.tokenizer.sep_token}" for row in rows]
+    texts = [source + tidy(row.text) for source, row in zip(sources, rows, strict=True)]
     tag(texts[:1])
     started = time.perf_counter()
     tag(texts, batch_size=batch_size)

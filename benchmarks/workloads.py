@@ -26,7 +26,7 @@ class Workload:
 def workloads(nq: str, coqa: str, samsum: str, scratch: Path) -> list[Workload]:
     dialogues: Any = read_rows(Data(sources=[samsum]), Reading.DIALOGUES)
     requests = scratch / "samsum.jsonl"
-    requests.write_text("\n".join(json.dumps({"question": summary_request("plain", r.dialogue)}) for r in dialogues))
+    requests.write_text("\n".join(json.dumps({"question": summary_request("plain", r.source)}) for r in dialogues))
     long = {"prompt.examples": "[]", "prompt.system": "", "sampling.max_new_tokens": MOST_TOKENS["plain"]}
     hot = {"sampling.temperature": 1, "sampling.top_k": 0, "sampling.top_p": 1}
     return [

@@ -17,7 +17,7 @@ from inside_ray.detectors.scorer import Scorer
 from inside_ray.detectors.words import word_scores
 from inside_ray.errors import InsideRayError
 from inside_ray.plugins import load_plugins
-from inside_ray.records import QARow, SummaryRow, Unscored
+from inside_ray.records import QARow, TextRow, Unscored
 from inside_ray.results import Check, Results, Tagged
 from inside_ray.sampling.request import Answered
 from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge, judge_rows
@@ -148,7 +148,7 @@ class Tagger:
         passages = _parts_beside("sources", sources, len(summaries), optional=True)
         asked = _beside("questions", questions, len(summaries), optional=True)
         rows = [
-            SummaryRow(summary=summary, question=question, **source_fields(source))
+            TextRow(text=summary, question=question, **source_fields(source))
             for source, summary, question in zip(passages, summaries, asked, strict=True)
         ]
         return Results(map(partial(_tagged, self._tagger.cutoffs), rows, judge_rows(self._tagger, rows)))
@@ -164,13 +164,13 @@ def is_for_given_answers(config: Config) -> bool:
     return bool(config.thresholds and Acceptance.read(config.thresholds).given_answers)
 
 
-def _tagged(cutoffs: Cutoffs, row: SummaryRow, judgement: Judgement | Unscored) -> Tagged:
-    words = tuple(WORD.findall(row.summary))
+def _tagged(cutoffs: Cutoffs, row: TextRow, judgement: Judgement | Unscored) -> Tagged:
+    words = tuple(WORD.findall(row.text))
     if isinstance(judgement, Unscored):
-        return Tagged(row.summary, words, unscored=judgement.reason, passages=row.passages)
+        return Tagged(row.text, words, unscored=judgement.reason, passages=row.passages)
     found = conclude(row, judgement, cutoffs)
     return Tagged(
-        row.summary,
+        row.text,
         words,
         tuple(found.tags),
         tuple(judgement.wrong.tolist()),

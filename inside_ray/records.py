@@ -167,11 +167,11 @@ class Sentence:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SummaryRow(Row):
+class TextRow(Row):
     """A source and a text written from it. In the gold fields, None means unknown, never faithful."""
 
-    dialogue: str
-    summary: str = ""
+    source: str
+    text: str = ""
     question: str | None = None  # what the text answers, if it is an answer
     reference: str | None = None
     spans: tuple[Span, ...] | None = None
@@ -181,7 +181,7 @@ class SummaryRow(Row):
     corrected: str | None = None
     split: Split | None = None
     from_samsum_test: bool = False
-    # `dialogue` is these, cleaned and joined. They add nothing to it but boundaries, so they are no part of a digest.
+    # `source` is these, cleaned and joined. They add nothing to it but boundaries, so they are no part of a digest.
     given_passages: tuple[str, ...] = field(default=(), compare=False)
     conflicts: tuple[bool, ...] | None = None  # for each span, whether the source contradicts it, or only lacks it
     # The passages are an empty list: the retriever found none. A source that is only missing is not this.
@@ -192,7 +192,7 @@ class SummaryRow(Row):
     @property
     def passages(self) -> tuple[str, ...]:
         """The source as the user gave it, which is what the offsets of evidence count in."""
-        return self.given_passages or (self.dialogue,)
+        return self.given_passages or (self.source,)
 
 
 @dataclass(frozen=True)

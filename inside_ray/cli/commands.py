@@ -101,7 +101,7 @@ def _printable(row: AnyRow) -> dict[str, Any]:
         "missing": row.missing,
         "reference_summary": row.reference,
     }
-    return {"id": row.id, "dialogue": row.dialogue, "summary": row.summary} | {
+    return {"id": row.id, "dialogue": row.source, "summary": row.text} | {
         name: value for name, value in known.items() if value is not None
     }
 

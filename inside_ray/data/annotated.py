@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from inside_ray.data import ragtruth
 from inside_ray.data.record import Record
 from inside_ray.data.summaries import checked_span, span_fields
-from inside_ray.records import ERROR_TAGS, SummaryRow, Tag
+from inside_ray.records import ERROR_TAGS, Tag, TextRow
 from inside_ray.text.people import names_a_person
 
 _REFMATTERS = {
@@ -25,7 +25,7 @@ _CONFIT = {
 _SAMSUM_ID = re.compile(r"\d{8}(-\d+)?")
 
 
-def annotated_reader(first: Record) -> tuple[str, Callable[[Record], Iterable[SummaryRow]]] | None:
+def annotated_reader(first: Record) -> tuple[str, Callable[[Record], Iterable[TextRow]]] | None:
     """The name and the reader of the set that this record comes from, if it comes from one."""
     if first.has("dialogue", "model_summaries"):
         return "RefMatters", _refmatters
@@ -38,7 +38,7 @@ def annotated_reader(first: Record) -> tuple[str, Callable[[Record], Iterable[Su
     return None
 
 
-def _refmatters(record: Record) -> Iterator[SummaryRow]:
+def _refmatters(record: Record) -> Iterator[TextRow]:
     dialogue = record.clean("dialogue")
     for system, item in record.values["model_summaries"].items():
         summary = item["original_summary"]
@@ -51,11 +51,11 @@ def _refmatters(record: Record) -> Iterator[SummaryRow]:
             spans.append(checked_span(record, summary, start, start + len(error["text"]), tag))
         # A few summaries are marked inconsistent with no span: which words are wrong is then unknown.
         gold = span_fields(tuple(spans)) if spans or item["consistency"] else {"faulty": True}
-        yield SummaryRow(
+        yield TextRow(
             id=f"{record.text('id')}-{system}",
             extra=(("summariser", system),),
-            dialogue=dialogue,
-            summary=summary,
+            source=dialogue,
+            text=summary,
             reference=next(iter(record.texts("references")), None),
             corrected=item["modified"] if spans else None,
             from_samsum_test=bool(_SAMSUM_ID.fullmatch(record.text("id"))),
@@ -63,13 +63,13 @@ def _refmatters(record: Record) -> Iterator[SummaryRow]:
         )
 
 
-def _confit(record: Record) -> Iterator[SummaryRow]:
+def _confit(record: Record) -> Iterator[TextRow]:
     flagged = {tag for column, tag in _CONFIT.items() if record.flag(column)}
-    yield SummaryRow(
+    yield TextRow(
         id=record.text("id"),
         extra=(("summariser", record.clean("model_name")),),
-        dialogue=record.clean("dialogue"),
-        summary=record.clean("generated_summary"),
+        source=record.clean("dialogue"),
+        text=record.clean("generated_summary"),
         reference=record.clean("reference_summary") or None,
         faulty=bool(flagged),
         missing=bool(record.flag("missing_information")),
@@ -78,13 +78,13 @@ def _confit(record: Record) -> Iterator[SummaryRow]:
     )
 
 
-def _summedits(record: Record) -> Iterator[SummaryRow]:
+def _summedits(record: Record) -> Iterator[TextRow]:
     """Its label is 1 for a faithful summary. It has no spans, and its part for fitting is called `evaluation`."""
     faithful = record.flag("label")
-    yield SummaryRow(
+    yield TextRow(
         id=record.text("id"),
-        dialogue=record.clean("doc"),
-        summary=record.text("summary"),
+        source=record.clean("doc"),
+        text=record.text("summary"),
         faulty=None if faithful is None else not faithful,
         corrected=record.text("original_summary") if faithful is False else None,
         split="test" if record.text("split") == "test" else "validation",

@@ -6,9 +6,9 @@ from inside_ray.data.columns import names_of, setting
 from inside_ray.data.readout import Readout
 from inside_ray.data.record import MAX_COLUMNS, MAX_LIST_ITEMS, Record
 from inside_ray.errors import InsideRayError
-from inside_ray.records import QARow, SummaryRow
+from inside_ray.records import QARow, TextRow
 
-AnyRow = QARow | SummaryRow
+AnyRow = QARow | TextRow
 
 
 def check_limits(row: AnyRow, record: Record) -> None:
@@ -18,7 +18,7 @@ def check_limits(row: AnyRow, record: Record) -> None:
         texts |= {"question": [row.question], "context": [row.context], "a reference": row.references}
         items = len(row.references)
     else:
-        texts |= {"the source": row.passages, "a summary": [row.summary, row.reference, row.corrected]}
+        texts |= {"the source": row.passages, "a summary": [row.text, row.reference, row.corrected]}
         items = len(row.spans or ())
     if items > MAX_LIST_ITEMS:
         raise record.error(f"a list is past the limit of {MAX_LIST_ITEMS:,} items")
@@ -60,7 +60,7 @@ def watched(rows: Iterable[AnyRow], readout: Readout, *, given_texts: bool) -> I
 def _is_measurable(row: AnyRow, given_texts: bool) -> bool:
     if isinstance(row, QARow):
         return bool(row.references) or row.correct is not None or row.sentence_labels is not None
-    return (row.faulty, row.missing) != (None, None) if given_texts else bool(row.reference or row.summary.strip())
+    return (row.faulty, row.missing) != (None, None) if given_texts else bool(row.reference or row.text.strip())
 
 
 def _may_be_reference(name: str, text: str) -> bool:

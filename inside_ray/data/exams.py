@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from inside_ray.data.columns import Named, find_column, names_of
 from inside_ray.data.record import Record, cleaned
 from inside_ray.data.tools import OwnReader
-from inside_ray.records import QARow, SummaryRow
+from inside_ray.records import QARow, TextRow
 
 CHOICES = ("choices", "options")
 WORKED = "worked_answer"  # the column that carries the working
@@ -85,7 +85,7 @@ class _Worked:
     read: OwnReader
     key: str
 
-    def __call__(self, record: Record, named: Named) -> Iterable[QARow | SummaryRow]:
+    def __call__(self, record: Record, named: Named) -> Iterable[QARow | TextRow]:
         record.readout.layout = "GSM8K, so a reference is the value after ####"
         if result := _result(record, self.key):
             record = record.with_values({self.key: result, WORKED: record.values.get(WORKED, record.text(self.key))})
@@ -99,7 +99,7 @@ class _Choices:
     key: str | None  # of the column that names the right choice
     form: str
 
-    def __call__(self, record: Record, named: Named) -> Iterable[QARow | SummaryRow]:
+    def __call__(self, record: Record, named: Named) -> Iterable[QARow | TextRow]:
         right = f", and {self.key} gives the right one by {self.form}" if self.key else ""
         record.readout.layout = f"multiple choice, so {self.column} are part of the question{right}"
         choices, asked = _choices(record, self.column), find_column(record, "question", named)

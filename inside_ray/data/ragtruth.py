@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from inside_ray.data.record import Record
 from inside_ray.data.splits import named_split
 from inside_ray.data.summaries import labelled_spans, source_fields
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 
 RESPONSES, SOURCES = "response.jsonl", "source_info.jsonl"
 TASK = "task_type"  # the column that metrics are split by
@@ -29,7 +29,7 @@ def sources_by_id(records: Iterable[Record]) -> dict[str, Record]:
     return {record.text("source_id"): record for record in records}
 
 
-def response_rows(sources: Mapping[str, Record], record: Record) -> Iterator[SummaryRow]:
+def response_rows(sources: Mapping[str, Record], record: Record) -> Iterator[TextRow]:
     if (source := sources.get(record.text("source_id"))) is None:
         raise record.error(f"{SOURCES} has no source {record.text('source_id')[:80]}")
     info, task = source.values["source_info"], source.text(TASK)
@@ -39,7 +39,7 @@ def response_rows(sources: Mapping[str, Record], record: Record) -> Iterator[Sum
         yield _row(record, task, source.passages("source_info"), None, "response", "labels")
 
 
-def hub_rows(record: Record) -> Iterator[SummaryRow]:
+def hub_rows(record: Record) -> Iterator[TextRow]:
     task, context = record.text(TASK), record.text("context")
     passages, question = (_numbered(context), record.clean("query")) if task == "QA" else ((context,), None)
     yield _row(record, task, passages, question, "output", "hallucination_labels")
@@ -49,14 +49,12 @@ def _numbered(passages: str) -> tuple[str, ...]:
     return tuple(part.strip() for part in re.split(r"(?:^|\n\n)passage \d+:", passages) if part.strip())
 
 
-def _row(
-    record: Record, task: str, passages: tuple[str, ...], question: str | None, text: str, labels: str
-) -> SummaryRow:
+def _row(record: Record, task: str, passages: tuple[str, ...], question: str | None, text: str, labels: str) -> TextRow:
     items = record.items(labels)
-    return SummaryRow(
+    return TextRow(
         id=record.text("id"),
         extra=((TASK, task), ("summariser", record.clean("model")), ("question", question or "")),
-        summary=record.text(text),
+        text=record.text(text),
         question=question,
         split=named_split(record.text("split")),
         **source_fields(passages),

@@ -8,7 +8,9 @@ from dataclasses import dataclass, fields
 from inside_ray.config.schema import Columns, Data
 from inside_ray.data.readout import Readout
 from inside_ray.data.sources import AnyRow, Reading, read_rows
-from inside_ray.records import QARow, SummaryRow
+from inside_ray.records import QARow, TextRow
+
+_DIGESTED_AS = {"source": "dialogue", "text": "summary"}  # as in the tables: stored runs hold these digests
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Scan:
 
 
 def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None) -> Scan:
-    counts: dict[type, Counter[str]] = {QARow: Counter(), SummaryRow: Counter()}
-    extra: dict[type, dict[str, str]] = {QARow: {}, SummaryRow: {}}
+    counts: dict[type, Counter[str]] = {QARow: Counter(), TextRow: Counter()}
+    extra: dict[type, dict[str, str]] = {QARow: {}, TextRow: {}}
     hasher, labelled = hashlib.sha256(), False
     most_samples, without_samples, labelled_sentences = 0, 0, False
     readouts: list[Readout] = []
@@ -77,4 +79,5 @@ def _digested(row: AnyRow) -> bytes:
     """Not the fields at their defaults: one that a later release adds must not change the digest."""
     counted = (field for field in fields(row) if field.compare or field.name == "nothing_retrieved")
     values = ((field, getattr(row, field.name)) for field in counted)
-    return repr([(field.name, value) for field, value in values if value != field.default]).encode()
+    named = [(_DIGESTED_AS.get(field.name, field.name), value) for field, value in values if value != field.default]
+    return repr(named).encode()

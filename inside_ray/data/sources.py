@@ -40,11 +40,11 @@ from inside_ray.data.tools import (
     with_halueval_labels,
 )
 from inside_ray.errors import InsideRayError, first_line, unknown
-from inside_ray.records import QARow, Split, SummaryRow
+from inside_ray.records import QARow, Split, TextRow
 
 DEMO_QUESTIONS, DEMO_DIALOGUES = "demo-questions", "demo-dialogues"
 _BUILT_IN = {DEMO_QUESTIONS: "questions.jsonl", DEMO_DIALOGUES: "dialogues.jsonl"}
-AnyRow = QARow | SummaryRow
+AnyRow = QARow | TextRow
 Reader = Callable[[Record], Iterable[AnyRow]]
 LABEL_SEARCH_ROWS = 1000
 
@@ -104,13 +104,13 @@ def read_rows(
     sources, readouts = data.sources, [] if readouts is None else readouts
     names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in sources]
     others = (row for source in data.exclude for row in _source_rows(source, data, Reading.DIALOGUES, Readout()))
-    excluded = {dialogue_key(row.dialogue) for row in others if isinstance(row, SummaryRow)}
+    excluded = {dialogue_key(row.source) for row in others if isinstance(row, TextRow)}
 
     def is_wanted(row: AnyRow) -> bool:
         if isinstance(row, QARow):
             return True
         in_part = not data.split or split_of(row) == data.split
-        return in_part and not (excluded and dialogue_key(row.dialogue) in excluded)
+        return in_part and not (excluded and dialogue_key(row.source) in excluded)
 
     for source, name in zip(sources, names, strict=True):
         if sources.count(source) > 1:
@@ -163,7 +163,7 @@ def _source_rows(source: str, data: Data, reading: Reading, readout: Readout) ->
             except RecursionError as error:
                 raise record.error("it is nested too deeply") from error
             for row in rows:
-                yield replace(row, split=row.split or split) if isinstance(row, SummaryRow) else row
+                yield replace(row, split=row.split or split) if isinstance(row, TextRow) else row
 
 
 def _top(records: Iterator[Record]) -> list[Record]:

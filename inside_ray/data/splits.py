@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from inside_ray.records import Split, SummaryRow
+from inside_ray.records import Split, TextRow
 
 _NAMES: dict[str, Split] = {
     "train": "train",
@@ -34,20 +34,20 @@ def _share(dialogue: str) -> float:
     return int(dialogue_key(dialogue)[:8], 16) / 16**8
 
 
-def split_of(row: SummaryRow) -> Split:
+def split_of(row: TextRow) -> Split:
     """The source's own split, else 76/12/12 by a hash, which is the same in every file and run."""
     if row.split:
         return row.split
-    share = _share(row.dialogue)
+    share = _share(row.source)
     return "train" if share < 0.76 else "validation" if share < 0.88 else "test"
 
 
-def training_parts(rows: Sequence[SummaryRow], most: int) -> tuple[list[SummaryRow], list[SummaryRow]]:
+def training_parts(rows: Sequence[TextRow], most: int) -> tuple[list[TextRow], list[TextRow]]:
     """Rows to train on, and rows to measure and choose thresholds on. No test dialogue is in either.
 
     Labelled and unlabelled dialogues each give up to `most`: their validation part, or else 12% of them.
     """
-    keys = [dialogue_key(row.dialogue) for row in rows]
+    keys = [dialogue_key(row.source) for row in rows]
     splits = [split_of(row) for row in rows]
     test = {key for key, split in zip(keys, splits, strict=True) if split == "test"}
     validation = {key for key, split in zip(keys, splits, strict=True) if split == "validation"} - test

@@ -18,7 +18,7 @@ from inside_ray.data.columns import (
 from inside_ray.data.record import Record, joined
 from inside_ray.data.replies import with_reply
 from inside_ray.data.splits import named_split
-from inside_ray.records import ERROR_TAGS, Span, SummaryRow, Tag
+from inside_ray.records import ERROR_TAGS, Span, Tag, TextRow
 from inside_ray.text.inline import read_inline
 from inside_ray.text.words import find_words, spans_of_tags, tagged_words
 
@@ -28,9 +28,9 @@ _GOLD_COLUMNS = ("spans", "tags", "tagged")
 def source_fields(passages: tuple[str, ...] | None) -> dict[str, Any]:
     """None is a source that is missing. No passages at all are what a retriever gives that found nothing."""
     if not passages:
-        return {"dialogue": "", "nothing_retrieved": passages is not None}
-    dialogue = joined(passages)
-    return {"dialogue": dialogue, "given_passages": () if passages == (dialogue,) else passages}
+        return {"source": "", "nothing_retrieved": passages is not None}
+    source = joined(passages)
+    return {"source": source, "given_passages": () if passages == (source,) else passages}
 
 
 def span_fields(spans: tuple[Span, ...] | None) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def labelled_spans(record: Record, text: str, labels: Iterable[Mapping[str, Any]
     return span_fields(spans) | {"conflicts": tuple("conflict" in kind for kind in kinds) if known else None}
 
 
-def own_summary(record: Record, named: Named, summary_required: bool, span_labels: bool) -> Iterator[SummaryRow]:
+def own_summary(record: Record, named: Named, summary_required: bool, span_labels: bool) -> Iterator[TextRow]:
     """With `span_labels`, the column `labels` holds spans, as RAGTruth and LettuceDetect write them."""
     if is_from_run := record.has("words", "tags", "spans", "risk", "unscored"):
         if record.values["unscored"]:
@@ -83,10 +83,10 @@ def own_summary(record: Record, named: Named, summary_required: bool, span_label
     if span_labels and spans is None:
         gold, used, label = _labels(record, summary), [*used, "labels"], "labels"
     record.readout.use(asked | {"label": label} | {key: key for key in ("missing", "split") if record.has(key)})
-    yield SummaryRow(
+    yield TextRow(
         id=record.clean(found["id"]),
         **source_fields(record.passages(found["dialogue"])),
-        summary=summary,
+        text=summary,
         question=record.clean(asked["question"]) or None,
         reference=next(iter(_references(record, found["reference_summary"])), None),
         extra=other_columns(record, used),

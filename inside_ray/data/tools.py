@@ -7,9 +7,9 @@ from typing import Any
 
 from inside_ray.data.columns import Named, find_column
 from inside_ray.data.record import Record
-from inside_ray.records import QARow, SummaryRow
+from inside_ray.records import QARow, TextRow
 
-OwnReader = Callable[[Record, Named], Iterable[QARow | SummaryRow]]
+OwnReader = Callable[[Record, Named], Iterable[QARow | TextRow]]
 
 
 def with_deepeval_lists(record: Record) -> Record:
@@ -39,7 +39,7 @@ def with_aggrefact_labels(read: OwnReader, first: Record) -> OwnReader:
     return _Flagged(read, "label", true_if_faulty=False)
 
 
-def _labelled(row: QARow | SummaryRow, faulty: bool) -> QARow | SummaryRow:
+def _labelled(row: QARow | TextRow, faulty: bool) -> QARow | TextRow:
     return replace(row, correct=not faulty) if isinstance(row, QARow) else replace(row, faulty=faulty)
 
 
@@ -49,7 +49,7 @@ class _Flagged:
     key: str
     true_if_faulty: bool
 
-    def __call__(self, record: Record, named: Named) -> Iterator[QARow | SummaryRow]:
+    def __call__(self, record: Record, named: Named) -> Iterator[QARow | TextRow]:
         flag = record.flag(self.key)
         for row in self.read(record, named):
             record.readout.use({"label": self.key})
@@ -61,7 +61,7 @@ class _Paired:
     def __init__(self, read: OwnReader, role: str, pair: tuple[str, str]) -> None:
         self._read, self._role, self._pair, self._numbers = read, role, pair, count()
 
-    def __call__(self, record: Record, named: Named) -> Iterator[QARow | SummaryRow]:
+    def __call__(self, record: Record, named: Named) -> Iterator[QARow | TextRow]:
         number, (right, made_up) = next(self._numbers), self._pair
         record.readout.layout = "HaluEval, so each row gives a right and a hallucinated one"
         for key in self._pair:

@@ -10,7 +10,7 @@ from inside_ray.components import Signal
 from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.metrics.rules import without_reasoning
 from inside_ray.metrics.terms import find_terms
-from inside_ray.records import QARow, SummaryRow, Unscored
+from inside_ray.records import QARow, TextRow, Unscored
 from inside_ray.taggers.judgement import WordJudge, judge_rows
 from inside_ray.text.overlap import FUNCTION_WORDS, stem
 from inside_ray.text.words import find_words
@@ -84,9 +84,9 @@ def context_risk(tagger: WordJudge, row: QARow, answer: str) -> float | Unscored
     """The chance that the row's context does not support the answer."""
     if not find_words(answer := without_reasoning(answer)):
         return NO_WORDS
-    text = SummaryRow(
-        dialogue=row.context or "",
-        summary=answer,
+    text = TextRow(
+        source=row.context or "",
+        text=answer,
         question=row.question or None,
         nothing_retrieved=row.nothing_retrieved,
     )

@@ -30,7 +30,7 @@ from inside_ray.models.hub import describe_model
 from inside_ray.pipeline.resources import Scale, pool_for, reserved_cpus
 from inside_ray.pipeline.run import Destination, Outcome, execute
 from inside_ray.pipeline.session import ray_session
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 from inside_ray.runs.folder import CHECKPOINTS, new_manifest
 from inside_ray.runs.run import Run
 from inside_ray.stores import Location, remove_folder
@@ -63,7 +63,7 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
     config = config.replace(train=with_defaults(kind, config.train), workers=config.workers or 1)
     start = describe_model(config.model.replace(name=config.train.model))
     check_start(kind, str(config.train.model), start)
-    rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
+    rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, TextRow)]
     taught, held_out = taught_and_held_out(rows, config.train.held_out)
     job = _Job(
         kind,
@@ -86,8 +86,8 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
 
     tags = kind == "tagger" or (kind == "joint" and bool(config.train.tag_weight))
     trained_on = TrainedOn.of(
-        weights=[case.dialogue for case in job.train],
-        thresholds=[case.dialogue for case in job.held_out if tags],
+        weights=[case.source for case in job.train],
+        thresholds=[case.source for case in job.held_out if tags],
     ).after(TrainedOn.read(Path(str(config.train.model))))
 
     def work(run: Run) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
                 "No held-out row has people's labels, so the tags are not measured. The thresholds were chosen on "
                 f"{'model-labelled rows' if any(case.labelled for case in job.held_out) else 'planted errors'}."
             )
-        used = sum(bool(row.dialogue.strip() and row.summary.strip()) for row in taught + held_out)
+        used = sum(bool(row.source.strip() and row.text.strip()) for row in taught + held_out)
         if used < len(rows):
             run.note(f"{len(rows) - used} rows were left out: they are empty, in a test part, or past train.held_out.")
         for note in record["notes"]:

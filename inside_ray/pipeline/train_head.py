@@ -22,7 +22,7 @@ from inside_ray.data.splits import dialogue_key, training_parts
 from inside_ray.errors import InsideRayError, check_version
 from inside_ray.models.hub import describe_model
 from inside_ray.pipeline.run import Destination, Outcome, execute
-from inside_ray.records import QARow, SummaryRow, Unscored
+from inside_ray.records import QARow, TextRow, Unscored
 from inside_ray.runs import tables
 from inside_ray.runs.folder import CHECKPOINTS, SUMMARIES, new_manifest
 from inside_ray.runs.run import Run
@@ -56,15 +56,15 @@ class _Training:
     kind: Kind
     start: About
     start_file: Path | None  # None from scratch
-    rows: Sequence[SummaryRow]
-    held_out: Sequence[SummaryRow]
+    rows: Sequence[TextRow]
+    held_out: Sequence[TextRow]
     passages: Passages
     seed: int
 
 
 def train_head(config: Config, destination: Destination) -> Outcome:
-    read = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, SummaryRow)]
-    usable = [row for row in read if row.dialogue.strip() and any(claims_of_row(row))]
+    read = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, TextRow)]
+    usable = [row for row in read if row.source.strip() and any(claims_of_row(row))]
     rows, held_out = training_parts(usable, config.train.held_out)
     if not rows or not held_out:
         raise InsideRayError(
@@ -102,10 +102,10 @@ def train_head(config: Config, destination: Destination) -> Outcome:
     return outcome
 
 
-def _kind(train: Train, rows: Sequence[SummaryRow]) -> Kind:
+def _kind(train: Train, rows: Sequence[TextRow]) -> Kind:
     if train.model == read_about(checker_files(SHIPPED)["multilingual"]).backbone:
         return "multilingual"
-    english = sum(language_of(row.summary) == language_of(row.dialogue) == ENGLISH for row in rows)
+    english = sum(language_of(row.text) == language_of(row.source) == ENGLISH for row in rows)
     return "english" if 2 * english >= len(rows) else "multilingual"
 
 
@@ -117,7 +117,7 @@ def _run(training: _Training, run: Run) -> dict[str, Any]:
     names = dict.fromkeys([*training.start.fitted_on, *(row.dataset for row in training.rows), "planted errors"])
     about = replace(training.start, calibration=calibration, fitted_on=tuple(names))
     run.folder.write(file_name(training.kind), lambda path: save_file(weights, path, about.as_metadata()))
-    seen = TrainedOn.of((row.dialogue for row in training.rows), (row.dialogue for row in training.held_out))
+    seen = TrainedOn.of((row.source for row in training.rows), (row.source for row in training.held_out))
     run.folder.write(TRAINED_ON_FILE, (seen.after(TrainedOn.read(SHIPPED)) if training.start_file else seen).save)
     return measure(StoredRun.unfinished(run.folder, run.manifest))
 
@@ -158,14 +158,14 @@ def _measure(training: _Training, checker: Checker, run: Run) -> Calibration:
     read: list[tuple[HeldRow, list[Claim], dict[Claim, Checked | Unscored]]] = []
     for done, row in enumerate(training.held_out):
         run.progress.update("measuring", done, len(training.held_out))
-        claims = claims_in(row.summary, row.question)
+        claims = claims_in(row.text, row.question)
         said = [claim for claim in claims if claim.text]
         results = dict(zip(said, tagger.check(row.passages, said), strict=True))
         checked = {claim: result for claim, result in results.items() if isinstance(result, Checked)}
         labels = {labelled.claim: labelled.is_wrong for labelled in claims_of_row(row)}
         held = HeldRow(row, [result.reading for result in checked.values()], list(map(labels.get, checked)))
         read.append((held, claims, results))
-    halves = [int(dialogue_key(held.row.dialogue)[-1], 16) % 2 for held, _, _ in read]
+    halves = [int(dialogue_key(held.row.source)[-1], 16) % 2 for held, _, _ in read]
     without = [
         calibration_on([held for (held, _, _), own in zip(read, halves, strict=True) if own != half]) for half in (0, 1)
     ]

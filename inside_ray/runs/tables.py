@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from inside_ray.records import QARow, Row, SummaryRow, Unscored
+from inside_ray.records import QARow, Row, TextRow, Unscored
 
 R = TypeVar("R", bound=Row)
 Values = dict[str, Any]
-_JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (QARow, SummaryRow)}
+_JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (QARow, TextRow)}
 TEXT, NUMBER, FLAG = pa.string(), pa.float64(), pa.bool_()
 TEXTS = pa.list_(TEXT)
 IDENTITY = [("id", TEXT), ("dataset", TEXT), ("position", pa.int64())]

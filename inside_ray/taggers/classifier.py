@@ -11,7 +11,7 @@ from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load, window_of
 from inside_ray.progress import reported
-from inside_ray.records import SummaryRow, Unscored
+from inside_ray.records import TextRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
 from inside_ray.text.claims import claim_text, makes_no_claim, without_asides
 from inside_ray.text.overlap import index_of
@@ -41,15 +41,15 @@ class ClassifierTagger:
             )
         self._window = min(MOST_TOKENS, self._tokenizer.model_max_length, (window_of(config) or 514) - 2)
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         return list(map(self._judge, reported(rows)))
 
-    def _judge(self, row: SummaryRow) -> Judgement | Unscored:
+    def _judge(self, row: TextRow) -> Judgement | Unscored:
         source = " ".join(filter(None, [*(one.text for one in index_of(row.passages).statements), row.question]))
-        words, sentences = find_words(row.summary), []
+        words, sentences = find_words(row.text), []
         wrong = np.zeros(len(words))
-        for start, end in trimmed_sentences(row.summary):
-            text = row.summary[start:end]
+        for start, end in trimmed_sentences(row.text):
+            text = row.text[start:end]
             judged = SentenceJudgement(0) if makes_no_claim(text) else self._sentence(source, claim_text(text))
             if judged is None:
                 return Unscored("a sentence leaves no room for its source in the tagger's window")

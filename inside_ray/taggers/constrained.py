@@ -6,7 +6,7 @@ from os.path import commonprefix
 
 import numpy as np
 
-from inside_ray.records import WORD_TAGS, Floats, SummaryRow, Tag, Unscored
+from inside_ray.records import WORD_TAGS, Floats, Tag, TextRow, Unscored
 from inside_ray.sampling.request import Request, Result, Walk
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.taggers.judgement import Cutoffs, Judgement, across_windows
@@ -37,7 +37,7 @@ class ConstrainedTagger:
     def __init__(self, template: Template, sampler: Sampler) -> None:
         self._template, self._sampler = template, sampler
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         replies = list(map(self._replies, rows))
         waiting = [reply for own in replies for reply in own]
         for at in range(0, len(waiting), REPLIES_IN_FLIGHT):
@@ -45,14 +45,14 @@ class ConstrainedTagger:
         too_long = Unscored("the prompt and summary leave no room for the source in the model's window")
         return [across_windows(list(map(_judgement, own))) if own else too_long for own in replies]
 
-    def _replies(self, row: SummaryRow) -> list[_Reply]:
+    def _replies(self, row: TextRow) -> list[_Reply]:
         """One for each window of the source."""
-        prompter, lead_ins = self._sampler.prompter, self._template.lead_ins(row.summary)
-        frame = len(prompter.chat(self._template.messages("", row.summary)))
+        prompter, lead_ins = self._sampler.prompter, self._template.lead_ins(row.text)
+        frame = len(prompter.chat(self._template.messages("", row.text)))
         longest_reply = len(prompter.text("OB".join(lead_ins))) + len(lead_ins) + 16
         room = min((self._sampler.window or 2 * MOST_WINDOW) - frame - longest_reply, MOST_WINDOW)
-        sources = text_windows(row.dialogue, prompter.tokenizer, room) if room >= LEAST_WINDOW else []
-        return [_Reply(prompter.chat(self._template.messages(source, row.summary)), lead_ins) for source in sources]
+        sources = text_windows(row.source, prompter.tokenizer, room) if room >= LEAST_WINDOW else []
+        return [_Reply(prompter.chat(self._template.messages(source, row.text)), lead_ins) for source in sources]
 
     def _write(self, replies: list[_Reply]) -> None:
         """A round for each word. The tree's prefix cache means that a round forwards only that word."""

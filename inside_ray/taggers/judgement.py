@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from inside_ray.records import ERROR_TAGS, Floats, SourceSpan, Span, SummaryRow, Tag, Unscored
+from inside_ray.records import ERROR_TAGS, Floats, SourceSpan, Span, Tag, TextRow, Unscored
 from inside_ray.text.claims import makes_no_claim
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import find_words, overlapping, spans_of_tags
@@ -64,20 +64,20 @@ class WordJudge(Protocol):
 
     cutoffs: Cutoffs
 
-    def judge(self, rows: Sequence[SummaryRow]) -> Sequence[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> Sequence[Judgement | Unscored]:
         """One result for each row. Each has a word to judge, and a source, unless the tagger `tells_refusals`."""
 
 
-def judge_rows(tagger: WordJudge, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+def judge_rows(tagger: WordJudge, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
     """Settles the rows that need no model, and gives the tagger the rest."""
     results: dict[int, Judgement | Unscored] = {}
     for index, row in enumerate(rows):
-        if not row.dialogue.strip() and not row.nothing_retrieved:
+        if not row.source.strip() and not row.nothing_retrieved:
             results[index] = Unscored("the source is empty")
-        elif not find_words(row.summary):
-            results[index] = Unscored("the text has no words" if row.summary.strip() else "the text is empty")
+        elif not find_words(row.text):
+            results[index] = Unscored("the text has no words" if row.text.strip() else "the text is empty")
         elif row.nothing_retrieved and not getattr(tagger, "tells_refusals", False):
-            results[index] = _without_source(row.summary)
+            results[index] = _without_source(row.text)
     rest = [index for index in range(len(rows)) if index not in results]
     if rest:
         results.update(zip(rest, tagger.judge([_with_question(rows[index]) for index in rest]), strict=True))
@@ -96,11 +96,11 @@ def _without_source(text: str) -> Judgement:
     return replace(Judgement.untyped(wrong), sentences=tuple(sentences), marked=wrong > 0)
 
 
-def _with_question(row: SummaryRow) -> SummaryRow:
+def _with_question(row: TextRow) -> TextRow:
     """For the taggers that read `dialogue`, and know no question. The default reads `passages` and `question`."""
     if not row.question:
         return row
-    return replace(row, dialogue=f"{row.dialogue}\n\n{row.question}", given_passages=row.passages)
+    return replace(row, source=f"{row.source}\n\n{row.question}", given_passages=row.passages)
 
 
 def decide(summary: str, judgement: Judgement, cutoffs: Cutoffs) -> tuple[list[Tag], tuple[Span, ...]]:

@@ -9,7 +9,7 @@ from transformers import AutoModelForTokenClassification
 from inside_ray.config.schema import Model
 from inside_ray.models.loading import load, window_of
 from inside_ray.progress import reported
-from inside_ray.records import Floats, SummaryRow, Unscored
+from inside_ray.records import Floats, TextRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.text.windows import text_windows
 from inside_ray.text.words import find_words, tokens_of_words
@@ -31,19 +31,19 @@ class LettuceTagger:
         self._model, self._tokenizer = load(AutoModelForTokenClassification, settings)
         self._window = min(MOST_TOKENS, (window_of(self._model.config) or MOST_TOKENS + 2) - 2)
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         return list(map(self._judge, reported(rows)))
 
-    def _judge(self, row: SummaryRow) -> Judgement | Unscored:
+    def _judge(self, row: TextRow) -> Judgement | Unscored:
         """A source that is too long is read in windows, and a word is right if any of them supports it."""
         prompts = [_prompt(row.passages, row.question)]
-        if self._length(prompts[0], row.summary) > self._window:
-            room = self._window - self._length(_prompt([""], row.question), row.summary) - 8
+        if self._length(prompts[0], row.text) > self._window:
+            room = self._window - self._length(_prompt([""], row.question), row.text) - 8
             if room < LEAST_SOURCE_TOKENS:
                 return Unscored("the text leaves no room for its source in the tagger's window")
             windows = text_windows("\n".join(row.passages), self._tokenizer, room)
             prompts = [_prompt([window], row.question) for window in windows]
-        return Judgement.untyped(np.min([self._chances(prompt, row.summary) for prompt in prompts], axis=0))
+        return Judgement.untyped(np.min([self._chances(prompt, row.text) for prompt in prompts], axis=0))
 
     def _length(self, prompt: str, text: str) -> int:
         return len(self._tokenizer(prompt, text, split_special_tokens=True, verbose=False).input_ids)

@@ -9,7 +9,7 @@ from inside_ray.components import Fingerprint, Locate
 from inside_ray.errors import InsideRayError
 from inside_ray.plugins import check_name_is_free, plugin_failure, plugin_fingerprint
 from inside_ray.progress import reported
-from inside_ray.records import SummaryRow, Unscored
+from inside_ray.records import TextRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.registry import TAGGERS
@@ -46,13 +46,13 @@ class FunctionTagger:
     def __init__(self, rate: Rate) -> None:
         self._rate = rate
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         return list(map(self._judge, reported(rows)))
 
-    def _judge(self, row: SummaryRow) -> Judgement | Unscored:
-        words = WORD.findall(row.summary)
+    def _judge(self, row: TextRow) -> Judgement | Unscored:
+        words = WORD.findall(row.text)
         try:
-            given = self._rate(row.dialogue, list(words))
+            given = self._rate(row.source, list(words))
             if isinstance(given, Unscored):
                 return given
             wrong = np.array(list(given), float)

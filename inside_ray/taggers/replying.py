@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from inside_ray.backends import Backend, Conversation, Reply
-from inside_ray.records import INVALID_REPLY, SummaryRow, Unscored
+from inside_ray.records import INVALID_REPLY, TextRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, across_windows
 from inside_ray.taggers.templates import Template
 from inside_ray.text.windows import windows
@@ -17,13 +17,13 @@ class ReplyingTagger:
     def __init__(self, template: Template, backend: Backend, window_characters: int) -> None:
         self._template, self._backend, self._window = template, backend, window_characters
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         sources = [
-            [row.dialogue[part[0] : part[-1] + 1] for part in windows(range(len(row.dialogue)), self._window)]
+            [row.source[part[0] : part[-1] + 1] for part in windows(range(len(row.source)), self._window)]
             for row in rows
         ]
         asked = [
-            Conversation(self._template.messages(source, row.summary), len(row.summary.encode()) + SPARE_TOKENS)
+            Conversation(self._template.messages(source, row.text), len(row.text.encode()) + SPARE_TOKENS)
             for row, own in zip(rows, sources, strict=True)
             for source in own
         ]
@@ -33,10 +33,10 @@ class ReplyingTagger:
             for row, own in zip(rows, sources, strict=True)
         ]
 
-    def _read(self, reply: Reply | Unscored, row: SummaryRow) -> Judgement | Unscored:
+    def _read(self, reply: Reply | Unscored, row: TextRow) -> Judgement | Unscored:
         if isinstance(reply, Unscored):
             return reply
         try:
-            return Judgement.certain(self._template.read_reply(reply.text, row.summary))
+            return Judgement.certain(self._template.read_reply(reply.text, row.text))
         except ValueError as error:
             return Unscored(f"{INVALID_REPLY}: {error}")

@@ -16,7 +16,7 @@ from inside_ray.config.schema import Model
 from inside_ray.metrics.logistic import Logistic
 from inside_ray.models.loading import load
 from inside_ray.progress import reported
-from inside_ray.records import ERROR_TAGS, Floats, SummaryRow, Unscored
+from inside_ray.records import ERROR_TAGS, Floats, TextRow, Unscored
 from inside_ray.taggers.calibration import Calibration
 from inside_ray.taggers.judgement import Cutoffs, Judgement, by_source
 from inside_ray.taggers.readers.entailment import WordEntailment
@@ -46,20 +46,18 @@ class SurpriseTagger:
         self._model, self._tokenizer = load(AutoModelForSeq2SeqLM, summariser)
         self._entailment = WordEntailment(nli_model)
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         return [
             signals if isinstance(signals, Unscored) else CALIBRATION.judgement(signals @ WEIGHTS, _kinds(row))
             for row, signals in zip(rows, self.signals(rows), strict=True)
         ]
 
     @torch.inference_mode()
-    def signals(self, rows: Sequence[SummaryRow]) -> list[Floats | Unscored]:
+    def signals(self, rows: Sequence[TextRow]) -> list[Floats | Unscored]:
         """For each row, [words, SIGNALS]."""
         found: dict[int, list[Floats]] = {}
-        for source, indices in reported(by_source([row.dialogue for row in rows]).items()):
-            chunks = [
-                (i, text) for i in indices if self._can_read(rows[i].summary) for text in _chunks(rows[i].summary)
-            ]
+        for source, indices in reported(by_source([row.source for row in rows]).items()):
+            chunks = [(i, text) for i in indices if self._can_read(rows[i].text) for text in _chunks(rows[i].text)]
             for at in range(0, len(chunks), BATCH):
                 owners, texts = zip(*chunks[at : at + BATCH], strict=True)
                 for owner, signals in zip(owners, self._signals(source, texts), strict=True):
@@ -120,5 +118,5 @@ def _chunks(summary: str) -> list[str]:
     return [text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)]
 
 
-def _kinds(row: SummaryRow) -> Floats:
-    return np.array([[kind is tag for tag in ERROR_TAGS] for kind in guess_kinds(row.summary, row.dialogue)], float)
+def _kinds(row: TextRow) -> Floats:
+    return np.array([[kind is tag for tag in ERROR_TAGS] for kind in guess_kinds(row.text, row.source)], float)

@@ -10,7 +10,7 @@ from inside_ray.config.schema import Model
 from inside_ray.models.hub import describe_model
 from inside_ray.models.loading import load
 from inside_ray.progress import reported
-from inside_ray.records import SummaryRow, Unscored
+from inside_ray.records import TextRow, Unscored
 from inside_ray.taggers.calibration import Calibration, StoredCalibration
 from inside_ray.taggers.judgement import Judgement, by_source
 from inside_ray.taggers.readers.base import Reader, error_odds
@@ -43,13 +43,13 @@ class TrainedTagger:
         self.cutoffs = self._calibration.cutoffs
 
     @torch.inference_mode()
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         results: list[Judgement | Unscored] = [Unscored("the row has no reference summary")] * len(rows)
         usable = [index for index, row in enumerate(rows) if row.reference or not self._use_reference]
-        sources = [with_reference(rows[i].dialogue, rows[i].reference if self._use_reference else None) for i in usable]
+        sources = [with_reference(rows[i].source, rows[i].reference if self._use_reference else None) for i in usable]
         for source, members in reported(by_source(sources).items()):
             indices = [usable[member] for member in members]
-            outputs = self._reader.logits(source, [rows[index].summary for index in indices])
+            outputs = self._reader.logits(source, [rows[index].text for index in indices])
             for index, logits in zip(indices, outputs, strict=True):
                 results[index] = judgement_of(logits, self._calibration)
         return results

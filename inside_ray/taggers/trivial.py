@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from inside_ray.records import SummaryRow, Tag
+from inside_ray.records import Tag, TextRow
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.text.words import WORD, word_key
 
@@ -20,10 +20,10 @@ class TrivialTagger:
     def __init__(self, name: str) -> None:
         self._is_wrong = TRIVIAL_RULES[name]
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement]:
         return [self._judge(row) for row in rows]
 
-    def _judge(self, row: SummaryRow) -> Judgement:
-        source = {word_key(word) for word in WORD.findall(row.dialogue)}
-        tags = [Tag.N if self._is_wrong(word_key(word), source) else Tag.O for word in WORD.findall(row.summary)]
+    def _judge(self, row: TextRow) -> Judgement:
+        source = {word_key(word) for word in WORD.findall(row.source)}
+        tags = [Tag.N if self._is_wrong(word_key(word), source) else Tag.O for word in WORD.findall(row.text)]
         return Judgement.certain([*tags, Tag.O])

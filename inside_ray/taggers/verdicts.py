@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from inside_ray.records import Sentence, SourceSpan, Span, SummaryRow, Tag, Verdict
+from inside_ray.records import Sentence, SourceSpan, Span, Tag, TextRow, Verdict
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement, decide
 from inside_ray.text.claims import is_heading, makes_no_claim, without_asides
 from inside_ray.text.overlap import content_stems, index_of
@@ -25,9 +25,9 @@ class Conclusion:
     missing: tuple[SourceSpan, ...]  # only with M, from a tagger that can tell
 
 
-def conclude(row: SummaryRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclusion:
-    tags, spans = decide(row.summary, judgement, cutoffs)
-    words, places = find_words(row.summary), trimmed_sentences(row.summary)
+def conclude(row: TextRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclusion:
+    tags, spans = decide(row.text, judgement, cutoffs)
+    words, places = find_words(row.text), trimmed_sentences(row.text)
     judged = judgement.sentences or [
         SentenceJudgement(float(judgement.wrong[overlapping(words, start, end)].max())) for start, end in places
     ]
@@ -39,8 +39,8 @@ def conclude(row: SummaryRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclus
     return Conclusion(tags, spans, flagged, sentences, judgement.left_out if tags[-1] is Tag.M else ())
 
 
-def _sentence(row: SummaryRow, start: int, end: int, judged: SentenceJudgement, spans: Sequence[Span]) -> Sentence:
-    text = row.summary[start:end]
+def _sentence(row: TextRow, start: int, end: int, judged: SentenceJudgement, spans: Sequence[Span]) -> Sentence:
+    text = row.text[start:end]
     no_claim = (makes_no_claim(text) or is_heading(text)) if judged.no_claim is None else judged.no_claim
     if no_claim and not spans:
         return Sentence(start, end, text, Verdict.NO_CLAIM, judged.probability, None)
@@ -51,13 +51,13 @@ def _sentence(row: SummaryRow, start: int, end: int, judged: SentenceJudgement, 
     return Sentence(start, end, text, verdict, judged.probability, places[0] if places else None, places[1:])
 
 
-def _by_words(row: SummaryRow, start: int, end: int, spans: Sequence[Span]) -> tuple[SourceSpan, ...]:
+def _by_words(row: TextRow, start: int, end: int, spans: Sequence[Span]) -> tuple[SourceSpan, ...]:
     emphasis = {
         stem: MARKED_CLAIM if span.tag is Tag.N else MARKED_NAME
         for span in spans
-        for stem in content_stems(row.summary[max(span.start, start) : min(span.end, end)])
+        for stem in content_stems(row.text[max(span.start, start) : min(span.end, end)])
     }
-    place = evidence_in(row.passages, without_asides(row.summary[start:end]), emphasis, row.question)
+    place = evidence_in(row.passages, without_asides(row.text[start:end]), emphasis, row.question)
     return (place,) if place else ()
 
 

@@ -13,7 +13,7 @@ from inside_ray.components import Fingerprint, Locate, Needs
 from inside_ray.data.scan import Rows
 from inside_ray.metrics.rouge import ROUGE_KINDS, summary_rouge
 from inside_ray.progress import portion
-from inside_ray.records import Row, SummaryRow, Unscored, Written
+from inside_ray.records import Row, TextRow, Unscored, Written
 from inside_ray.runs.run import Run
 from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, TEXTS, Values, row_values, rows_of, table_of
 from inside_ray.summarisers.choice import best_candidate
@@ -50,7 +50,7 @@ class WritingStage:
 
     def _process(self, summariser: Summariser, batch: pa.Table) -> pa.Table:
         started, tokens = time.perf_counter(), summariser.tokens_forwarded
-        values = [_written_values(*pair) for pair in on_open_rows(batch, SummaryRow, partial(_write, summariser))]
+        values = [_written_values(*pair) for pair in on_open_rows(batch, TextRow, partial(_write, summariser))]
         seconds, tokens = time.perf_counter() - started, summariser.tokens_forwarded - tokens
         table = table_of(values, pa.schema([*ROWS, (CANDIDATES, pa.list_(pa.struct([("summary", TEXT), *WRITTEN])))]))
         return with_extras(table, sampling_seconds=seconds, tokens_forwarded=tokens, note=summariser.note)
@@ -76,7 +76,7 @@ class RatingStage:
         return partial(self._process, judge, self.chooser.load(locate) if self.chooser else judge)
 
     def _process(self, judge: WordJudge, chooser: WordJudge, batch: pa.Table) -> pa.Table:
-        started, rows = time.perf_counter(), rows_of(batch, SummaryRow)
+        started, rows = time.perf_counter(), rows_of(batch, TextRow)
         stored = batch.select(["unscored", CANDIDATES]).to_pylist()
         each = [[] if one["unscored"] else [Written(**own) for own in one[CANDIDATES]] for one in stored]
         written = [(row, own) for row, own in zip(rows, each, strict=True) if own]
@@ -87,7 +87,7 @@ class RatingStage:
                 continue
             at, judgement = next(choices)
             kept = candidates[at]
-            own = tagged_values(replace(row, summary=kept.summary), judgement, judge.cutoffs)
+            own = tagged_values(replace(row, text=kept.summary), judgement, judge.cutoffs)
             rouge = summary_rouge(kept.summary, row.reference) if row.reference else {}
             values.append(own | vars(kept) | rouge | {CANDIDATE.name: at})
         table = table_of(values, pa.schema([*TAGGED, *WRITTEN, *ROUGE, CANDIDATE]))
@@ -95,10 +95,10 @@ class RatingStage:
 
 
 def _choices(
-    judge: WordJudge, chooser: WordJudge, written: Sequence[tuple[SummaryRow, list[Written]]]
+    judge: WordJudge, chooser: WordJudge, written: Sequence[tuple[TextRow, list[Written]]]
 ) -> Iterator[tuple[int, Judgement | Unscored]]:
     """For each dialogue, which candidate is kept, and the judge's view of that one."""
-    texts = [[replace(row, summary=one.summary) for one in own] for row, own in written]
+    texts = [[replace(row, text=one.summary) for one in own] for row, own in written]
     with portion(0, 1 if chooser is judge else 0.5):
         judged = iter(judge_rows(chooser, [text for own in texts for text in own]))
     views = [[next(judged) for _ in own] for own in texts]
@@ -175,21 +175,21 @@ class SummariesJob:
         table.write(run, executor, stages)
 
 
-def _write(summariser: Summariser, rows: list[SummaryRow]) -> list[list[Written] | Unscored]:
-    dialogues = [row.dialogue for row in rows if row.dialogue.strip()]
+def _write(summariser: Summariser, rows: list[TextRow]) -> list[list[Written] | Unscored]:
+    dialogues = [row.source for row in rows if row.source.strip()]
     written = iter(summariser.write(dialogues) if dialogues else ())
-    return [next(written) if row.dialogue.strip() else _EMPTY for row in rows]
+    return [next(written) if row.source.strip() else _EMPTY for row in rows]
 
 
-def _written_values(row: SummaryRow, written: list[Written] | Unscored) -> Values:
+def _written_values(row: TextRow, written: list[Written] | Unscored) -> Values:
     if isinstance(written, Unscored):
         return row_values(row, written)
     return row_values(row) | {CANDIDATES: list(map(vars, written))}
 
 
-def _to_summarise(row: SummaryRow) -> SummaryRow:
+def _to_summarise(row: TextRow) -> TextRow:
     """The file's summary becomes the reference. Its labels are not about the summary to come."""
-    reference = row.reference or row.summary.strip() or None
+    reference = row.reference or row.text.strip() or None
     identity = {field.name: getattr(row, field.name) for field in fields(Row)}
     identity["extra"] = tuple(pair for pair in row.extra if pair[0] != "summariser")
-    return SummaryRow(**identity, dialogue=row.dialogue, reference=reference)
+    return TextRow(**identity, source=row.source, reference=reference)

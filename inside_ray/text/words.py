@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 
 # Letters and digits, with the marks on them: decomposed accents, and the vowel signs of Indic scripts.
 WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*")
@@ -91,9 +91,9 @@ def tidy(text: str) -> str:
     return re.sub(r"(?<! ) +(?=[.,!?;:](\s|$))", "", text).strip()
 
 
-def gold_tags(row: SummaryRow) -> list[Tag | None] | None:
+def gold_tags(row: TextRow) -> list[Tag | None] | None:
     """One a word, then one for [EOS], which is None where omissions were not labelled."""
     if row.spans is None:
         return None
     final = None if row.missing is None else Tag.M if row.missing else Tag.O
-    return [*tags_of_spans(find_words(row.summary), row.spans), final]
+    return [*tags_of_spans(find_words(row.text), row.spans), final]

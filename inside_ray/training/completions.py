@@ -59,7 +59,7 @@ class Completions:
             for token, (start, end) in zip(encoded.input_ids, encoded.offset_mapping, strict=True)
         ]
         prompt, end = (
-            self._prompter.summary(summary_request(mode, case.dialogue, self._template)),
+            self._prompter.summary(summary_request(mode, case.source, self._template)),
             self._tokenizer.eos_token_id,
         )
         return Taught(prompt, [*encoded.input_ids, end], [*labels, end])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inside_ray.data.splits import dialogue_key, training_parts
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.judgement import by_source
 from inside_ray.text.words import find_words, tags_of_spans
 
@@ -25,7 +25,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Case:
-    dialogue: str
+    source: str
     reference: str | None
     labelled: tuple[Example, ...]
     corrected: tuple[Example, ...]
@@ -38,17 +38,17 @@ class Case:
         return [example.text for example in self.labelled + self.corrected if example.faulty is False]
 
 
-def cases_of(rows: Sequence[SummaryRow]) -> list[Case]:
+def cases_of(rows: Sequence[TextRow]) -> list[Case]:
     """A row with no labels at all, as in SAMSum, gives its summary as the reference."""
     cases = []
-    for dialogue, indices in by_source([row.dialogue for row in rows]).items():
+    for dialogue, indices in by_source([row.source for row in rows]).items():
         group = [rows[index] for index in indices]
         labelled = [row for row in group if _is_labelled(row)]
-        references = [row.reference or (None if row in labelled else row.summary) for row in group]
+        references = [row.reference or (None if row in labelled else row.text) for row in group]
         case = Case(
-            dialogue=dialogue,
+            source=dialogue,
             reference=next((text for text in references if text and find_words(text)), None),
-            labelled=tuple(_example(row) for row in labelled if find_words(row.summary)),
+            labelled=tuple(_example(row) for row in labelled if find_words(row.text)),
             corrected=tuple(Example.marked(row.corrected) for row in group if find_words(row.corrected or "")),  # type: ignore[arg-type]
             may_corrupt=not any(row.from_samsum_test for row in group),
             model_labelled=any(row.model_labelled for row in labelled),
@@ -58,15 +58,15 @@ def cases_of(rows: Sequence[SummaryRow]) -> list[Case]:
     return cases
 
 
-def taught_and_held_out(rows: Sequence[SummaryRow], most: int) -> tuple[list[SummaryRow], list[SummaryRow]]:
+def taught_and_held_out(rows: Sequence[TextRow], most: int) -> tuple[list[TextRow], list[TextRow]]:
     """Where people labelled some rows, a teacher's are only learned from: none is held out."""
     by_people = [row for row in rows if not row.model_labelled]
     if len(by_people) == len(rows) or not any(map(_is_labelled, by_people)):
         return training_parts(rows, most)
     _, held_out = training_parts(by_people, most)
-    held = {dialogue_key(row.dialogue) for row in held_out}
+    held = {dialogue_key(row.source) for row in held_out}
     trainable, _ = training_parts(rows, 0)
-    return [row for row in trainable if dialogue_key(row.dialogue) not in held], held_out
+    return [row for row in trainable if dialogue_key(row.source) not in held], held_out
 
 
 def has_peoples_labels(cases: Sequence[Case]) -> bool:
@@ -75,11 +75,11 @@ def has_peoples_labels(cases: Sequence[Case]) -> bool:
     return bool(labelled) and not any(case.model_labelled for case in labelled)
 
 
-def _is_labelled(row: SummaryRow) -> bool:
+def _is_labelled(row: TextRow) -> bool:
     return (row.faulty, row.missing) != (None, None)
 
 
-def _example(row: SummaryRow) -> Example:
+def _example(row: TextRow) -> Example:
     if row.spans is None and row.faulty is not False:
-        return Example(row.summary, None, row.faulty, row.missing)
-    return Example.marked(row.summary, row.spans or (), row.missing)
+        return Example(row.text, None, row.faulty, row.missing)
+    return Example.marked(row.text, row.spans or (), row.missing)

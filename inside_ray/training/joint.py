@@ -61,7 +61,7 @@ class JointTraining(Training):
     def _to_write(self, cases: Sequence[Case]) -> list[Pair]:
         """Dialogues with only a gold summary, as in SAMSum; with none of those, the tagged ones' faithful summaries."""
         plain = [case for case in cases if not case.labelled] or cases
-        texts = [(case.dialogue, [case.reference] if case.reference else case.faithful[:1]) for case in plain]
+        texts = [(case.source, [case.reference] if case.reference else case.faithful[:1]) for case in plain]
         pairs = [self._pair(dialogue, summaries) for dialogue, summaries in texts if summaries]
         if None in pairs:
             self.notes.append(
@@ -93,7 +93,7 @@ class JointTraining(Training):
             learn(self._lm_loss(pair) / self._batch)
         for case, random in self._deal(self._tagged, self._tagged_batch):
             texts = [example.text for example in case.labelled]
-            if settings.imitate_tagged and texts and (tagged := self._pair(case.dialogue, texts)):
+            if settings.imitate_tagged and texts and (tagged := self._pair(case.source, texts)):
                 learn(self._lm_loss(tagged) / self._batch)
             if settings.tag_weight:
                 learn(settings.tag_weight * self._teacher.loss(self._recipe.lesson(case, random)) / self._tagged_batch)

@@ -51,9 +51,9 @@ class SixTagRecipe:
             if case.may_corrupt and self._synthetic and (shortened := drop_clause(case.reference, random)):
                 examples.append(shortened)
         for _ in range(self._synthetic if case.may_corrupt and bases else 0):
-            if planted := plant_error(random.choice(bases), case.dialogue, random):
+            if planted := plant_error(random.choice(bases), case.source, random):
                 examples.append(planted)
-        return Lesson(with_reference(case.dialogue, shown), list(dict.fromkeys(examples)))
+        return Lesson(with_reference(case.source, shown), list(dict.fromkeys(examples)))
 
 
 class ProxyRecipe:
@@ -71,9 +71,9 @@ class ProxyRecipe:
         kept = " ".join(word for word in case.reference.split() if random.random() < 0.5)
         examples = [
             Example.marked(case.reference),
-            *self._corrupt(case.reference, case.dialogue, self._count, random),
+            *self._corrupt(case.reference, case.source, self._count, random),
         ]
-        return Lesson(with_reference(case.dialogue, kept if not as_given and random.random() < 0.5 else None), examples)
+        return Lesson(with_reference(case.source, kept if not as_given and random.random() < 0.5 else None), examples)
 
 
 def _with_names(case: Case, random: Random) -> Case:
@@ -83,11 +83,11 @@ def _with_names(case: Case, random: Random) -> Case:
     def named(text: str) -> str:
         return _PLACEHOLDER.sub(lambda match: names[int(match[1])], text)
 
-    if not _PLACEHOLDER.search(case.dialogue):
+    if not _PLACEHOLDER.search(case.source):
         return case
     return replace(
         case,
-        dialogue=named(case.dialogue),
+        source=named(case.source),
         reference=case.reference and named(case.reference),
         labelled=tuple(replace(example, text=named(example.text)) for example in case.labelled),
         corrected=tuple(replace(example, text=named(example.text)) for example in case.corrected),

@@ -108,7 +108,7 @@ class TagTeacher:
                 )
             if not examples:
                 continue
-            source = with_reference(case.dialogue, case.reference if reference else None)
+            source = with_reference(case.source, case.reference if reference else None)
             seen = []
             for logits, example in zip(self._reader.logits(source, [e.text for e in examples]), examples, strict=True):
                 odds = error_odds(logits).double().cpu().numpy()

@@ -20,7 +20,7 @@ PENALTY, CUE_SCALE = 1e5, 5.0  # the few cues are penalised less than the many s
 @torch.no_grad()
 def fit_word_probe(reader: FeatureReader, cases: Sequence[Case]) -> tuple[WordProbe | None, str]:
     """The probe, unless there are too few labels for one, and what the user should be told."""
-    labelled = [(case.dialogue, [one for one in case.labelled if one.tags]) for case in cases]
+    labelled = [(case.source, [one for one in case.labelled if one.tags]) for case in cases]
     labels = np.array([tag is not Tag.O for _, own in labelled for one in own for tag in one.tags or ()], bool)
     wrong = labels[:MOST_WORDS]
     if min(wrong.sum(), (~wrong).sum()) < LEAST_WORDS:

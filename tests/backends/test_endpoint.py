@@ -14,11 +14,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from inside_ray import Detector, InsideRayError
-from inside_ray.records import INVALID_REPLY, SummaryRow
+from inside_ray.records import INVALID_REPLY, TextRow
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide
 from tests.tiny import settings, summariser_of, tagger_of
 
-ROW = SummaryRow(dialogue="Ann: I'm off", summary="Bob doesn't stay.")
+ROW = TextRow(source="Ann: I'm off", text="Bob doesn't stay.")
 GOOD = "Words: Bob/W doesn't/O stay/O.\nMissing information: [EOS]/M\nExplanation: Ann/O, not Bob."
 KEY = "sk-very-secret"
 
@@ -73,7 +73,7 @@ def judged(mock, replies, rows=(ROW,), **values):
 
 
 def tags(result):
-    return decide(ROW.summary, result, Cutoffs())[0]
+    return decide(ROW.text, result, Cutoffs())[0]
 
 
 def test_a_reply_is_read_after_a_rate_limit_and_a_server_error(mock):
@@ -115,7 +115,7 @@ def test_just_as_many_requests_as_allowed_are_in_flight(mock):
 
 
 def test_a_long_source_goes_in_windows_and_any_of_them_can_support_a_word(mock):
-    row = SummaryRow(dialogue="x" * 150 + "END", summary=ROW.summary)
+    row = TextRow(source="x" * 150 + "END", text=ROW.text)
     replies = [GOOD, "Bob/O doesn't/O stay/N [EOS]/O"]
     (result,) = judged(mock, replies, [row], api__window_characters=100, api__concurrency=1)
     assert tags(result) == ["O", "O", "O", "O", "M"] and "END" in mock.asked[1][1]["messages"][-1]["content"]

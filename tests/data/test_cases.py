@@ -53,7 +53,7 @@ def test_ragas_files_need_no_settings(saved):
     path = FILES / "ragas-columns.csv"
     scored, tagged = rows(path, reading=SCORE)[0], rows(path, reading=TAG)[0]
     assert scored.question == tagged.question == "When does the Harbour Museum open?"
-    assert (scored.answer, scored.references, tagged.summary) == ("It opens at nine.", ("at nine",), scored.answer)
+    assert (scored.answer, scored.references, tagged.text) == ("It opens at nine.", ("at nine",), scored.answer)
     assert tagged.passages == ("The Harbour Museum opens at nine.", "It's closed on Mondays.")
     older = saved("a.jsonl", {"question": "q", "contexts": ["c"], "answer": "mine", "ground_truth": "gold"})
     assert pairs(older) == [("q", "gold")] and rows(older, reading=SCORE)[0].answer == "mine"
@@ -61,10 +61,10 @@ def test_ragas_files_need_no_settings(saved):
 
 def test_deepeval_files_need_no_settings():
     scored, tagged = (rows(FILES / "deepeval-columns.csv", reading=reading)[0] for reading in (SCORE, TAG))
-    assert scored.answer == tagged.summary == "The pool is open until eight."
+    assert scored.answer == tagged.text == "The pool is open until eight."
     assert (scored.references, tagged.reference) == (("until eight",), "until eight")
     assert tagged.passages == ("The pool is open until eight.", "The sauna shuts at six.")
-    assert scored.context == tagged.dialogue
+    assert scored.context == tagged.source
 
 
 def test_halueval_gives_a_right_and_a_made_up_row(saved):
@@ -74,9 +74,9 @@ def test_halueval_gives_a_right_and_a_made_up_row(saved):
         ("0-right", "1931", ("1931",), True),
         ("0-hallucinated", "It was finished in 1950.", ("1931",), False),
     ]
-    assert [(row.dialogue, row.faulty) for row in rows(path, reading=TAG)] == [(knowledge, False), (knowledge, True)]
+    assert [(row.source, row.faulty) for row in rows(path, reading=TAG)] == [(knowledge, False), (knowledge, True)]
     summaries = saved("a.json", {"document": "d", "right_summary": "r", "hallucinated_summary": "h"})
-    assert [(row.summary, row.faulty) for row in rows(summaries, reading=TAG)] == [("r", False), ("h", True)]
+    assert [(row.text, row.faulty) for row in rows(summaries, reading=TAG)] == [("r", False), ("h", True)]
     general = saved("b.json", {"ID": "1", "user_query": "q", "chatgpt_response": "a", "hallucination": "yes"})
     assert [(row.answer, row.correct) for row in rows(general, reading=SCORE)] == [("a", False)]
 
@@ -84,11 +84,11 @@ def test_halueval_gives_a_right_and_a_made_up_row(saved):
 @pytest.mark.parametrize("reading", [EVAL, TAG])
 def test_labels_are_gold_spans(saved, reading):
     wrong, faithful = rows(FILES / "ragtruth-labels.jsonl", reading=reading)
-    assert [wrong.summary[span.start : span.end] for span in wrong.spans] == ["seven"]
+    assert [wrong.text[span.start : span.end] for span in wrong.spans] == ["seven"]
     assert (wrong.conflicts, faithful.faulty, faithful.spans) == ((True,), False, ())
     row = {"prompt": "It is five.", "answer": "It is six."}
     lettuce = saved("a.json", [row | {"labels": []}, row | {"labels": [{"start": 6, "end": 9, "label": "x"}]}])
-    assert [(one.dialogue, one.question, one.faulty) for one in rows(lettuce, reading=reading)] == [
+    assert [(one.source, one.question, one.faulty) for one in rows(lettuce, reading=reading)] == [
         ("It is five.", None, False),
         ("It is five.", None, True),
     ]
@@ -108,19 +108,19 @@ def test_labels_that_are_no_spans_are_carried_and_misplaced_ones_refused(saved):
 def test_offsets_count_a_cells_first_space(tmp_path):
     row = {"source": "s", "summary": " It is six", "spans": [{"start": 7, "end": 10, "tag": "N"}]}
     pd.DataFrame([row]).to_csv(tmp_path / "a.csv", index=False)
-    assert [one.summary[one.spans[0].start :] for one in rows(tmp_path / "a.csv")] == ["six"]
+    assert [one.text[one.spans[0].start :] for one in rows(tmp_path / "a.csv")] == ["six"]
 
 
 def test_a_chat_log_is_asked_as_it_was_logged():
     (row,), (tagged,) = (rows(FILES / "chat-log.jsonl", reading=reading) for reading in (SCORE, TAG))
-    assert (row.question, row.answer) == (tagged.question, tagged.summary) == ("Where was she born?", "In Bath.")
+    assert (row.question, row.answer) == (tagged.question, tagged.text) == ("Where was she born?", "In Bath.")
     assert [tuple(message.values()) for message in question_messages(Prompt(), row)] == [
         ("system", "Answer briefly."),
         ("user", "Who wrote Emma?"),
         ("assistant", "Jane Austen."),
         ("user", "Where was she born?"),
     ]
-    assert "Assistant: Jane Austen." in tagged.passages and "Bath" not in tagged.dialogue
+    assert "Assistant: Jane Austen." in tagged.passages and "Bath" not in tagged.source
 
 
 def test_a_tools_result_is_the_context_and_a_log_may_have_its_answer_beside_it(saved):
@@ -214,12 +214,12 @@ def test_json_by_column_is_a_table(saved):
 def test_a_hint_works_when_followed(saved, content, reading):
     path = saved("a.jsonl", content)
     (row,) = rows(path, *shlex.split(refusal(path, reading=reading).partition(" with ")[2]), reading=reading)
-    assert (row.question, row.answer if reading is SCORE else row.summary) == ("q", "a")
+    assert (row.question, row.answer if reading is SCORE else row.text) == ("q", "a")
 
 
 def test_sources_with_no_question_may_be_summaries(saved):
     path = saved("a.csv", "context,response", "c,r")
-    assert [(row.dialogue, row.summary) for row in rows(path, *hints(refusal(path)))] == [("c", "r")]
+    assert [(row.source, row.text) for row in rows(path, *hints(refusal(path)))] == [("c", "r")]
 
 
 def test_a_short_row_and_a_broken_list_are_named(saved):

@@ -17,12 +17,12 @@ def test_a_files_name_is_carried_beside_the_passages():
 @pytest.mark.parametrize("origin", ["web", "https://example.com/a?b=1", "Staff handbook for 2024.pdf", ["a.md"], None])
 def test_where_a_text_is_from_is_never_its_source(saved, passages, origin):
     path = saved("a.jsonl", {"source": origin, passages: ["It opens at nine."], "answer": "At nine."})
-    assert [row.dialogue for row in rows(path, reading=TAG)] == ["It opens at nine."]
+    assert [row.source for row in rows(path, reading=TAG)] == ["It opens at nine."]
 
 
 def test_two_texts_that_could_be_the_source_are_both_named(saved):
     path = saved("a.jsonl", {"source": "The staff handbook, page 3", "retrieval_context": ["P."], "answer": "a"})
-    assert [row.dialogue for row in rows(path, hints(refusal(path, reading=TAG))[1], reading=TAG)] == ["P."]
+    assert [row.source for row in rows(path, hints(refusal(path, reading=TAG))[1], reading=TAG)] == ["P."]
 
 
 def test_nothing_is_checked_against_a_files_name(saved):
@@ -31,7 +31,7 @@ def test_nothing_is_checked_against_a_files_name(saved):
 
 def test_a_logs_own_source_and_tags_are_carried():
     for row in rows(CASES / "logs" / "own-columns.jsonl", reading=TAG):
-        assert "Tool: Items can be returned with a receipt." in row.dialogue
+        assert "Tool: Items can be returned with a receipt." in row.source
         assert dict(row.extra)["source"] == "web"
         assert dict(row.extra)["tags"] == '["prod", "v2"]'
         assert row.faulty is None
@@ -51,7 +51,7 @@ def test_a_slip_among_word_tags_is_no_topic(saved):
 @pytest.mark.parametrize("reading", [EVAL, TAG])
 def test_a_label_of_one_is_a_faithful_claim(reading):
     found = rows(FILES / "row-labels.jsonl", reading=reading)
-    assert [(row.summary, row.faulty) for row in found] == [
+    assert [(row.text, row.faulty) for row in found] == [
         ("The ferry leaves at nine.", False),
         ("The ferry leaves at noon.", True),
     ]
@@ -66,7 +66,7 @@ def table(saved):
 def test_score_and_tag_take_each_others_names_for_a_column(table, text, source):
     named = f"data.columns.{text}=reply", f"data.columns.{source}=chunks"
     assert [(row.answer, row.context) for row in rows(table, *named, reading=SCORE)] == [("a", "c")]
-    assert [(row.summary, row.dialogue) for row in rows(table, *named, reading=TAG)] == [("a", "c")]
+    assert [(row.text, row.source) for row in rows(table, *named, reading=TAG)] == [("a", "c")]
 
 
 @pytest.mark.parametrize(

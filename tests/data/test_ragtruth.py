@@ -17,7 +17,7 @@ LABELS = [{"start": 12, "end": 17, "text": "seven", "label_type": "Evident Confl
 
 def check(row):
     assert (row.passages, row.question, row.split) == (("It shuts at five.", "It is in Bath."), "When?", "test")
-    assert [row.summary[span.start : span.end] for span in row.spans] == ["seven"] and row.conflicts == (True,)
+    assert [row.text[span.start : span.end] for span in row.spans] == ["seven"] and row.conflicts == (True,)
     assert dict(row.extra)["task_type"] == "QA"
 
 

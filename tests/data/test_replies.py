@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from inside_ray.data.scan import scan_rows
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 from inside_ray.runs.tables import ROWS, row_values, rows_of, table_of
 from tests.reading import SCORE, TAG, data, refusal, rows
 
@@ -18,7 +18,7 @@ THOUGHT, PART = {"type": "reasoning", "text": "Hm."}, {"type": "text", "text": "
 
 
 def texts(path):
-    return [row.answer for row in rows(path, reading=SCORE)] + [row.summary for row in rows(path, reading=TAG)]
+    return [row.answer for row in rows(path, reading=SCORE)] + [row.text for row in rows(path, reading=TAG)]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_only_an_empty_list_says_that_nothing_was_retrieved(tmp_path, writer):
 def test_that_nothing_was_retrieved_reaches_the_workers_and_the_digest(saved):
     paths = [saved(f"{at}/a.jsonl", {"contexts": cell, "answer": "a"}) for at, cell in enumerate([[], None, ""])]
     batch = table_of(map(row_values, rows(paths[0], reading=TAG)), ROWS)
-    assert rows_of(batch, SummaryRow)[0].nothing_retrieved
+    assert rows_of(batch, TextRow)[0].nothing_retrieved
     nothing, null, empty = (scan_rows(data(path, []), TAG).digest for path in paths)
     assert nothing != null
     assert null == empty

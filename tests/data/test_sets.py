@@ -10,7 +10,7 @@ import pytest
 from inside_ray.data import sources
 from inside_ray.data.splits import dialogue_key, split_of, training_parts
 from inside_ray.errors import InsideRayError
-from inside_ray.records import SummaryRow, Tag
+from inside_ray.records import Tag, TextRow
 from inside_ray.text.words import gold_tags
 from tests.tiny import CASES, read
 
@@ -41,7 +41,7 @@ def test_a_set_loads_by_name_through_datasets(name, tmp_path, monkeypatch):
     monkeypatch.setitem(sources.HUB_SETS, name, replace(hub, path=str(tmp_path / "set"), config=None))
     *earlier, row = rows(name)
     if name == "samsum":
-        assert (row.dialogue, row.summary, row.split) == ("A: hi\nB: bye", "They part.", "test")
+        assert (row.source, row.text, row.split) == ("A: hi\nB: bye", "They part.", "test")
     elif name == "coqa":
         assert (len(earlier), row.history, row.references, row.id[-2:]) == (1, (("P?", "Z"),), ("A",), "-2")
     else:
@@ -109,7 +109,7 @@ def test_the_built_in_sets_are_whole():
 
 def test_gold_spans_are_in_characters_of_the_summary():
     found = rows(CASES / "summaries-awkward.jsonl")
-    assert [(span.start, row.summary[span.start : span.end]) for row in found for span in row.spans or ()] == [
+    assert [(span.start, row.text[span.start : span.end]) for row in found for span in row.spans or ()] == [
         (29, "Mara"),
         (24, "Monday"),
     ]
@@ -128,7 +128,7 @@ def test_gold_spans_are_in_characters_of_the_summary():
 def test_spans_tags_and_inline_tags_say_the_same(tmp_path, gold):
     (tmp_path / "a.jsonl").write_text(json.dumps({"dialogue": "A: hi", **gold}))
     (row,) = rows(tmp_path / "a.jsonl")
-    assert (row.summary, gold_tags(row)) == ("Tom left.", ["W", "O", "M"])
+    assert (row.text, gold_tags(row)) == ("Tom left.", ["W", "O", "M"])
 
 
 @pytest.mark.parametrize(
@@ -151,23 +151,23 @@ def test_bad_labels_name_their_row(tmp_path, gold, message):
 
 
 def test_a_source_with_no_split_is_cut_76_12_12():
-    shares = Counter(split_of(SummaryRow(dialogue=f"A: number {n}")) for n in range(4000))
+    shares = Counter(split_of(TextRow(source=f"A: number {n}")) for n in range(4000))
     assert [shares[part] / 4000 for part in ("train", "validation", "test")] == pytest.approx(
         [0.76, 0.12, 0.12], abs=0.02
     )
 
 
 def test_a_dialogue_held_out_by_any_source_is_never_trained_on():
-    found = [SummaryRow(dialogue=f"A: Number {n}!", split="train") for n in range(6)]
-    found += [SummaryRow(dialogue="a:  number 0", split="test"), SummaryRow(dialogue="A: NUMBER 1", split="validation")]
+    found = [TextRow(source=f"A: Number {n}!", split="train") for n in range(6)]
+    found += [TextRow(source="a:  number 0", split="test"), TextRow(source="A: NUMBER 1", split="validation")]
     train, held_out = training_parts(found, 200)
     assert train == found[2:6]
-    assert {dialogue_key(row.dialogue) for row in held_out} == {dialogue_key("A: number 1")}
+    assert {dialogue_key(row.source) for row in held_out} == {dialogue_key("A: number 1")}
 
 
 def test_dialogues_of_another_source_can_be_left_out_and_need_no_summary(tmp_path):
     (tmp_path / "a.csv").write_bytes(b'dialogue\r\n"A: one\r\nB: yes"\r\nA: two\r\n')
     (tmp_path / "b.csv").write_text("dialogue,summary\na: TWO!,s\n")
-    assert [row.dialogue for row in rows(tmp_path / "a.csv", data__exclude=[str(tmp_path / "b.csv")])] == [
+    assert [row.source for row in rows(tmp_path / "a.csv", data__exclude=[str(tmp_path / "b.csv")])] == [
         "A: one\nB: yes"
     ]

@@ -113,7 +113,7 @@ ROWS = [{"question": "q", "answer": "a"}, {"question": "r", "answer": "b"}]
 
 
 def test_rows_under_a_key_are_all_read():
-    assert [(row.id, row.summary) for row in rows(FILES / "rows-under-a-key.json", reading=TAG)] == [
+    assert [(row.id, row.text) for row in rows(FILES / "rows-under-a-key.json", reading=TAG)] == [
         ("a", "Mara"),
         ("b", "Ida"),
     ]

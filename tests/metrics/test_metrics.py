@@ -16,7 +16,7 @@ from inside_ray.metrics.ranking import Ranking, pearson
 from inside_ray.metrics.rouge import ROUGE_KINDS, rouge_l, summary_rouge
 from inside_ray.metrics.rules import exact_match
 from inside_ray.metrics.tags import confusion_matrix, tag_metrics, to_bio
-from inside_ray.records import INVALID_REPLY, WORD_TAGS, SummaryRow, Tag, Unscored
+from inside_ray.records import INVALID_REPLY, WORD_TAGS, Tag, TextRow, Unscored
 from inside_ray.runs import tables
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.tasks.tagging.table import TAGGED, tagged_values
@@ -104,7 +104,7 @@ def tagged_table(golds, predictions, missing):
         text = "w " * (len(gold) - 1)
         spans = spans_of_tags(find_words(text), gold[:-1])
         known = gold[-1] is Tag.M if missing else None
-        row = SummaryRow(dialogue=f"d{at}", summary=text, spans=spans, faulty=bool(spans), missing=known)
+        row = TextRow(source=f"d{at}", text=text, spans=spans, faulty=bool(spans), missing=known)
         judged = predicted if isinstance(predicted, Unscored) else Judgement.certain(predicted)
         values.append(tagged_values(row, judged, Cutoffs()))
     return tables.table_of(values, TAGGED)

@@ -17,7 +17,7 @@ def characters(rows, column):
 
 
 def test_response_and_character_f1_pooled_and_by_task(tmp_path):
-    dialogues = [replace(row, dialogue=row.dialogue + row.summary * (at % 3 == 0)) for at, row in enumerate(DIALOGUES)]
+    dialogues = [replace(row, source=row.source + row.text * (at % 3 == 0)) for at, row in enumerate(DIALOGUES)]
     table = tagged_run(tmp_path, dialogues, "not_in_source").table("summaries")
     table = table.append_column("task_type", [["QA"] * 15 + ["Summary"] * 15])
     found = {metric.metric: metric.value for metric in tag_metrics("d", table, "t", Resampling(20, 0))}

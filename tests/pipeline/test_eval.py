@@ -193,7 +193,7 @@ def test_a_rolling_bank_dialogues_and_a_dead_tracking_store_in_one_run(home, qui
     config, summaries = stored_config(home.path / "mixed"), home.table("mixed", "summaries")
     dialogues = rows_of(config)[6:]
     assert summaries.summary.tolist() == [
-        one.summary for (one,) in summariser_of(config).write([d.dialogue for d in dialogues])
+        one.summary for (one,) in summariser_of(config).write([d.source for d in dialogues])
     ]
     assert (
         summaries.reference_summary.tolist() == [row.reference for row in dialogues]

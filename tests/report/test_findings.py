@@ -114,7 +114,7 @@ def test_a_tagger_is_ranked_beside_trivial_baselines_and_few_texts_give_no_inter
 
 
 def test_a_tagger_that_finds_the_errors_leads(tmp_path, told):
-    rows = [replace(row, summary="Unquestionably" if row.faulty else "Zip", spans=None) for row in DIALOGUES]
+    rows = [replace(row, text="Unquestionably" if row.faulty else "Zip", spans=None) for row in DIALOGUES]
     run = tagged_run(tmp_path / "run", rows, "long_words", plugins=[str(PLUGINS / "long_words.py")])
     assert "long_words leads: AUROC 1.000 [0.8" in told(run)[0]
 

@@ -61,7 +61,7 @@ def test_the_command_writes_a_page_with_its_plots_and_overwrites_no_other_file(t
 
 def test_users_text_stays_text_in_the_page_and_its_plots(tmp_path):
     markup = "<script>alert(1)</script> $x^$"
-    rows = [replace(row, id=markup, dataset=markup, summary=markup, dialogue=markup, spans=()) for row in DIALOGUES[:2]]
+    rows = [replace(row, id=markup, dataset=markup, text=markup, source=markup, spans=()) for row in DIALOGUES[:2]]
     page = render_page(
         [
             tagged_run(tmp_path / "a", rows, "every_word"),
@@ -86,7 +86,7 @@ def test_a_page_of_50000_rows_is_small_and_says_what_it_left_out(tmp_path):
 
 @pytest.mark.parametrize(("scores", "wrong"), [([2, 1], [0, 1]), ([1, 1], [0, 1]), ([1, 2], [1, 1]), ([1], [0])])
 def test_a_run_with_little_to_measure_still_has_a_page(tmp_path, scores, wrong):
-    nothing = tagged_run(tmp_path / "tags", [replace(DIALOGUES[0], dialogue="")], "all_o")
+    nothing = tagged_run(tmp_path / "tags", [replace(DIALOGUES[0], source="")], "all_o")
     page = render_page([answered_run(tmp_path / "quiz", {"energy": scores}, wrong), nothing], TASKS)
     assert "the source is empty" in page and "too few rows, so the detectors cannot be ranked" in page
 

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.tags import tag_metrics
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.grounded.omissions import with_omissions
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.tasks.tagging.table import TAGGED, tagged_values
@@ -25,7 +25,7 @@ LATE, CONTRACT = "Mia's car broke down and she will be late for the meeting.", "
 
 
 def judge(summary, source=DIALOGUE, question=None):
-    found = with_omissions(SummaryRow(dialogue=source, summary=summary, question=question), Judgement.certain([Tag.O]))
+    found = with_omissions(TextRow(source=source, text=summary, question=question), Judgement.certain([Tag.O]))
     return found.missing, [source[part.start : part.end] for part in found.left_out]
 
 
@@ -59,7 +59,7 @@ def test_kinds_are_measured_on_the_wrong_words_that_were_found_and_omissions_bes
     ]
     values = []
     for text, tags, missing in cases:
-        row = SummaryRow(dialogue="Bo came", summary=text, spans=(Span(0, 2, Tag.W),), faulty=True, missing=missing)
+        row = TextRow(source="Bo came", text=text, spans=(Span(0, 2, Tag.W),), faulty=True, missing=missing)
         values.append(tagged_values(row, Judgement.certain([*map(Tag, tags), Tag.O]), Cutoffs()))
     metrics = tag_metrics("set", pa.Table.from_pylist(values, TAGGED), "tagger", Resampling(20, 0))
     found = {one.metric: one.value for one in metrics}

@@ -7,7 +7,7 @@ import transformers
 from inside_ray import InsideRayError, Tagger
 from inside_ray.config.schema import NLI_MODEL
 from inside_ray.progress import listening
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 from inside_ray.taggers.plugin import FunctionTagger
 from inside_ray.tasks.tagging.build import build_tagger
 from inside_ray.text.words import find_words
@@ -82,7 +82,7 @@ def test_a_model_that_is_neither_is_named(encoder_folder, llama_folder):
 
 
 def test_each_says_how_far_it_is_in_a_batch(lettuce, nli_folder):
-    rows = [SummaryRow(dialogue=passage, summary=ANSWER) for passage in PASSAGES]
+    rows = [TextRow(source=passage, text=ANSWER) for passage in PASSAGES]
     for judge in (tiny.tagger_of(lettuce), tiny.tagger_of(nli_folder), FunctionTagger(lambda _, own: [0] * len(own))):
         shares = []
         with listening(shares.append):

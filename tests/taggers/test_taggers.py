@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from inside_ray.errors import InsideRayError
 from inside_ray.progress import listening
-from inside_ray.records import SummaryRow, Tag, Unscored
+from inside_ray.records import Tag, TextRow, Unscored
 from inside_ray.taggers import surprise
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide, judge_rows
 from inside_ray.taggers.readers.base import error_odds
@@ -22,16 +22,16 @@ SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def assert_valid(rows, results):
     for row, result in zip(rows, results, strict=True):
-        if not (row.dialogue and row.summary):
-            assert result == Unscored("the text is empty" if row.dialogue else "the source is empty")
+        if not (row.source and row.text):
+            assert result == Unscored("the text is empty" if row.source else "the source is empty")
             continue
-        tags, _ = decide(row.summary, result, Cutoffs())
-        assert len(tags) == len(find_words(row.summary)) + 1 and tags[-1] in "OM" and Tag.M not in tags[:-1]
+        tags, _ = decide(row.text, result, Cutoffs())
+        assert len(tags) == len(find_words(row.text)) + 1 and tags[-1] in "OM" and Tag.M not in tags[:-1]
         assert ((result.wrong >= 0) & (result.wrong <= 1)).all() and result.wrong.max(initial=0) <= result.risk + 1e-9
 
 
 def test_a_span_is_the_occurrence_that_was_judged_wrong():
-    summary = AWKWARD[0].summary
+    summary = AWKWARD[0].text
     wrong = np.array([0.1] * 6 + [0.9, 0.1, 0.1, 0.1])
     tags, (span,) = decide(summary, Judgement(wrong, np.eye(4)[[0] * 10], 0.9), Cutoffs())
     assert (span.start, span.end, span.tag, span.probability, tags[-1]) == (29, 33, "W", 0.9, "O")
@@ -39,7 +39,7 @@ def test_a_span_is_the_occurrence_that_was_judged_wrong():
 
 @pytest.mark.parametrize(("name", "tags"), [("all_o", "OOO"), ("every_word", "NNO"), ("not_in_source", "ONO")])
 def test_the_trivial_baselines(name, tags):
-    (result,) = tagger_of(name).judge([SummaryRow(dialogue="TOM: hi", summary="Tom left.")])
+    (result,) = tagger_of(name).judge([TextRow(source="TOM: hi", text="Tom left.")])
     assert decide("Tom left.", result, Cutoffs())[0] == list(tags)
 
 
@@ -47,7 +47,7 @@ def test_the_trivial_baselines(name, tags):
 @torch.no_grad()
 def test_summaries_that_share_a_row_get_the_logits_that_they_get_alone(kind):
     encoder = PairEncoder(encoder_model(kind, initializer_range=0.3), tokenizer())
-    source, summaries = AWKWARD[0].dialogue, [row.summary for row in AWKWARD[:3]] * 6  # more than one row holds
+    source, summaries = AWKWARD[0].source, [row.text for row in AWKWARD[:3]] * 6  # more than one row holds
     together = encoder.logits(source, summaries)
     for summary, logits in zip(summaries, together, strict=True):
         torch.testing.assert_close(logits, encoder.logits(source, [summary])[0], atol=1e-4, rtol=1e-4)
@@ -82,7 +82,7 @@ def test_our_deberta_layers_give_the_logits_and_gradients_of_transformers_own(fr
     assert ours._layers is not None
     theirs._layers, results = None, []
     for encoder in (ours, ours, theirs):  # the second call finds its positions kept
-        logits = torch.cat(encoder.logits(AWKWARD[0].dialogue, [row.summary for row in AWKWARD[:3]]))
+        logits = torch.cat(encoder.logits(AWKWARD[0].source, [row.text for row in AWKWARD[:3]]))
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         results.append([logits, *torch.autograd.grad(logits.square().mean(), weights)])
     for found in results[:2]:
@@ -97,7 +97,7 @@ def test_every_constrained_output_is_valid_even_from_random_weights(llama_folder
 
 def test_the_prompted_tagger_reads_a_long_source_in_windows(llama_folder):
     tagger = tagger_of("prompted", model__name=llama_folder, tagger__prompt="1")
-    rows = [SummaryRow(dialogue="Ann: so and so\n" * 220 + end * 30, summary="a b c d e f") for end in ("yes ", "no! ")]
+    rows = [TextRow(source="Ann: so and so\n" * 220 + end * 30, text="a b c d e f") for end in ("yes ", "no! ")]
     one, other = tagger.judge(rows)
     assert_valid(rows, [one, other])
     assert not np.allclose(np.append(one.wrong, one.missing), np.append(other.wrong, other.missing))
@@ -105,7 +105,7 @@ def test_the_prompted_tagger_reads_a_long_source_in_windows(llama_folder):
 
 @torch.no_grad()
 def test_the_135m_models_tag_probabilities_are_those_of_a_plain_forward_pass():
-    row = SummaryRow(dialogue="Ann: I am in Oslo", summary="Bob left.")
+    row = TextRow(source="Ann: I am in Oslo", text="Bob left.")
     (result,) = tagger_of("prompted", model__name=SMALL_LLM, tagger__prompt="2").judge([row])
     assert_valid([row], [result])
     model, words = (
@@ -113,7 +113,7 @@ def test_the_135m_models_tag_probabilities_are_those_of_a_plain_forward_pass():
         AutoTokenizer.from_pretrained(SMALL_LLM),
     )
     prompt = words.apply_chat_template(
-        read_template("2").messages(row.dialogue, row.summary), tokenize=False, add_generation_prompt=True
+        read_template("2").messages(row.source, row.text), tokenize=False, add_generation_prompt=True
     )
     logits = model(**words(prompt + "Bob/", return_tensors="pt")).logits[0, -1]
     chances = logits[words.convert_tokens_to_ids(["O", "W", "OB", "C", "N"])].softmax(0)
@@ -139,10 +139,10 @@ def surprise_tagger():
 def test_surprise_finds_the_wrong_day_and_leaves_unreadable_text_unscored(surprise_tagger):
     results = judge_rows(surprise_tagger, AWKWARD)
     assert_valid(AWKWARD, results)
-    _, spans = decide(AWKWARD[1].summary, results[1], surprise_tagger.cutoffs)
+    _, spans = decide(AWKWARD[1].text, results[1], surprise_tagger.cutoffs)
     likeliest = max(spans, key=lambda span: span.probability)
-    assert likeliest.tag == "C" and AWKWARD[1].summary[likeliest.start : likeliest.end].endswith("Monday")
-    (result,) = surprise_tagger.judge([SummaryRow(dialogue="東京です", summary="大阪 です")])
+    assert likeliest.tag == "C" and AWKWARD[1].text[likeliest.start : likeliest.end].endswith("Monday")
+    (result,) = surprise_tagger.judge([TextRow(source="東京です", text="大阪 です")])
     assert "Latin" in result.reason
 
 
@@ -150,8 +150,7 @@ def test_surprise_takes_support_from_the_last_window(surprise_tagger, monkeypatc
     monkeypatch.setattr(surprise, "SOURCE_TOKENS", 32)
     filler = "Ann: How are you?\nBob: Fine, thanks.\n" * 3
     rows = [
-        SummaryRow(dialogue=f"{filler}Bob: I bought a {thing}.", summary="Bob bought a canoe.")
-        for thing in ("canoe", "lamp")
+        TextRow(source=f"{filler}Bob: I bought a {thing}.", text="Bob bought a canoe.") for thing in ("canoe", "lamp")
     ]
     shares = []
     with listening(shares.append):

@@ -15,9 +15,7 @@ from tests.tiny import DIALOGUES, read
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = [
-        replace(row, id="007", summary="=SUM(A1) isn't it", dialogue=f"+ it\x07 {row.dialogue}") for row in DIALOGUES
-    ]
+    rows = [replace(row, id="007", text="=SUM(A1) isn't it", source=f"+ it\x07 {row.source}") for row in DIALOGUES]
     tagged_run(tmp_path / "run", rows, "not_in_source")
     return tmp_path
 
@@ -79,7 +77,7 @@ def test_another_runs_sheet_is_refused(here, capsys):
 
 def test_a_run_that_tagged_the_pieces_of_words_is_reviewed_by_word(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    tagged_run(tmp_path / "run", [replace(DIALOGUES[0], summary="re\u0301sume\u0301 sent")], "not_in_source")
+    tagged_run(tmp_path / "run", [replace(DIALOGUES[0], text="re\u0301sume\u0301 sent")], "not_in_source")
     (part,) = tmp_path.glob("run/summaries/part-*")
     table = pq.read_table(part)
     pq.write_table(table.set_column(table.column_names.index("tags"), "tags", [[["O", "N", "O", "O"]]]), part)

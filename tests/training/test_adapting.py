@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from inside_ray import Tagger
-from inside_ray.records import QARow, Span, SummaryRow, Tag
+from inside_ray.records import QARow, Span, Tag, TextRow
 from inside_ray.taggers.grounded.network import CONTRADICTED, SUPPORTED
 from inside_ray.text.words import WORD
 from inside_ray.training.grounded.examples import claims_of_planted, claims_of_row, spans_of
@@ -69,13 +69,13 @@ def test_a_stopped_training_resumes_to_the_same_weights(home, nli_folder, monkey
 
 
 def test_a_faulty_summary_with_no_spans_is_wrong_where_it_differs_from_its_correction():
-    row = SummaryRow(dialogue="d", summary="Ann sold two cars.", faulty=True)
+    row = TextRow(source="d", text="Ann sold two cars.", faulty=True)
     assert spans_of(row) is None
     assert spans_of(replace(row, corrected="Ann bought two cars.")) == (Span(4, 8, Tag.N),)
 
 
 def test_no_sentence_is_taken_for_wrong_because_its_text_is():
-    row = SummaryRow(dialogue="d", summary="Ann sold two cars. Bo bought them.", faulty=True)
+    row = TextRow(source="d", text="Ann sold two cars. Bo bought them.", faulty=True)
     assert list(claims_of_row(row)) == []
 
 
@@ -87,7 +87,7 @@ def test_only_the_marked_sentences_of_a_planted_text_are_learned():
 
 
 def test_a_batch_depends_on_the_seed_and_the_step_alone_and_has_both_classes():
-    row = SummaryRow(dialogue="Ann left.", summary="Ann left.", faulty=False)
+    row = TextRow(source="Ann left.", text="Ann left.", faulty=False)
     first, second = (Mixture([row], Passages([], 0), 0, 24) for _ in range(2))
     batches = [first.batch(step) for step in range(40)]
     assert batches[7] == second.batch(7)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 from inside_ray.taggers.calibration import Observation, calibrate, cross_fitted_word_f1
 from inside_ray.training.examples import cases_of, taught_and_held_out
 from tests.tiny import DIALOGUES
 
 BY_A_TEACHER = [replace(row, model_labelled=True) for row in DIALOGUES]
-UNLABELLED = [SummaryRow(dialogue=row.dialogue, summary=row.reference) for row in DIALOGUES]
+UNLABELLED = [TextRow(source=row.source, text=row.reference) for row in DIALOGUES]
 
 
 def test_no_word_is_measured_by_a_cutoff_that_was_chosen_on_it():
@@ -36,8 +36,8 @@ def test_tags_are_measured_only_against_peoples_labels(training, tmp_path, rows,
 
 
 def test_a_teachers_rows_are_learned_from_and_peoples_are_held_out():
-    others = [replace(row, dialogue=f"{row.dialogue} Bye.", split="train") for row in BY_A_TEACHER]
+    others = [replace(row, source=f"{row.source} Bye.", split="train") for row in BY_A_TEACHER]
     taught, held_out = taught_and_held_out([*DIALOGUES, *BY_A_TEACHER, *others], 200)
     assert held_out == taught_and_held_out(DIALOGUES, 200)[1]
-    assert {row.dialogue for row in held_out}.isdisjoint(row.dialogue for row in taught)
+    assert {row.source for row in held_out}.isdisjoint(row.source for row in taught)
     assert taught[-len(others) :] == others

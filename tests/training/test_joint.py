@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from inside_ray import JointBart
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.judgement import decide
 from inside_ray.text.words import gold_tags
 from inside_ray.training.examples import cases_of
@@ -13,16 +13,14 @@ from tests.tiny import settings, summariser_of, tagger_of, tokenizer
 
 FIELDS = {"faulty": True, "missing": False}
 ROWS = [
-    SummaryRow(
-        dialogue="Ann: I have a cat",
-        summary="Bob has a cat.",
+    TextRow(
+        source="Ann: I have a cat",
+        text="Bob has a cat.",
         reference="Ann has a cat.",
         spans=(Span(0, 3, Tag.W),),
         **FIELDS,
     ),
-    SummaryRow(
-        dialogue="Tom: Café at 5?", summary="Café at 9.", reference="Café at 5.", spans=(Span(8, 9, Tag.C),), **FIELDS
-    ),
+    TextRow(source="Tom: Café at 5?", text="Café at 9.", reference="Café at 5.", spans=(Span(8, 9, Tag.C),), **FIELDS),
 ]
 LEARN = {
     "train__steps": 60,
@@ -34,7 +32,7 @@ LEARN = {
 
 
 def written(folder, **values):
-    found = summariser_of(settings(model__name=str(folder), **values)).write([row.dialogue for row in ROWS])
+    found = summariser_of(settings(model__name=str(folder), **values)).write([row.source for row in ROWS])
     return [own[0] if isinstance(own, list) else own for own in found]
 
 
@@ -44,7 +42,7 @@ def test_it_learns_to_write_the_gold_summaries_and_to_tag_the_wrong_ones(trainin
     assert [one.summary for one in written(tmp_path)] == [row.reference for row in ROWS]
     assert all(set(one.own_tags) == {Tag.O} and not one.cut_off for one in written(tmp_path))
     tagger = tagger_of(tmp_path)
-    found = [decide(row.summary, one, tagger.cutoffs)[0] for row, one in zip(ROWS, tagger.judge(ROWS), strict=True)]
+    found = [decide(row.text, one, tagger.cutoffs)[0] for row, one in zip(ROWS, tagger.judge(ROWS), strict=True)]
     assert found == list(map(gold_tags, ROWS))
     torch.testing.assert_close(JointBart.from_pretrained(tmp_path).state_dict(), run.model.state_dict(), atol=0, rtol=0)
     assert type(AutoModelForSeq2SeqLM.from_pretrained(tmp_path)).__name__ == "BartForConditionalGeneration"
@@ -53,7 +51,7 @@ def test_it_learns_to_write_the_gold_summaries_and_to_tag_the_wrong_ones(trainin
 
 def test_the_papers_way_writes_the_errors_too_and_beam_search_keeps_their_tags_on_them(training, tmp_path):
     """The LM head's own summaries are of another dialogue, so it knows only the tagged ones for these."""
-    rows = [*(replace(row, reference=None) for row in ROWS), SummaryRow(dialogue="Eve: bye", summary="Eve left.")]
+    rows = [*(replace(row, reference=None) for row in ROWS), TextRow(source="Eve: bye", text="Eve left.")]
     training("joint", cases_of(rows), finished=True, train__imitate_tagged=True, **LEARN).save(tmp_path)
     assert [one.output for one in written(tmp_path)] == ["Bob/W has/O a/O cat/O. [EOS]/O", "Café/O at/O 9/C. [EOS]/O"]
 

@@ -7,14 +7,14 @@ from bitsandbytes.functional import has_avx512bf16
 from transformers import AutoModelForCausalLM
 
 from inside_ray.models.loading import load
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 from inside_ray.summarisers.modes import read_output
 from inside_ray.training import qlora
 from inside_ray.training.completions import MASKED, Completions, items_of
 from inside_ray.training.examples import cases_of
 from tests.tiny import DIALOGUES, saved, settings, summariser_of, tokenizer, varied_model
 
-ROW = SummaryRow(dialogue="Ann: I have a cat", summary="Bob has\na cat.", spans=(Span(0, 3, Tag.W),), faulty=True)
+ROW = TextRow(source="Ann: I have a cat", text="Bob has\na cat.", spans=(Span(0, 3, Tag.W),), faulty=True)
 
 
 def test_an_example_is_learned_in_4_bits_and_the_saved_adapter_writes_it(training, tmp_path):
@@ -28,7 +28,7 @@ def test_an_example_is_learned_in_4_bits_and_the_saved_adapter_writes_it(trainin
     assert run.loop.history[-1]["held_out_loss"] < run.loop.history[0]["held_out_loss_before"] / 10
     run.save(tmp_path)
     config = settings(model__name=str(tmp_path), model__quantization="nf4", summarize__mode="tags", **short)
-    ((one,),) = summariser_of(config).write([ROW.dialogue])
+    ((one,),) = summariser_of(config).write([ROW.source])
     assert one.output.startswith("Bob/W has/O a/O cat/O. [EOS]") and one.summary == "Bob has a cat."
     with torch.no_grad():
         ids = torch.tensor([[0, 11, 12, 13]])

@@ -22,7 +22,7 @@ CASES = cases_of(ROWS)
 def test_planted_errors_are_of_every_kind_and_only_the_changed_words_are_tagged():
     kinds, random = Counter(), Random(0)
     for row in ROWS * 10:
-        if example := plant_error(row.reference, row.dialogue, random):
+        if example := plant_error(row.reference, row.source, random):
             kept = [word.text for word, tag in zip(find_words(example.text), example.tags, strict=True) if tag is Tag.O]
             original = iter(word.text for word in find_words(row.reference))
             assert example.text != row.reference and all(word in original for word in kept)
@@ -38,7 +38,7 @@ def test_a_dropped_clause_is_m_with_every_word_right():
 def test_no_synthetic_error_is_made_from_samsums_test_split():
     (case,) = cases_of([replace(ROWS[0], from_samsum_test=True)])
     texts = {e.text for seed in range(20) for e in SixTagRecipe(3).lesson(case, Random(seed)).examples}
-    assert texts == {ROWS[0].summary, ROWS[0].reference}
+    assert texts == {ROWS[0].text, ROWS[0].reference}
 
 
 def test_names_replace_placeholders_word_for_word():
@@ -64,9 +64,7 @@ def test_a_few_examples_are_learned_and_the_saved_model_tags_them(training, tmp_
     for more in ({}, {"tagger__use_reference": True}):
         tagger = tagger_of(tmp_path, **more)
         thresholds = replace(tagger.cutoffs, word=0.5)
-        found = [
-            decide(row.summary, one, thresholds)[0][:-1] for row, one in zip(rows, tagger.judge(rows), strict=True)
-        ]
+        found = [decide(row.text, one, thresholds)[0][:-1] for row, one in zip(rows, tagger.judge(rows), strict=True)]
         assert found == [gold_tags(row)[:-1] for row in rows]
         (bare,) = tagger.judge([replace(rows[0], reference=None)])
         assert isinstance(bare, Unscored) == ("tagger__use_reference" in more)

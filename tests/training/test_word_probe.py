@@ -8,7 +8,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from inside_ray.errors import InsideRayError
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.calibration import StoredCalibration, probe_digest
 from inside_ray.taggers.readers.base import error_odds
 from inside_ray.taggers.word_probe import PROBE_FILE, FeatureReader, ProbedReader, WordProbe, word_features
@@ -29,7 +29,7 @@ def rows_of(count, seed):
         summary = " ".join(random.sample(things, 8))
         spans = tuple(Span(one.start, one.end, Tag.OB) for one in find_words(summary) if one.text in things[4:])
         said = " ".join(things[:4])
-        rows.append(SummaryRow(dialogue=f"Ann: {said}", summary=summary, reference=said, spans=spans, faulty=True))
+        rows.append(TextRow(source=f"Ann: {said}", text=summary, reference=said, spans=spans, faulty=True))
     return rows
 
 
@@ -70,15 +70,15 @@ def test_thresholds_serve_only_the_probe_that_they_were_chosen_for(training, tmp
 
 def test_the_model_tags_what_it_writes_by_the_probe(training, tmp_path):
     learn = {"train__steps": 60, "train__learning_rate": 4e-3, "train__synthetic": 0, "train__validate_steps": 99}
-    rows = [SummaryRow(dialogue="Ann: I have a cat", summary="Ann has a cat.")]
+    rows = [TextRow(source="Ann: I have a cat", text="Ann has a cat.")]
     run = training("joint", cases_of(rows), finished=True, **learn)
     run.save(tmp_path)
-    (read,) = FeatureReader(run.model.requires_grad_(False), tokenizer()).logits(rows[0].dialogue, [rows[0].summary])
-    features = word_features(rows[0].dialogue, rows[0].summary, read)
+    (read,) = FeatureReader(run.model.requires_grad_(False), tokenizer()).logits(rows[0].source, [rows[0].text])
+    features = word_features(rows[0].source, rows[0].text, read)
     for at in range(4):  # a probe that marks this word alone
         weights = np.linalg.pinv(features) @ np.where(np.arange(4) == at, 50, -50)
         replace_probe(tmp_path, WordProbe(tuple(weights.tolist()), 0))
-        ((written,),) = summariser_of(settings(model__name=str(tmp_path))).write([rows[0].dialogue])
+        ((written,),) = summariser_of(settings(model__name=str(tmp_path))).write([rows[0].source])
         assert [tag is not Tag.O for tag in written.own_tags[:-1]] == [one == at for one in range(4)]
 
 

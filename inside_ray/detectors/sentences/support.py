@@ -7,7 +7,7 @@ import numpy as np
 from inside_ray.components import Signal
 from inside_ray.detectors.sentences.registry import LongAnswer, sentence_detector
 from inside_ray.metrics.logistic import Logistic
-from inside_ray.records import Floats, SourceSpan, SummaryRow, Unscored
+from inside_ray.records import Floats, SourceSpan, TextRow, Unscored
 from inside_ray.taggers.grounded.marks import spans_in
 from inside_ray.taggers.judgement import Judgement, judge_rows
 from inside_ray.taggers.verdicts import evidence_in
@@ -36,7 +36,7 @@ def supports(answer: LongAnswer) -> list[Support | Unscored]:
     """For each sentence. Each is a row of its own, so that given sentences stay as they are."""
     samples, question = [sample.text for sample in answer.evidence.samples], answer.evidence.question or None
     sentences, distinct = answer.sentences, [text for text in dict.fromkeys(samples) if text]
-    rows = [SummaryRow(dialogue=text, summary=one, question=question) for text in distinct for one in sentences]
+    rows = [TextRow(source=text, text=one, question=question) for text in distinct for one in sentences]
     results = iter(judge_rows(answer.tagger(), rows))
     judged = {text: [next(results) for _ in sentences] for text in distinct}
     found: list[Support | Unscored] = []

@@ -9,7 +9,7 @@ import regex
 
 from inside_ray.config.schema import Model
 from inside_ray.progress import reported
-from inside_ray.records import ERROR_TAGS, SummaryRow, Tag, Unscored
+from inside_ray.records import ERROR_TAGS, Tag, TextRow, Unscored
 from inside_ray.taggers.frozen_head.file import Marking, read_head
 from inside_ray.taggers.frozen_head.head import Head, Predicted, Probed, predict, probe
 from inside_ray.taggers.frozen_head.overlap import overlap_features
@@ -37,16 +37,16 @@ class FrozenHeadTagger:
         self._head, self._reader = Head.read(head_file), ClaimReader(backbone, about.layers)
         self._cutoff = cutoff
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         results: list[Judgement | Unscored] = [Unscored("the tagger reads English, and this is another script")] * len(
             rows
         )
         sharing: dict[tuple[tuple[str, ...], str | None], list[int]] = {}
         for at, row in enumerate(rows):
-            if _is_latin(row.summary):
+            if _is_latin(row.text):
                 sharing.setdefault((row.passages, row.question), []).append(at)
         for (passages, question), members in reported(sharing.items()):
-            claims = list(dict.fromkeys(claim for at in members for claim in claims_of(rows[at].summary)))
+            claims = list(dict.fromkeys(claim for at in members for claim in claims_of(rows[at].text)))
             predicted = self._predict(passages, question, claims)
             marking = self._about.dialogues if index_of(passages).is_dialogue else self._about.others
             if self._cutoff is not None:
@@ -65,18 +65,18 @@ class FrozenHeadTagger:
         return dict(zip(sentences, predicted, strict=True))
 
 
-def judgement_of(row: SummaryRow, predicted: Mapping[str, Predicted], marking: Marking) -> Judgement:
+def judgement_of(row: TextRow, predicted: Mapping[str, Predicted], marking: Marking) -> Judgement:
     """`predicted` has each sentence that makes a claim. Other sentences, and asides, are never wrong."""
-    words = find_words(row.summary)
+    words = find_words(row.text)
     wrong, marked, tags = np.zeros(len(words)), np.zeros(len(words), bool), [Tag.N] * len(words)
-    speakers = speaker_words(row.dialogue) if index_of(row.passages).is_dialogue else set()
-    names = proper_names(row.dialogue)
+    speakers = speaker_words(row.source) if index_of(row.passages).is_dialogue else set()
+    names = proper_names(row.source)
     sentences = []
-    for start, end in trimmed_sentences(row.summary):
-        if (found := predicted.get(row.summary[start:end])) is None:
+    for start, end in trimmed_sentences(row.text):
+        if (found := predicted.get(row.text[start:end])) is None:
             sentences.append(SentenceJudgement(0.0))
             continue
-        own = find_words(without_asides(row.summary[start:end]))
+        own = find_words(without_asides(row.text[start:end]))
         places = np.array([overlapping(words, start + word.start, start + word.end)[0] for word in own])
         wrong[places] = np.minimum(found.words, found.wrong)
         sentences.append(SentenceJudgement(found.wrong, found.contradicted))

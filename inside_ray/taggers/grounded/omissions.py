@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from inside_ray.records import Floats, SourceSpan, SummaryRow
+from inside_ray.records import Floats, SourceSpan, TextRow
 from inside_ray.taggers.judgement import Judgement
 from inside_ray.text.language import ENGLISH, language_of
 from inside_ray.text.overlap import FUNCTION_WORDS, SourceIndex, content_stems, index_of, stem
@@ -28,15 +28,15 @@ _SMALL_TALK = frozenset(
 )
 
 
-def with_omissions(row: SummaryRow, judgement: Judgement) -> Judgement:
+def with_omissions(row: TextRow, judgement: Judgement) -> Judgement:
     """Only for the summary of an English dialogue: nothing else has been measured."""
     index = index_of(row.passages)
-    if row.question or not index.is_dialogue or language_of(row.summary) != ENGLISH:
+    if row.question or not index.is_dialogue or language_of(row.text) != ENGLISH:
         return judgement
     turns = turns_of(index)
-    share, lacking = left_out(index, row.summary)
+    share, lacking = left_out(index, row.text)
     most = [at for at in np.argsort(-lacking, kind="stable")[:MOST_SPANS] if lacking[at] > lacking.max() / 2]
-    chance = float(expit(np.dot(CALIBRATION, [share, compression(index, row.summary), 1]))) if most else 0.0
+    chance = float(expit(np.dot(CALIBRATION, [share, compression(index, row.text), 1]))) if most else 0.0
     return replace(judgement, missing=chance, left_out=tuple(turns[at] for at in sorted(most)))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from inside_ray.progress import reported
-from inside_ray.records import ERROR_TAGS, Floats, SummaryRow, Tag, Unscored
+from inside_ray.records import ERROR_TAGS, Floats, Tag, TextRow, Unscored
 from inside_ray.taggers.grounded.checker import Checker, Reading
 from inside_ray.taggers.grounded.evidence import evidence_for
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
@@ -58,13 +58,13 @@ class GroundedTagger:
         self._threshold = threshold
         self._checker("english")
 
-    def judge(self, rows: Sequence[SummaryRow]) -> list[Judgement | Unscored]:
+    def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         sharing: dict[tuple[str, ...], list[int]] = {}
         for at, row in enumerate(rows):
             sharing.setdefault(row.passages, []).append(at)
         results: dict[int, Judgement | Unscored] = {}
         for passages, members in reported(sharing.items()):
-            claims = {at: claims_in(rows[at].summary, rows[at].question) for at in members}
+            claims = {at: claims_in(rows[at].text, rows[at].question) for at in members}
             distinct = {_key(claim): claim for own in claims.values() for claim in own if claim.text}
             checked = dict(zip(distinct, self.check(passages, list(distinct.values())), strict=True))
             for at in members:
@@ -98,12 +98,12 @@ class GroundedTagger:
 
 
 def judgement_of(
-    row: SummaryRow, claims: Sequence[Claim], results: Sequence[Checked | Unscored | None]
+    row: TextRow, claims: Sequence[Claim], results: Sequence[Checked | Unscored | None]
 ) -> Judgement | Unscored:
     """None is for a sentence with nothing to check, such as a title or a link."""
     if failure := next((result for result in results if isinstance(result, Unscored)), None):
         return failure
-    count = len(find_words(row.summary))
+    count = len(find_words(row.text))
     wrong = np.zeros(count)
     kinds = np.tile([float(tag is Tag.N) for tag in ERROR_TAGS], (count, 1))
     marked = np.zeros(count, bool)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from inside_ray.components import Locate, Needs
 from inside_ray.data.scan import Rows
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 from inside_ray.runs import tables
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.run import Run
@@ -39,7 +39,7 @@ class TaggingStage:
 
     def _process(self, judge: WordJudge, batch: pa.Table) -> pa.Table:
         started = time.perf_counter()
-        judged = on_open_rows(batch, SummaryRow, partial(judge_rows, judge))
+        judged = on_open_rows(batch, TextRow, partial(judge_rows, judge))
         batch = with_extras(batch, tagging_seconds=time.perf_counter() - started)
         values = (tagged_values(row, judgement, judge.cutoffs) for row, judgement in judged)
         return beside(tables.table_of(values, TAGGED), batch)
@@ -53,7 +53,7 @@ class SummariesWriter:
     batch_rows: int
     schema: pa.Schema = TAGGED
     activity: str = "tagging"
-    prepare: Callable[[SummaryRow], SummaryRow] = lambda row: row
+    prepare: Callable[[TextRow], TextRow] = lambda row: row
 
     def write(self, run: Run, executor: Executor, stages: Sequence[tuple[Stage, Pool]]) -> None:
         rows = self.rows
@@ -62,7 +62,7 @@ class SummariesWriter:
         if (done := len(finished)) == rows.count:
             return
         run.progress.update(self.activity, done, rows.count)
-        remaining = (self.prepare(row) for row in rows.without(finished) if isinstance(row, SummaryRow))
+        remaining = (self.prepare(row) for row in rows.without(finished) if isinstance(row, TextRow))
         batches = batches_of(remaining, rows.count - done, self.batch_rows, stages[0][1].most)
         for batch in counted(run, executor.stream(batches, stages)):
             finished_batch = tables.finished(batch, self.schema, rows.extra)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from inside_ray.records import SummaryRow, Unscored
+from inside_ray.records import TextRow, Unscored
 from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
 from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.taggers.verdicts import conclude
@@ -31,11 +31,11 @@ TAGGED = pa.schema(
 )
 
 
-def tagged_values(row: SummaryRow, judgement: Judgement | Unscored, cutoffs: Cutoffs) -> Values:
+def tagged_values(row: TextRow, judgement: Judgement | Unscored, cutoffs: Cutoffs) -> Values:
     values = identity_values(row) | {
-        "dialogue": row.dialogue,
-        "summary": row.summary,
-        "words": WORD.findall(row.summary),
+        "dialogue": row.source,
+        "summary": row.text,
+        "words": WORD.findall(row.text),
         "reference_summary": row.reference,
         "gold_tags": gold_tags(row),
         "passages": row.passages,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inside_ray.metrics.logistic import logistic_weights
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 from inside_ray.taggers.grounded.checker import Reading
 from inside_ray.taggers.grounded.weights import Calibration
 
@@ -17,7 +17,7 @@ LEAST_ROWS = 15  # of each class
 
 @dataclass(frozen=True)
 class HeldRow:
-    row: SummaryRow
+    row: TextRow
     readings: Sequence[Reading]  # of its claims
     wrong: Sequence[bool | None]  # whether each is, where that is known
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from inside_ray.records import Span, SummaryRow, Tag
+from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
 from inside_ray.text.claims import makes_no_claim
 from inside_ray.text.context import Claim, claims_in
@@ -33,9 +33,9 @@ class LabelledClaim:
         return self.classes[0] in WRONG
 
 
-def claims_of_row(row: SummaryRow) -> Iterator[LabelledClaim]:
+def claims_of_row(row: TextRow) -> Iterator[LabelledClaim]:
     """None from a faulty text of several sentences, if nothing says where it is wrong."""
-    claims = [claim for claim in claims_in(row.summary, row.question) if claim.text]
+    claims = [claim for claim in claims_in(row.text, row.question) if claim.text]
     spans = spans_of(row)
     if spans is None:
         if row.faulty and len(claims) == 1:
@@ -43,12 +43,12 @@ def claims_of_row(row: SummaryRow) -> Iterator[LabelledClaim]:
         return
     for claim in claims:
         inside = [at for at, span in enumerate(spans) if span.start < claim.end and span.end > claim.start]
-        wrong = _wrong_words(row.summary, claim, [(spans[at].start, spans[at].end) for at in inside])
+        wrong = _wrong_words(row.text, claim, [(spans[at].start, spans[at].end) for at in inside])
         if any(wrong):
             # Some sets mark whole sentences, which says nothing of words.
             yield LabelledClaim(row.passages, claim, _wrong_classes(row, inside), None if all(wrong) else wrong)
         elif not inside:
-            yield LabelledClaim(row.passages, claim, _faithful_classes(row.summary[claim.start : claim.end]), wrong)
+            yield LabelledClaim(row.passages, claim, _faithful_classes(row.text[claim.start : claim.end]), wrong)
 
 
 def claims_of_planted(planted: Planted) -> Iterator[LabelledClaim]:
@@ -69,7 +69,7 @@ def _wrong_words(text: str, claim: Claim, places: Sequence[tuple[int, int]]) -> 
     return tuple(origin in wrong for origin in claim.origins)
 
 
-def _wrong_classes(row: SummaryRow, spans: Sequence[int]) -> tuple[int, ...]:
+def _wrong_classes(row: TextRow, spans: Sequence[int]) -> tuple[int, ...]:
     if not row.conflicts:
         return WRONG
     return (CONTRADICTED,) if any(row.conflicts[at] for at in spans) else (UNSUPPORTED,)
@@ -81,13 +81,13 @@ def _faithful_classes(sentence: str) -> tuple[int, ...]:
     return (SUPPORTED, NO_CLAIM) if unsure else (SUPPORTED,)
 
 
-def spans_of(row: SummaryRow) -> tuple[Span, ...] | None:
+def spans_of(row: TextRow) -> tuple[Span, ...] | None:
     """A faulty summary with no spans is wrong where it differs from its correction."""
     if row.spans is not None:
         return row.spans
     if row.faulty is False:
         return ()
-    words = find_words(row.summary)
+    words = find_words(row.text)
     if not (row.faulty and row.corrected and words):
         return None
     before, after = ([word.text.lower() for word in own] for own in (find_words(row.corrected), words))

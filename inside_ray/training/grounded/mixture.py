@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from random import Random
 
-from inside_ray.records import SummaryRow
+from inside_ray.records import TextRow
 from inside_ray.text.overlap import content_stems
 from inside_ray.training.grounded.examples import LabelledClaim, claims_of_planted, claims_of_row
 from inside_ray.training.planted.answers import planted_answers
@@ -35,7 +35,7 @@ class LabelledSet:
 
 
 class Mixture:
-    def __init__(self, rows: Iterable[SummaryRow], passages: Passages, seed: int, batch_size: int) -> None:
+    def __init__(self, rows: Iterable[TextRow], passages: Passages, seed: int, batch_size: int) -> None:
         """Half of a batch's claims are labelled, three to a draw, and half are planted, two to a draw."""
         self._labelled = max(batch_size // 6, 1)
         self._planted = batch_size // 4
