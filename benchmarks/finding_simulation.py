@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from inside_ray.metrics.finding import Contest, rank
+from inside_ray.metrics.finding import ScoreTable, rank
 
 ROWS, RIGHT_SHARES = (40, 200, 1000), (0.05, 0.2, 0.5)
 # The true AUROC, the shape, and how many detectors have it.
@@ -23,7 +23,7 @@ CASES = (
 PASSAGE_ROWS = 4
 
 
-def draw(random: np.random.Generator, rows: int, right: float, auroc: float, shape: str, detectors: int) -> Contest:
+def draw(random: np.random.Generator, rows: int, right: float, auroc: float, shape: str, detectors: int) -> ScoreTable:
     """Half of each score's noise is common to all the detectors. A passage's rows share half of theirs too."""
     groups = np.arange(rows) // (PASSAGE_ROWS if shape == "passages" else 1)
 
@@ -39,7 +39,7 @@ def draw(random: np.random.Generator, rows: int, right: float, auroc: float, sha
             scores[str(number)] = ((ndtr(own) < auroc) == wrong).astype(float)
         else:
             scores[str(number)] = np.where(wrong, own + ndtri(auroc) * np.hypot(1, spread), own * spread)
-    return Contest("made up", None, scores, wrong, groups.tolist())
+    return ScoreTable("made up", None, scores, wrong, groups.tolist())
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from inside_ray.config.schema import Data
 from inside_ray.data.sources import read_rows
 from inside_ray.data.splits import dialogue_key
-from inside_ray.metrics.contest import binned_error
+from inside_ray.metrics.score_tables import binned_error
 from inside_ray.taggers.grounded.omissions import compression, left_out
 from inside_ray.text.overlap import index_of
 

@@ -8,20 +8,20 @@ import sys
 import numpy as np
 
 from inside_ray.detectors.sentences.support import SUPPORT
-from inside_ray.metrics.contest import binned_error, calibration_error
 from inside_ray.metrics.logistic import platt
+from inside_ray.metrics.score_tables import binned_error, calibration_error
 from inside_ray.runs.stored import StoredRun
-from inside_ray.tasks.answers.sentence_rows import sentence_contest, sentence_rows
+from inside_ray.tasks.answers.sentence_rows import sentence_rows, sentence_scores
 
 
 def main(run: str) -> None:
-    contest, _ = sentence_contest("all", sentence_rows(StoredRun.open(run)))
-    scores = np.asarray(contest.scores[SUPPORT])
-    fitted = platt(scores, contest.wrong)
+    labelled, _ = sentence_scores("all", sentence_rows(StoredRun.open(run)))
+    scores = np.asarray(labelled.scores[SUPPORT])
+    fitted = platt(scores, labelled.wrong)
     print(f"CALIBRATION = Logistic({fitted.slope:.2f}, {fitted.bias:.2f})")
-    print(f"calibration error of the score itself: {binned_error(scores, contest.wrong):.3f}")
+    print(f"calibration error of the score itself: {binned_error(scores, labelled.wrong):.3f}")
     print(
-        f"of the probability, cross-validated by answer: {calibration_error(scores, contest.wrong, contest.groups):.3f}"
+        f"of the probability, cross-validated by answer: {calibration_error(scores, labelled.wrong, labelled.groups):.3f}"
     )
 
 

@@ -27,8 +27,8 @@ def doctor(arguments: Namespace, config: Config) -> int:
         on_ray=config.executor != "local",
     )
     places = examine(visit, console().print)
-    for place, findings in places.items():
-        show_grid(Grid(place, ["check", "state", "found"], [[one.check, one.state, one.text] for one in findings]))
-    states = [finding.state for findings in places.values() for finding in findings]
+    for place, diagnoses in places.items():
+        show_grid(Grid(place, ["check", "state", "found"], [[one.check, one.state, one.text] for one in diagnoses]))
+    states = [diagnosis.state for diagnoses in places.values() for diagnosis in diagnoses]
     console().print(f"\nChecks: {', '.join(f'{states.count(one)} {one}' for one in ('ok', 'warning', 'failed'))}")
     return int("failed" in states)

@@ -125,7 +125,7 @@ class Model(Section):
         return Model(name=name, dtype="float32", device=self.device, trust_remote_code=self.trust_remote_code)
 
 
-class Example(Section):
+class WorkedExample(Section):
     question: str
     answer: str
     context: str | None = None
@@ -138,7 +138,7 @@ class Prompt(Section):
     """Replaces the prompt (in chat style, the user's turn). Takes `{question}`, `{context}`, `{history}`."""
     system: str | None = None
     """System prompt; in completion style, the first line."""
-    examples: Annotated[tuple[Example, ...], BeforeValidator(as_list)] | None = None
+    examples: Annotated[tuple[WorkedExample, ...], BeforeValidator(as_list)] | None = None
     """Worked examples, each with a `question`, an `answer` and perhaps a `context`."""
     stop: Texts = ("\n",)
     """An answer ends at any of these strings, or at the end-of-text token. With `sentences`, only if you set them."""

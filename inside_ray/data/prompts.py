@@ -9,7 +9,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from inside_ray.config.schema import Example, Prompt, Sampling
+from inside_ray.config.schema import Prompt, Sampling, WorkedExample
 from inside_ray.data.reasoning import SWITCHES, without_thought
 from inside_ray.errors import InsideRayError, first_line
 from inside_ray.records import QARow
@@ -18,26 +18,26 @@ Message = dict[str, str]
 
 # Examples are spelt as their set's questions are: after lower-case ones, a small model leaves half of TriviaQA blank.
 _QUIZ = (
-    Example(question="Which river flows through Budapest?", answer="Danube"),
-    Example(question="Who composed the opera The Magic Flute?", answer="Mozart"),
-    Example(question="In which year was the Magna Carta first sealed?", answer="1215"),
-    Example(question="What is the name of the lowest instrument in a string quartet?", answer="Cello"),
-    Example(question="The ruins of Petra lie in which country?", answer="Jordan"),
+    WorkedExample(question="Which river flows through Budapest?", answer="Danube"),
+    WorkedExample(question="Who composed the opera The Magic Flute?", answer="Mozart"),
+    WorkedExample(question="In which year was the Magna Carta first sealed?", answer="1215"),
+    WorkedExample(question="What is the name of the lowest instrument in a string quartet?", answer="Cello"),
+    WorkedExample(question="The ruins of Petra lie in which country?", answer="Jordan"),
 )
 _SEARCHES = (
-    Example(question="which river flows through budapest", answer="the Danube"),
-    Example(question="who composed the opera the magic flute", answer="Wolfgang Amadeus Mozart"),
-    Example(question="when was the magna carta first sealed", answer="1215"),
-    Example(question="how many strings does a cello have", answer="four"),
-    Example(question="where are the ruins of petra", answer="Jordan"),
+    WorkedExample(question="which river flows through budapest", answer="the Danube"),
+    WorkedExample(question="who composed the opera the magic flute", answer="Wolfgang Amadeus Mozart"),
+    WorkedExample(question="when was the magna carta first sealed", answer="1215"),
+    WorkedExample(question="how many strings does a cello have", answer="four"),
+    WorkedExample(question="where are the ruins of petra", answer="Jordan"),
 )
 _SENTENCES = (
-    Example(question="Why does ice float on water?", answer="Ice is less dense than liquid water"),
-    Example(question="What do bees collect from flowers?", answer="Bees collect nectar and pollen"),
-    Example(question="Which way does a compass needle point?", answer="It points to magnetic north"),
+    WorkedExample(question="Why does ice float on water?", answer="Ice is less dense than liquid water"),
+    WorkedExample(question="What do bees collect from flowers?", answer="Bees collect nectar and pollen"),
+    WorkedExample(question="Which way does a compass needle point?", answer="It points to magnetic north"),
 )
 _READING = (
-    Example(
+    WorkedExample(
         context="The lighthouse at Skerry Point was built in 1872. Its lamp burned oil until 1931.",
         question="When was the lighthouse built?",
         answer="1872",
@@ -56,8 +56,8 @@ SHORT_ANSWER_TOKENS, OWN_ANSWER_TOKENS = 24, 256
 _HEADER = "Answer these questions:"
 _SHORT_ANSWERS = "Answer the question in a few words. Give only the answer, not a full sentence."
 _CHAT_EXAMPLES = (
-    Example(question="Which river flows through Budapest?", answer="Danube"),
-    Example(question="When was the Magna Carta first sealed?", answer="1215"),
+    WorkedExample(question="Which river flows through Budapest?", answer="Danube"),
+    WorkedExample(question="When was the Magna Carta first sealed?", answer="1215"),
     *_READING,
 )
 
@@ -125,7 +125,7 @@ def _question_text(settings: Prompt, row: QARow) -> str:
     return "\n".join(filter(None, [header, *lines, _filled(settings, row, "\n", ask)]))
 
 
-def _shots(settings: Prompt, row: QARow, usual: Sequence[Example]) -> list[tuple[QARow, str]]:
+def _shots(settings: Prompt, row: QARow, usual: Sequence[WorkedExample]) -> list[tuple[QARow, str]]:
     examples = (() if settings.template else usual) if settings.examples is None else settings.examples
     others = (example for example in examples if _words(example.question) != _words(row.question))
     return [(QARow(question=example.question, context=example.context), example.answer) for example in others]

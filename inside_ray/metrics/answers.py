@@ -1,4 +1,4 @@
-"""A table of answers as contests between its detectors, one for each rule."""
+"""A table of answers as score tables, one for each rule."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from inside_ray.metrics.bootstrap import Metric, Resampling, Statistic, mean
-from inside_ray.metrics.contest import contest_metrics
-from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.finding import ScoreTable
 from inside_ray.metrics.labels import Basis, are_many, basis_of
 from inside_ray.metrics.ranking import Ranking
+from inside_ray.metrics.score_tables import score_metrics
 from inside_ray.records import Floats
 from inside_ray.text.words import WORD
 
@@ -35,11 +35,13 @@ def named(columns: Sequence[str], prefix: str) -> list[str]:
     return [column.removeprefix(prefix) for column in columns if column.startswith(prefix)]
 
 
-def answer_contest(dataset: str, rows: pa.Table, methods: Sequence[str], rule: str) -> Contest:
-    return _contest_and_rows(dataset, rows, methods, rule)[0]
+def answer_scores(dataset: str, rows: pa.Table, methods: Sequence[str], rule: str) -> ScoreTable:
+    return _score_table_and_rows(dataset, rows, methods, rule)[0]
 
 
-def _contest_and_rows(dataset: str, rows: pa.Table, methods: Sequence[str], rule: str) -> tuple[Contest, np.ndarray]:
+def _score_table_and_rows(
+    dataset: str, rows: pa.Table, methods: Sequence[str], rule: str
+) -> tuple[ScoreTable, np.ndarray]:
     """Detectors are compared on the same rows; one that has no score anywhere must not empty them."""
     scores = {method: numbers(rows, f"score_{method}") for method in methods}
     scores = {method: values for method, values in scores.items() if np.isfinite(values).any()}
@@ -49,7 +51,7 @@ def _contest_and_rows(dataset: str, rows: pa.Table, methods: Sequence[str], rule
         if name not in methods and column in rows.column_names:
             counts = np.array([_count(name, cell) for cell in rows[column].to_pylist()], float)
             scores |= {name: counts} if np.isfinite(counts[used]).all() else {}
-    return Contest(dataset, rule, scores, correct == 0, passage_groups(rows), BASELINES).on(used), used
+    return ScoreTable(dataset, rule, scores, correct == 0, passage_groups(rows), BASELINES).on(used), used
 
 
 def _count(baseline: str, cell: str | list[str] | None) -> int | None:
@@ -63,9 +65,9 @@ def answer_metrics(
     dataset: str, rows: pa.Table, methods: Sequence[str], rules: Sequence[str], resampling: Resampling
 ) -> Iterator[Metric]:
     for rule in rules:
-        contest, used = _contest_and_rows(dataset, rows, methods, rule)
-        absent = [method for method in methods if method not in contest.scores]
-        yield from contest_metrics(contest, resampling, numbers(rows, f"match_{rule}")[used], absent)
+        score_table, used = _score_table_and_rows(dataset, rows, methods, rule)
+        absent = [method for method in methods if method not in score_table.scores]
+        yield from score_metrics(score_table, resampling, numbers(rows, f"match_{rule}")[used], absent)
 
 
 def headline_statistics(rows: pa.Table) -> dict[str, Statistic]:

@@ -7,7 +7,7 @@ from inside_ray.config.schema import Calibrate
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.budget import Promise, best_promise, promises
-from inside_ray.metrics.finding import Contest, Finding, rank
+from inside_ray.metrics.finding import Finding, ScoreTable, rank
 from inside_ray.metrics.logistic import Logistic, rising_platt
 from inside_ray.metrics.thresholds import Aim, Aimed, Step, aim_at, coverage
 
@@ -23,13 +23,13 @@ class Calibration:
     promise: Promise | None = None
 
 
-def calibration_of(contest: Contest, settings: Calibrate, resampling: Resampling) -> Calibration:
-    """The contest has one method, and rows of both classes."""
-    (scores,), wrong, groups = contest.scores.values(), contest.wrong, contest.groups
-    known = rank(contest), rising_platt(scores, wrong), coverage(scores, wrong, groups, resampling)
+def calibration_of(score_table: ScoreTable, settings: Calibrate, resampling: Resampling) -> Calibration:
+    """The score table has one method, and rows of both classes."""
+    (scores,), wrong, groups = score_table.scores.values(), score_table.wrong, score_table.groups
+    known = rank(score_table), rising_platt(scores, wrong), coverage(scores, wrong, groups, resampling)
     if aim := _aim_of(settings):
-        if contest.labels.groups < 2:
-            raise InsideRayError(f"cross-validation needs rows on at least two {contest.nouns.groups}")
+        if score_table.labels.groups < 2:
+            raise InsideRayError(f"cross-validation needs rows on at least two {score_table.nouns.groups}")
         return Calibration(*known, len(scores), aim_at(aim, scores, wrong, groups, resampling))
     # The bound needs independent rows, and those of one group are not.
     drawn = list({groups[at]: at for at in Random(resampling.seed).sample(range(len(scores)), len(scores))}.values())

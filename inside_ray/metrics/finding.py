@@ -1,6 +1,6 @@
 """What a set of labelled rows can say about the methods that scored them, and no more.
 
-A task gives a `Contest`: plain scores, labels and groups. `rank` makes a `Finding` of it, from which the terminal,
+A task gives a `ScoreTable`: plain scores, labels and groups. `rank` makes a `Finding` of it, from which the terminal,
 the report and `inside-ray table` take their words and their marks.
 """
 
@@ -36,7 +36,7 @@ class Nouns:
 
 
 @dataclass(frozen=True)
-class Contest:
+class ScoreTable:
     """Methods that scored the same rows. A higher score means more likely wrong."""
 
     dataset: str
@@ -94,20 +94,22 @@ class Finding:
         return [one for one in self.standings if not one.behind] if self.kind in ("leads", "tied") else []
 
 
-def rank(contest: Contest) -> Finding:
-    labels, aurocs = contest.labels, contest.aurocs
+def rank(score_table: ScoreTable) -> Finding:
+    labels, aurocs = score_table.labels, score_table.aurocs
 
     def finding(kind: Kind, standings: Sequence[Standing], growth: float | None) -> Finding:
-        needed = None if growth is None else about(growth * len(contest.wrong))
+        needed = None if growth is None else about(growth * len(score_table.wrong))
         counts = labels.wrong, labels.right
-        return Finding(contest.dataset, contest.rule, kind, *counts, tuple(standings), needed, contest.nouns)
+        return Finding(
+            score_table.dataset, score_table.rule, kind, *counts, tuple(standings), needed, score_table.nouns
+        )
 
     def standing(method: str, beats_chance: bool = False, behind: bool = False) -> Standing:
         auroc = aurocs[method].estimate() if aurocs else Estimate()
-        return Standing(method, auroc, method in contest.baselines, beats_chance, behind)
+        return Standing(method, auroc, method in score_table.baselines, beats_chance, behind)
 
     if not (labels.are_enough and aurocs):
-        return finding("too_few", list(map(standing, contest.scores)), _growth_for_an_interval(labels))
+        return finding("too_few", list(map(standing, score_table.scores)), _growth_for_an_interval(labels))
     top, *others = order = sorted(aurocs, key=lambda method: -aurocs[method].value)
     chance_tail = FALSE_CLAIMS / len(order)  # the more methods, the higher the best of them gets by luck
     above_chance = {method for method, own in aurocs.items() if own.value - 0.5 > own.margin(0.5, chance_tail)}

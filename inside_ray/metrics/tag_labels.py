@@ -1,4 +1,4 @@
-"""Which rows each of a tagger's measures rests on, and the tagger as a contest with trivial baselines."""
+"""Which rows each of a tagger's measures rests on, and the tagger as a score table with trivial baselines."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pyarrow as pa
 from inside_ray.data.ragtruth import TASK
 from inside_ray.metrics.answers import numbers
 from inside_ray.metrics.auroc import Auroc
-from inside_ray.metrics.finding import Contest, Nouns
+from inside_ray.metrics.finding import Nouns, ScoreTable
 from inside_ray.metrics.labels import Basis, are_many, basis_of, known_labels
 from inside_ray.records import ERROR_TAGS, Floats
 from inside_ray.text.words import WORD, word_key
@@ -71,7 +71,7 @@ class TagLabels:
         return np.where(used, wrong, np.nan)
 
 
-def tag_contest(dataset: str, table: pa.Table, tagger: str, groups: Sequence[Hashable], texts: str) -> Contest:
+def tag_scores(dataset: str, table: pa.Table, tagger: str, groups: Sequence[Hashable], texts: str) -> ScoreTable:
     """Of the rows' risks, against whether any word is wrong. The baselines are counted from the stored texts."""
     risk, faulty = numbers(table, "risk"), numbers(table, "gold_faulty")
     words = table["words"].to_pylist()
@@ -79,8 +79,8 @@ def tag_contest(dataset: str, table: pa.Table, tagger: str, groups: Sequence[Has
     baselines = np.array(list(map(len, words)), float), np.fromiter(novel, float)
     scores = {tagger: risk, **{name: own for name, own in zip(BASELINES, baselines, strict=True) if name != tagger}}
     nouns = Nouns("taggers", texts, "faulty", "faithful", "sources")
-    contest = Contest(dataset, None, scores, faulty == 1, groups, scores.keys() - {tagger}, nouns)
-    return contest.on(np.flatnonzero(np.isfinite(risk + faulty)))
+    score_table = ScoreTable(dataset, None, scores, faulty == 1, groups, scores.keys() - {tagger}, nouns)
+    return score_table.on(np.flatnonzero(np.isfinite(risk + faulty)))
 
 
 def _share_not_in_source(words: Sequence[str], source: str) -> float:

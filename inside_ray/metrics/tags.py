@@ -20,10 +20,10 @@ from inside_ray.metrics.bootstrap import (
     on_rows,
     ratio,
 )
-from inside_ray.metrics.contest import MODEL
 from inside_ray.metrics.labels import Basis
 from inside_ray.metrics.ranking import Ranking
 from inside_ray.metrics.rouge import ROUGE_KINDS
+from inside_ray.metrics.score_tables import MODEL
 from inside_ray.metrics.tag_labels import TagLabels
 from inside_ray.records import ERROR_TAGS, INVALID_REPLY, Floats, Tag
 from inside_ray.text.words import WORD

@@ -20,12 +20,12 @@ from inside_ray.runs.damage import clear_damage
 from inside_ray.runs.folder import FORMAT_VERSION, REPORT, SUMMARY, Manifest, RunFolder
 from inside_ray.runs.retries import clear_failed, failed_rows
 from inside_ray.runs.run import Progress, Run
-from inside_ray.runs.scores_only import contest_to_json
+from inside_ray.runs.scores_only import score_table_to_json
 from inside_ray.runs.store import gets_texts, tracking_uri
 from inside_ray.runs.stored import StoredRun
 from inside_ray.runs.tracker import Log, tracker
 from inside_ray.runs.tracking import log_run
-from inside_ray.tasks.registry import TASKS, contests_of
+from inside_ray.tasks.registry import TASKS, score_tables_of
 
 NO_TEXTS = ". It gets texts only with tracking.texts=true"
 
@@ -103,9 +103,9 @@ def track(
     with_texts = gets_texts(tracking, destination.runs)
     if manifest.mlflow_run is None:
         log = log or partial(log_run, tracking, destination.runs, destination.folder, parent=parent)
-        contests = [] if with_texts else contests_of(StoredRun.unfinished(destination.folder, manifest))
+        score_tables = [] if with_texts else score_tables_of(StoredRun.unfinished(destination.folder, manifest))
         try:
-            manifest.mlflow_run = log(list(map(contest_to_json, contests)))
+            manifest.mlflow_run = log(list(map(score_table_to_json, score_tables)))
         except Exception as error:  # whatever ails the store, the results are safe in the folder
             cause = redact(first_line(error))[:200]
             return (

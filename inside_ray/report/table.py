@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from inside_ray.metrics.bootstrap import Estimate
-from inside_ray.metrics.finding import Contest, Finding, Nouns
+from inside_ray.metrics.finding import Finding, Nouns, ScoreTable
 from inside_ray.report.ranking import Entry
 
 AUROC = "auroc"
@@ -75,16 +75,16 @@ def measured_column(run: str, entries: Sequence[Entry]) -> Column:
     return Column(run, first["dataset"], first["rule"], figures, first.get("wrong"), first.get("right"))
 
 
-def joined(contests: Sequence[Contest]) -> Contest | None:
-    """One contest of several that each have their own methods on the same labelled rows, as runs of taggers have."""
-    first = contests[0]
-    methods = Counter(name for one in contests for name in one.scores if name not in one.baselines)
-    if max(methods.values(), default=2) > 1 or not all(_have_the_same_rows(first, one) for one in contests):
+def joined(score_tables: Sequence[ScoreTable]) -> ScoreTable | None:
+    """Joins those that each have their own methods on the same labelled rows, as runs of taggers have."""
+    first = score_tables[0]
+    methods = Counter(name for one in score_tables for name in one.scores if name not in one.baselines)
+    if max(methods.values(), default=2) > 1 or not all(_have_the_same_rows(first, one) for one in score_tables):
         return None
-    return replace(first, scores={name: scores for one in contests for name, scores in one.scores.items()})
+    return replace(first, scores={name: scores for one in score_tables for name, scores in one.scores.items()})
 
 
-def _have_the_same_rows(one: Contest, other: Contest) -> bool:
+def _have_the_same_rows(one: ScoreTable, other: ScoreTable) -> bool:
     """The baselines are counted from the texts, so they tell two sets of texts on the same sources apart."""
     baselines = [name for name in one.baselines if name in one.scores and name in other.scores]
     are_alike = all(np.array_equal(one.scores[name], other.scores[name]) for name in baselines)

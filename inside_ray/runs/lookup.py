@@ -10,7 +10,7 @@ from inside_ray.config.load import as_stored, build_config, read_settings
 from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError
 from inside_ray.runs.folder import ANSWERS, CONFIG, SUMMARIES, SUMMARY, SWEEP_RESULTS, RunFolder
-from inside_ray.runs.scores_only import CONTESTS, contests_from_json
+from inside_ray.runs.scores_only import SCORE_TABLES, score_tables_from_json
 from inside_ray.runs.store import StoreError, database_of, open_client, talking_to
 from inside_ray.runs.stored import StoredRun
 
@@ -67,13 +67,13 @@ class TrackedRuns:
         folder = RunFolder(path := self._scratch / run.info.run_id)
         path.mkdir(exist_ok=True)
         for artifact in client.list_artifacts(run.info.run_id):
-            if artifact.path in (CONFIG, SUMMARY, CONTESTS, ANSWERS, SUMMARIES):
+            if artifact.path in (CONFIG, SUMMARY, SCORE_TABLES, ANSWERS, SUMMARIES):
                 client.download_artifacts(run.info.run_id, artifact.path, str(path))
         if (summary := folder.read_json(SUMMARY)) is None:
             raise InsideRayError(f"the MLflow run {run.info.run_name} has no {SUMMARY} among its artifacts")
-        config, stored = build_config(as_stored(read_settings(path / CONFIG))), folder.read_json(CONTESTS)
-        contests = contests_from_json(stored["contests"]) if stored else None
-        return StoredRun(run.info.run_name, folder, config, summary, contests)
+        config, stored = build_config(as_stored(read_settings(path / CONFIG))), folder.read_json(SCORE_TABLES)
+        score_tables = score_tables_from_json(stored["score_tables"]) if stored else None
+        return StoredRun(run.info.run_name, folder, config, summary, score_tables)
 
 
 def _runs_of(client: Any, experiment: str) -> list[Any]:

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from inside_ray.config.grid import SWEEP
 from inside_ray.config.load import WITHHELD, Settings
 from inside_ray.data.ragtruth import TASK
-from inside_ray.metrics.finding import Contest, Nouns
+from inside_ray.metrics.finding import Nouns, ScoreTable
 from inside_ray.runs.folder import (
     ANSWERS,
     FORMAT_VERSION,
@@ -27,7 +27,7 @@ from inside_ray.runs.folder import (
     RunFolder,
 )
 
-CONTESTS, SCORES = "contests.json", "scores"
+SCORE_TABLES, SCORES = "score_tables.json", "scores"
 Json = dict[str, Any]
 _PROMPT_OPTIONS = ("prompt.style", "prompt.stop", "prompt.date")  # the rest of `prompt` is text
 _SUMMARY_KEYS = (
@@ -37,13 +37,13 @@ _SUMMARY_KEYS = (
 _RAGTRUTH_TASKS = {"QA", "Summary", "Data2txt"}
 
 
-def copy_scores(source: RunFolder, manifest: Manifest, contests: list[Json], copy: RunFolder) -> None:
+def copy_scores(source: RunFolder, manifest: Manifest, score_tables: list[Json], copy: RunFolder) -> None:
     copy.save_config(settings_without_texts(manifest.settings))
     if summary := source.read_json(SUMMARY):
         kept = {key: summary[key] for key in _SUMMARY_KEYS if key in summary}
         metrics = _metrics(summary["metrics"], source)
         copy.write_json(SUMMARY, kept | {"metrics": metrics, "notes": []})
-        copy.write_json(CONTESTS, {"format_version": FORMAT_VERSION, "contests": contests})
+        copy.write_json(SCORE_TABLES, {"format_version": FORMAT_VERSION, "score_tables": score_tables})
     if results := source.read_json(SWEEP_RESULTS):
         copy.write_json(SWEEP_RESULTS, results | {"points": list(map(_point, results["points"]))})
     for table in filter(source.parts, (ANSWERS, SUMMARIES)):
@@ -98,22 +98,22 @@ def _scores(rows: pa.Table) -> pa.Table:
     return scores.append_column("scored", rows["unscored"].is_null())
 
 
-def contest_to_json(contest: Contest) -> Json:
+def score_table_to_json(score_table: ScoreTable) -> Json:
     """Its baselines and groups were found from the texts. With them, `table` can rank several runs together."""
     return {
-        "dataset": contest.dataset,
-        "rule": contest.rule,
-        "scores": {method: scores.tolist() for method, scores in contest.scores.items()},
-        "wrong": contest.wrong.tolist(),
-        "groups": contest.labels.group_of.tolist(),
-        "baselines": sorted(contest.baselines),
-        "nouns": asdict(contest.nouns),
+        "dataset": score_table.dataset,
+        "rule": score_table.rule,
+        "scores": {method: scores.tolist() for method, scores in score_table.scores.items()},
+        "wrong": score_table.wrong.tolist(),
+        "groups": score_table.labels.group_of.tolist(),
+        "baselines": sorted(score_table.baselines),
+        "nouns": asdict(score_table.nouns),
     }
 
 
-def contests_from_json(entries: Iterable[Json]) -> list[Contest]:
+def score_tables_from_json(entries: Iterable[Json]) -> list[ScoreTable]:
     return [
-        Contest(
+        ScoreTable(
             entry["dataset"],
             entry["rule"],
             {method: np.array(scores, float) for method, scores in entry["scores"].items()},

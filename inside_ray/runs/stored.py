@@ -9,7 +9,7 @@ import pyarrow as pa
 from inside_ray.config.load import build_config
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError
-from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.finding import ScoreTable
 from inside_ray.runs.damage import check_whole
 from inside_ray.runs.folder import SUMMARY, Manifest, RunFolder
 from inside_ray.stores import Location
@@ -21,7 +21,7 @@ class StoredRun:
     folder: RunFolder
     config: Config
     summary: dict[str, Any]
-    contests: Sequence[Contest] | None = None  # of a run from a store that has no tables to make them from
+    score_tables: Sequence[ScoreTable] | None = None  # of a run from a store that has no tables to make them from
 
     @classmethod
     def open(cls, path: str | Location) -> "StoredRun":

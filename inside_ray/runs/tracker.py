@@ -17,7 +17,7 @@ from inside_ray.runs.scores_only import Json
 from inside_ray.runs.store import open_experiment, talking_to, tracking_uri
 from inside_ray.runs.tracking import log_run
 
-Log = Callable[[list[Json]], str]  # from the run's contests to MLflow's id for it
+Log = Callable[[list[Json]], str]  # from the run's score tables to MLflow's id for it
 
 
 @contextmanager
@@ -40,8 +40,8 @@ def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Log]:
         asked.write(json.dumps([settings.model_dump(), str(runs), str(folder.path)]).encode() + b"\n")
         asked.flush()
 
-        def finish(contests: list[Json]) -> str:
-            asked.write(json.dumps(contests).encode() + b"\n")
+        def finish(score_tables: list[Json]) -> str:
+            asked.write(json.dumps(score_tables).encode() + b"\n")
             asked.flush()
             answer = json.loads(answers.readline() or '{"error": "the process that logs it has died"}')
             if "error" in answer:
@@ -68,10 +68,10 @@ def main() -> None:
     uri = tracking_uri(settings, Path(runs))
     with suppress(Exception), talking_to(uri):  # it is tried again below, and the store may be back by then
         open_experiment(uri, settings.experiment)
-    if not (contests := sys.stdin.readline()):  # the run has failed
+    if not (score_tables := sys.stdin.readline()):  # the run has failed
         return
     try:
-        answer = {"run": log_run(settings, Path(runs), RunFolder(folder), json.loads(contests))}
+        answer = {"run": log_run(settings, Path(runs), RunFolder(folder), json.loads(score_tables))}
     except Exception as error:
         answer = {"error": first_line(error)}
     print(json.dumps(answer), file=answers, flush=True)

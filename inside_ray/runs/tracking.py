@@ -13,14 +13,14 @@ from inside_ray.config.load import Settings
 from inside_ray.config.schema import Tracking
 from inside_ray.config.text import redact
 from inside_ray.runs.folder import ANSWERS, CONFIG, LOG, REPORT, SUMMARIES, SUMMARY, SWEEP_RESULTS, Manifest, RunFolder
-from inside_ray.runs.scores_only import CONTESTS, SCORES, Json, copy_scores, settings_without_texts
+from inside_ray.runs.scores_only import SCORE_TABLES, SCORES, Json, copy_scores, settings_without_texts
 from inside_ray.runs.store import gets_texts, open_client, open_experiment, talking_to, tracking_uri
 from inside_ray.stores import on_disk
 
 MAX_PARAMETER_CHARACTERS = 6000  # MLflow's limit; config.yaml, among the run's files, has the whole value
 # Not signals or weights: they are large.
 _FILES = (CONFIG, SUMMARY, SWEEP_RESULTS, REPORT, ANSWERS, SUMMARIES, "thresholds.*")
-_FILES_WITHOUT_TEXTS = (CONFIG, SUMMARY, SWEEP_RESULTS, CONTESTS, SCORES)
+_FILES_WITHOUT_TEXTS = (CONFIG, SUMMARY, SWEEP_RESULTS, SCORE_TABLES, SCORES)
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,13 @@ def metric_name(entry: dict[str, Any]) -> str:
     return "/".join(re.sub(r"[^\w-]", "_", part)[-80:] for part in parts if part)
 
 
-def log_run(settings: Tracking, runs: Path, folder: RunFolder, contests: list[Json], parent: str | None = None) -> str:
-    """Returns MLflow's id for the run. `contests` stand in for the tables, where those are not sent."""
+def log_run(
+    settings: Tracking, runs: Path, folder: RunFolder, score_tables: list[Json], parent: str | None = None
+) -> str:
+    """Returns MLflow's id for the run. `score_tables` stand in for the tables, where those are not sent."""
     uri, manifest = tracking_uri(settings, runs), folder.manifest()
     assert manifest
-    with talking_to(uri), _sent(settings, runs, folder, manifest, contests) as sent:
+    with talking_to(uri), _sent(settings, runs, folder, manifest, score_tables) as sent:
         client, experiment = open_experiment(uri, settings.experiment)
         summary, now = sent.folder.read_json(SUMMARY), int(time.time() * 1000)
         assert summary
@@ -79,7 +81,7 @@ def end_parent(settings: Tracking, runs: Path, folder: RunFolder, manifest: Mani
 
 @contextmanager
 def _sent(
-    settings: Tracking, runs: Path, folder: RunFolder, manifest: Manifest, contests: list[Json]
+    settings: Tracking, runs: Path, folder: RunFolder, manifest: Manifest, score_tables: list[Json]
 ) -> Iterator[_Sent]:
     if gets_texts(settings, runs):
         path = folder.path / LOG  # still open, so other libraries' warnings have their URIs whole
@@ -87,7 +89,7 @@ def _sent(
         yield _Sent(manifest.settings, folder, _FILES, log)
         return
     with tempfile.TemporaryDirectory() as scratch:
-        copy_scores(folder, manifest, contests, copy := RunFolder(scratch))
+        copy_scores(folder, manifest, score_tables, copy := RunFolder(scratch))
         yield _Sent(settings_without_texts(manifest.settings), copy, _FILES_WITHOUT_TEXTS)
 
 

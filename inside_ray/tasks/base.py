@@ -11,7 +11,7 @@ import pyarrow as pa
 from inside_ray.components import Locate, Needs
 from inside_ray.config.schema import Clipping, Model
 from inside_ray.metrics.bootstrap import Metric, Resampling
-from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.finding import ScoreTable
 from inside_ray.records import Floats
 from inside_ray.report.view import View
 from inside_ray.runs.run import Run
@@ -110,6 +110,6 @@ class Task(View, ABC):
     @abstractmethod
     def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured: ...
 
-    def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterable[Contest]:
+    def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterable[ScoreTable]:
         """Its scores beside their labels. Each gets a finding, a ranking in the report, and a column of `table`."""
         return ()

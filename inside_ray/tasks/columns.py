@@ -10,7 +10,7 @@ from inside_ray.report.about import differing_settings
 from inside_ray.report.ranking import Entry, by_rule, findings_of
 from inside_ray.report.table import AUROC, Column, Table, joined, measured_column, ranked_column
 from inside_ray.runs.stored import StoredRun
-from inside_ray.tasks.registry import contests_of, with_findings
+from inside_ray.tasks.registry import score_tables_of, with_findings
 
 Found = TypeVar("Found")
 _SHOWN_ALREADY = ("data.sources", "detectors", "rules", "tagger.name")  # by the table's own heads
@@ -65,9 +65,9 @@ def _taggers_together(columns: list[Column], runs: Sequence[StoredRun]) -> list[
         own = [column for column in columns if (column.dataset, column.rule) == (dataset, None)]
         if len(own) < 2:
             continue
-        contests = [one for column in own for one in contests_of(by_name[column.run])]
-        if contest := joined([one for one in contests if (one.dataset, one.rule) == (dataset, None)]):
+        score_tables = [one for column in own for one in score_tables_of(by_name[column.run])]
+        if score_table := joined([one for one in score_tables if (one.dataset, one.rule) == (dataset, None)]):
             shared = {k: v for k, v in own[0].settings.items() if all(column.settings[k] == v for column in own)}
-            merged = replace(ranked_column(own[0].run, rank(contest)), settings=shared)
+            merged = replace(ranked_column(own[0].run, rank(score_table)), settings=shared)
             columns = [merged if column is own[0] else column for column in columns if column not in own[1:]]
     return columns

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.bootstrap import Resampling
-from inside_ray.metrics.finding import Contest, rank
+from inside_ray.metrics.finding import ScoreTable, rank
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.task import Answers
 from inside_ray.tasks.base import Task
@@ -39,7 +39,7 @@ def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
         "rows": {"read": len(reasons), "scored": len(reasons) - causes.total(), "unscored": causes.total()},
         "unscored": dict(causes),
         "metrics": [asdict(metric) for one in found for metric in one.metrics],
-        "findings": [asdict(rank(contest)) for contest in contests_of(run, by)],
+        "findings": [asdict(rank(score_table)) for score_table in score_tables_of(run, by)],
     }
     for key, entries in (item for one in found for item in one.more.items()):
         results[key] = results.get(key, {}) | entries  # type: ignore[operator]
@@ -52,10 +52,12 @@ def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
     return results
 
 
-def contests_of(run: StoredRun, by: str | None = None) -> list[Contest]:
-    if run.contests is not None:  # it comes from a store without its texts
-        return list(run.contests)
-    return [contest for task in tasks_of(run) for contest in task.contests(run, partial(_groups, by=by), by)]
+def score_tables_of(run: StoredRun, by: str | None = None) -> list[ScoreTable]:
+    if run.score_tables is not None:  # it comes from a store without its texts
+        return list(run.score_tables)
+    return [
+        score_table for task in tasks_of(run) for score_table in task.score_tables(run, partial(_groups, by=by), by)
+    ]
 
 
 def with_findings(run: StoredRun) -> StoredRun:

@@ -13,10 +13,10 @@ from inside_ray.detectors.sentences.registry import find_sentence_detector
 from inside_ray.detectors.sentences.support import BLAMED_FROM, SUPPORT
 from inside_ray.metrics.answers import named
 from inside_ray.metrics.bootstrap import Metric, Resampling
-from inside_ray.metrics.contest import contest_metrics
-from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.finding import ScoreTable
 from inside_ray.metrics.ranking import Ranking
 from inside_ray.metrics.sample_counts import Option, SampleCounts, sample_counts
+from inside_ray.metrics.score_tables import score_metrics
 from inside_ray.records import Tag
 from inside_ray.report import plots
 from inside_ray.report.glossary import SENTENCE_TERMS, answer_terms
@@ -28,7 +28,7 @@ from inside_ray.report.sample_counts import SAMPLE_COUNTS, counts_of
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.costs import SENTENCE_SECONDS
-from inside_ray.tasks.answers.sentence_rows import NOUNS, RULE, sentence_contest, sentence_rows
+from inside_ray.tasks.answers.sentence_rows import NOUNS, RULE, sentence_rows, sentence_scores
 from inside_ray.tasks.base import Groups, Measured, Task
 from inside_ray.tasks.sentence_pairing import SENTENCE_PAIRING, answers_with_sentences
 
@@ -45,18 +45,18 @@ class Sentences(Task):
     def rows(self, run: StoredRun) -> pa.Table | None:
         return answers_with_sentences(run) if self.is_in(run) else None
 
-    def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
-        return (sentence_contest(name, own)[0] for name, own in groups(sentence_rows(run, by)))
+    def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[ScoreTable]:
+        return (sentence_scores(name, own)[0] for name, own in groups(sentence_rows(run, by)))
 
     def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
         """The run's rows are its answers, which count them."""
         metrics: list[Metric] = []
         fewer = {}
         for name, own in groups(sentence_rows(run, by)):
-            contest, used = sentence_contest(name, own)
-            metrics += contest_metrics(contest, resampling) if len(used) else ()
-            if by is None and contest.labels.are_enough and SUPPORT in contest.scores:
-                fewer[name] = asdict(_with_fewer_samples(contest, own.take(used), _seconds(run)))
+            score_table, used = sentence_scores(name, own)
+            metrics += score_metrics(score_table, resampling) if len(used) else ()
+            if by is None and score_table.labels.are_enough and SUPPORT in score_table.scores:
+                fewer[name] = asdict(_with_fewer_samples(score_table, own.take(used), _seconds(run)))
         costs = {name: {"reads_answer": True, "seconds": seconds} for name, seconds in _seconds(run).items()}
         return Measured(metrics, [], more={SAMPLE_COUNTS: fewer, "sentence_detectors": costs})
 
@@ -89,9 +89,9 @@ class Sentences(Task):
             dataset, own = finding.dataset, rows.filter(pc.field("dataset") == finding.dataset)
             if finding.nouns != NOUNS or finding.kind == "too_few" or not len(own):
                 continue
-            contest, _ = sentence_contest(dataset, own)
+            score_table, _ = sentence_scores(dataset, own)
             roc = {
-                one.method: Ranking(contest.scores[one.method], contest.wrong).roc_curve()
+                one.method: Ranking(score_table.scores[one.method], score_table.wrong).roc_curve()
                 for one in finding.standings[:5]
             }
             roc["chance"] = np.array([0.0, 1.0]), np.array([0.0, 1.0])
@@ -126,18 +126,18 @@ def _seconds(run: StoredRun) -> dict[str, float]:
     return {name: cost[SENTENCE_SECONDS + name] / answers for name in named(list(cost), SENTENCE_SECONDS)}
 
 
-def _with_fewer_samples(contest: Contest, rows: pa.Table, seconds: dict[str, float]) -> SampleCounts:
+def _with_fewer_samples(score_table: ScoreTable, rows: pa.Table, seconds: dict[str, float]) -> SampleCounts:
     by_sample = rows["by_sample"].to_pylist()
     most, cost = max(map(len, by_sample)), seconds.get(SUPPORT, 0)
     options = [
         Option(SUPPORT, k, cost * k / most, np.array([np.mean(own[:k]) for own in by_sample]))
         for k in range(1, most + 1)
     ]
-    for name, scores in contest.scores.items():
+    for name, scores in score_table.scores.items():
         if name != SUPPORT:
             k = most * (Signal.SAMPLES in find_sentence_detector(name).needs)
             options.append(Option(name, k, seconds.get(name, 0), scores))
-    return sample_counts(options, contest.labels)
+    return sample_counts(options, score_table.labels)
 
 
 def _risk(rows: pa.Table) -> str:

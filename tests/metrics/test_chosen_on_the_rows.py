@@ -7,15 +7,15 @@ import pytest
 
 from inside_ray.metrics.auroc import Auroc
 from inside_ray.metrics.bootstrap import Resampling
-from inside_ray.metrics.contest import contest_metrics
-from inside_ray.metrics.finding import Contest, rank
+from inside_ray.metrics.finding import ScoreTable, rank
 from inside_ray.metrics.labels import Labels
 from inside_ray.metrics.sample_counts import Option, sample_counts
+from inside_ray.metrics.score_tables import score_metrics
 from inside_ray.report.sample_counts import SAMPLE_COUNTS, counts_of
 
 
 def gmean_accuracies(scores, wrong, groups):
-    metrics = contest_metrics(Contest("set", None, scores, wrong, groups), Resampling(0, 0))
+    metrics = score_metrics(ScoreTable("set", None, scores, wrong, groups), Resampling(0, 0))
     return [metric for metric in metrics if metric.metric == "gmean_accuracy"]
 
 
@@ -44,7 +44,7 @@ def test_the_luckiest_of_many_useless_detectors_is_no_cheapest_choice():
     luckiest = max(options, key=lambda option: Auroc(option.scores, labels).value)
     assert sample_counts(options, labels).cheapest is None
     stored = sample_counts([luckiest], labels)
-    finding = rank(Contest("set", None, scores, wrong, range(200)))
+    finding = rank(ScoreTable("set", None, scores, wrong, range(200)))
     summary = {"findings": [asdict(finding)], SAMPLE_COUNTS: {"set": asdict(stored)}}
     assert stored.cheapest is not None
     assert counts_of(summary)["set"].cheapest is None

@@ -7,20 +7,20 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.finding_simulation import draw
 from inside_ray.metrics.auroc import Auroc, Gap
 from inside_ray.metrics.bootstrap import Resampling, difference, estimate
-from inside_ray.metrics.contest import contest_metrics
-from inside_ray.metrics.finding import Contest, about, rank
+from inside_ray.metrics.finding import ScoreTable, about, rank
 from inside_ray.metrics.labels import Labels
 from inside_ray.metrics.ranking import Ranking
+from inside_ray.metrics.score_tables import score_metrics
 
 
-def contest(rows, wrong, seed=0, **strengths):
+def score_table(rows, wrong, seed=0, **strengths):
     random, labels = np.random.default_rng(seed), np.arange(rows) < wrong
     scores = {name: labels * strength + random.normal(size=rows) for name, strength in strengths.items()}
-    return Contest("quiz", None, scores, labels, range(rows))
+    return ScoreTable("quiz", None, scores, labels, range(rows))
 
 
 def test_an_auroc_is_scikit_learns_and_its_variance_is_delongs():
-    made = contest(60, 25, a=1)
+    made = score_table(60, 25, a=1)
     scores, wrong = made.scores["a"].round(), made.wrong
     wins = np.sign(scores[wrong, None] - scores[~wrong]) / 2 + 0.5
     found = Auroc(scores, made.labels)
@@ -39,7 +39,7 @@ def test_on_many_rows_a_paired_interval_is_the_bootstraps():
 
 
 def test_copies_of_a_row_do_not_narrow_the_interval():
-    made = contest(100, 50, a=1)
+    made = score_table(100, 50, a=1)
     alone = made.aurocs["a"].estimate()
     copied = Auroc(made.scores["a"].repeat(5), Labels(made.wrong.repeat(5), np.arange(100).repeat(5))).estimate()
     assert (copied.low, copied.high) == pytest.approx((alone.low, alone.high), abs=0.015)
@@ -47,7 +47,7 @@ def test_copies_of_a_row_do_not_narrow_the_interval():
 
 @pytest.mark.parametrize("strength", [100, -100])
 def test_a_perfect_score_on_few_rows_still_has_a_wide_interval(strength):
-    found = contest(20, 10, a=strength).aurocs["a"].estimate()
+    found = score_table(20, 10, a=strength).aurocs["a"].estimate()
     assert found.value == (strength > 0) and 0.15 < found.high - found.low < 0.3
 
 
@@ -63,40 +63,40 @@ def test_intervals_cover_the_truth_and_equal_detectors_have_no_winner(rows, righ
 
 
 def test_the_best_of_many_useless_detectors_is_not_said_to_beat_chance():
-    findings = [rank(contest(100, 50, seed, **dict.fromkeys("abcdefgh", 0))) for seed in range(150)]
+    findings = [rank(score_table(100, 50, seed, **dict.fromkeys("abcdefgh", 0))) for seed in range(150)]
     assert np.mean([one.kind != "chance" for one in findings]) <= 0.05
     assert np.mean([one.standings[0].auroc.low > 0.5 for one in findings]) > 0.1
 
 
 def test_a_clear_lead_is_named_and_a_tie_leaves_out_only_what_is_clearly_behind():
-    assert rank(contest(300, 150, weak=0.5, strong=2)).leader == "strong"
-    tied = rank(contest(300, 150, weak=0.3, one=2, other=2))
+    assert rank(score_table(300, 150, weak=0.5, strong=2)).leader == "strong"
+    tied = rank(score_table(300, 150, weak=0.3, one=2, other=2))
     assert tied.leader is None and {one.method for one in tied.front} == {"one", "other"}
 
 
 @pytest.mark.parametrize(("strengths", "kind"), [({"a": 0.3}, "chance"), ({"a": 1.5, "b": 1.2}, "tied")])
 def test_the_rows_that_a_finding_asks_for_would_settle_it(strengths, kind):
-    small = contest(80, 40, 3, **strengths)
+    small = score_table(80, 40, 3, **strengths)
     before = rank(small)
     times = -(-before.rows_needed // 80)
     scores = {name: np.tile(own, times) for name, own in small.scores.items()}
-    after = rank(Contest("quiz", None, scores, np.tile(small.wrong, times), range(80 * times)))
+    after = rank(ScoreTable("quiz", None, scores, np.tile(small.wrong, times), range(80 * times)))
     assert (before.kind, after.kind) == (kind, "leads")
 
 
 @pytest.mark.parametrize(("wrong", "needed"), [(39, 400), (9, 45), (40, 400)])
 def test_under_ten_rows_of_a_class_nothing_has_an_interval_or_a_rank(wrong, needed):
-    made = contest(40, wrong, weak=0, strong=9)
+    made = score_table(40, wrong, weak=0, strong=9)
     found = rank(made)
     assert (found.kind, found.rows_needed, found.front) == ("too_few", needed, [])
     assert [(one.method, one.auroc.low) for one in found.standings] == [("weak", None), ("strong", None)]
-    assert {(m.low, m.wrong, m.right) for m in contest_metrics(made, Resampling(50, 0))} == {(None, wrong, 40 - wrong)}
+    assert {(m.low, m.wrong, m.right) for m in score_metrics(made, Resampling(50, 0))} == {(None, wrong, 40 - wrong)}
 
 
 def test_many_rows_on_few_passages_are_too_few():
-    made = contest(100, 50, a=3)
+    made = score_table(100, 50, a=3)
     assert rank(made).kind == "leads"
-    assert rank(Contest("quiz", None, made.scores, made.wrong, np.arange(100) % 4)).kind == "too_few"
+    assert rank(ScoreTable("quiz", None, made.scores, made.wrong, np.arange(100) % 4)).kind == "too_few"
 
 
 def test_counts_are_rounded_up_to_two_digits():

@@ -10,7 +10,7 @@ from inside_ray.config.presets import PRESETS
 from inside_ray.config.schema import Model
 from inside_ray.models.hub import describe_model
 from inside_ray.pipeline.doctor import cluster, node
-from inside_ray.pipeline.doctor.finding import checked
+from inside_ray.pipeline.doctor.diagnosis import checked
 from inside_ray.pipeline.doctor.node import Expected, check_node, versions
 from inside_ray.pipeline.doctor.sample import check_sampling
 from inside_ray.sampling import attention
@@ -26,8 +26,8 @@ def said(home, capsys):
     return doctor
 
 
-def failures(findings):
-    return {finding.check: finding.text for finding in findings if finding.state == "failed"}
+def failures(diagnoses):
+    return {diagnosis.check: diagnosis.text for diagnosis in diagnoses if diagnosis.state == "failed"}
 
 
 def test_a_sound_machine_passes_and_nothing_is_left_behind(home, said, llama_folder):

@@ -15,7 +15,7 @@ from inside_ray.config.paths import model_path
 from inside_ray.config.schema import Model
 from inside_ray.errors import first_line
 from inside_ray.models.hub import ModelInfo, describe_model
-from inside_ray.pipeline.doctor.finding import Doubt, Finding, checked
+from inside_ray.pipeline.doctor.diagnosis import Diagnosis, Doubt, checked
 from inside_ray.pipeline.doctor.node import Expected, check_node, versions
 from inside_ray.pipeline.doctor.services import check_store, check_tracking
 from inside_ray.pipeline.resources import Scale, pool_for
@@ -39,8 +39,8 @@ class Visit:
     on_ray: bool
 
 
-def examine(visit: Visit, say: Callable[[str], None]) -> dict[str, list[Finding]]:
-    """The findings, by where they were made."""
+def examine(visit: Visit, say: Callable[[str], None]) -> dict[str, list[Diagnosis]]:
+    """The diagnoses, by where they were made."""
     deadline = time.monotonic() + SECONDS
     store_advice = "Check that the bucket exists, and that this machine has its keys"
     services = {
@@ -79,7 +79,7 @@ def _check_cluster(scale: Scale, model: Model, say: Callable[[str], None]) -> st
     return f"the model would run on {where}; the cluster {'autoscales' if autoscales() else 'has a fixed size'}"
 
 
-def _on_nodes(expected: Expected, model: Model) -> dict[str, list[Finding]]:
+def _on_nodes(expected: Expected, model: Model) -> dict[str, list[Diagnosis]]:
     nodes, deadline, calls = [node for node in ray.nodes() if node["Alive"]], time.monotonic() + SECONDS, {}
     on_gpus = model.device != "cpu" and (ray.cluster_resources().get("GPU") or autoscales())
     check = ray.remote(max_calls=1, max_retries=0, num_cpus=0, runtime_env=_ALL_GPUS)(check_node)
@@ -91,26 +91,26 @@ def _on_nodes(expected: Expected, model: Model) -> dict[str, list[Finding]]:
     return {name: _answer(call, deadline) for name, call in calls.items()}
 
 
-def _answer(call: Any, deadline: float) -> list[Finding]:
+def _answer(call: Any, deadline: float) -> list[Diagnosis]:
     try:
         return ray.get(call, timeout=max(0, deadline - time.monotonic()))
     except ray.exceptions.GetTimeoutError:
         ray.cancel(call, force=True)
-        return [Finding("node", "failed", f"no answer in {SECONDS} s. Check its load, and its way to the hub")]
+        return [Diagnosis("node", "failed", f"no answer in {SECONDS} s. Check its load, and its way to the hub")]
     except ray.exceptions.RayError as error:
         cause = first_line(getattr(error, "cause", None) or error)[:200]
-        return [Finding("node", "failed", f"{cause}. Install the driver's inside-ray there, with constraints.txt")]
+        return [Diagnosis("node", "failed", f"{cause}. Install the driver's inside-ray there, with constraints.txt")]
 
 
-def _begun(name: str, check: Callable[[], str], advice: str = "") -> Future[Finding]:
+def _begun(name: str, check: Callable[[], str], advice: str = "") -> Future[Diagnosis]:
     """In a thread that cannot keep the process alive: a store's client may try for many minutes."""
-    finding: Future[Finding] = Future()
-    threading.Thread(target=lambda: finding.set_result(checked(name, check, advice)), daemon=True).start()
-    return finding
+    diagnosis: Future[Diagnosis] = Future()
+    threading.Thread(target=lambda: diagnosis.set_result(checked(name, check, advice)), daemon=True).start()
+    return diagnosis
 
 
-def _ended(name: str, finding: Future[Finding], deadline: float) -> Finding:
+def _ended(name: str, diagnosis: Future[Diagnosis], deadline: float) -> Diagnosis:
     try:
-        return finding.result(max(0, deadline - time.monotonic()))
+        return diagnosis.result(max(0, deadline - time.monotonic()))
     except TimeoutError:
-        return Finding(name, "failed", f"no answer in {SECONDS} s. Check its address, and the way there from here")
+        return Diagnosis(name, "failed", f"no answer in {SECONDS} s. Check its address, and the way there from here")

@@ -16,7 +16,7 @@ from inside_ray import __version__
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.hub import ModelInfo, describe_model, load_error
-from inside_ray.pipeline.doctor.finding import Doubt, Finding, checked
+from inside_ray.pipeline.doctor.diagnosis import Diagnosis, Doubt, checked
 from inside_ray.pipeline.doctor.services import check_store
 from inside_ray.sampling.settings import SamplerSettings
 
@@ -46,32 +46,32 @@ def versions() -> dict[str, str]:
     return found
 
 
-def check_node(expected: Expected) -> list[Finding]:
-    findings = [checked("versions", partial(_check_versions, expected.versions))]
-    findings += [checked("devices", partial(_check_devices, expected.gpus), "Install PyTorch again on this node")]
-    if findings[-1].state != "failed":
-        findings += _on_devices(expected)
+def check_node(expected: Expected) -> list[Diagnosis]:
+    diagnoses = [checked("versions", partial(_check_versions, expected.versions))]
+    diagnoses += [checked("devices", partial(_check_devices, expected.gpus), "Install PyTorch again on this node")]
+    if diagnoses[-1].state != "failed":
+        diagnoses += _on_devices(expected)
     if expected.settings and expected.info and expected.runs_models:
-        findings += [checked("model", partial(_check_access, expected.settings.model, expected.info))]
+        diagnoses += [checked("model", partial(_check_access, expected.settings.model, expected.info))]
     if expected.store:
-        findings += [checked("output", partial(_check_store_for_training, expected.store))]
-    return findings
+        diagnoses += [checked("output", partial(_check_store_for_training, expected.store))]
+    return diagnoses
 
 
-def _on_devices(expected: Expected) -> list[Finding]:
+def _on_devices(expected: Expected) -> list[Diagnosis]:
     import torch
 
     from inside_ray.pipeline.doctor.sample import check_sampling
 
     gpus, settings = torch.cuda.device_count() if expected.gpus is None else expected.gpus, expected.settings
     advice = "Install a PyTorch that was built for this device and its driver"
-    findings = [
+    diagnoses = [
         checked(f"sampling on {device}", partial(check_sampling, device), advice)
         for device in ("cpu", *(f"cuda:{at}" for at in range(gpus)))
     ]
     if settings and expected.info and expected.runs_models:
-        findings += [checked("memory", partial(_check_memory, settings, expected.info, gpus))]
-    return findings
+        diagnoses += [checked("memory", partial(_check_memory, settings, expected.info, gpus))]
+    return diagnoses
 
 
 def _check_versions(wanted: Mapping[str, str]) -> str:
@@ -170,7 +170,7 @@ def _check_access(model: Model, info: ModelInfo) -> str:
 
 
 def _check_store_for_training(store: str) -> str:
-    finding = checked("output", partial(check_store, store))
-    if finding.state == "failed":
-        raise Doubt(f"{finding.text}. Only training writes from this node: for that, give it the store's keys")
-    return finding.text
+    diagnosis = checked("output", partial(check_store, store))
+    if diagnosis.state == "failed":
+        raise Doubt(f"{diagnosis.text}. Only training writes from this node: for that, give it the store's keys")
+    return diagnosis.text

@@ -16,11 +16,11 @@ from inside_ray.errors import InsideRayError, unknown
 from inside_ray.metrics.answers import numbers, passage_groups
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.calibration import Calibration, calibration_of
-from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.finding import ScoreTable
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.build import scores_fingerprint
-from inside_ray.tasks.answers.sentence_rows import RULE, sentence_contest, sentence_rows
+from inside_ray.tasks.answers.sentence_rows import RULE, sentence_rows, sentence_scores
 
 
 def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -> tuple[Acceptance, Calibration]:
@@ -37,16 +37,16 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
     with_context = None
     if for_sentences := _is_for_sentences(run, settings):
         detector = settings.detector or run.config.sentence_detectors[0]
-        contest = _of_sentences(run, detector)
+        score_table = _of_sentences(run, detector)
         holds_for |= _tagger_fingerprint(run) if detector == SUPPORT else Fingerprint()
     else:
         detector = settings.detector or run.config.detectors[0]
-        contest, used = _of_answers(run, rows, detector, settings.rule or run.config.rules[0])
+        score_table, used = _of_answers(run, rows, detector, settings.rule or run.config.rules[0])
         if detector == RISK:
             kinds = {context is not None for context in used["context"].to_pylist()}
             holds_for |= _tagger_fingerprint(run) if True in kinds else Fingerprint()
             with_context = kinds.pop() if len(kinds) == 1 else None
-    rule, found = str(contest.rule), calibration_of(contest, settings, resampling)
+    rule, found = str(score_table.rule), calibration_of(score_table, settings, resampling)
     acceptance = Acceptance(
         detector,
         rule,
@@ -76,31 +76,31 @@ def _is_for_sentences(run: StoredRun, settings: Calibrate) -> bool:
     return bool(np.isfinite(numbers(sentence_rows(run), f"correct_{RULE}")).any())
 
 
-def _of_answers(run: StoredRun, rows: pa.Table, detector: str, rule: str) -> tuple[Contest, pa.Table]:
+def _of_answers(run: StoredRun, rows: pa.Table, detector: str, rule: str) -> tuple[ScoreTable, pa.Table]:
     """Also gives its rows: those with a label, that a threshold would give a verdict."""
     for kind, name, names in (("detector", detector, run.config.detectors), ("rule", rule, run.config.rules)):
         if name not in names:
             raise unknown(f"{kind} for this run", name, names)
     scores, correct = numbers(rows, f"score_{detector}"), numbers(rows, f"correct_{rule}")
-    contest = Contest(_name(rows), rule, {detector: scores}, correct == 0, passage_groups(rows))
+    score_table = ScoreTable(_name(rows), rule, {detector: scores}, correct == 0, passage_groups(rows))
     has_words = np.array([not is_empty(answer or "") for answer in rows["answer"].to_pylist()])
     used = np.flatnonzero(np.isfinite(scores + correct) & has_words)
-    if not (contest := contest.on(used)).labels.has_both:
+    if not (score_table := score_table.on(used)).labels.has_both:
         raise InsideRayError(
             f"{run.folder.path} needs both right and wrong answers, judged by the rule {rule}, "
             f"among the {np.isfinite(scores).sum():,} of its {len(rows):,} rows that {detector} scored"
         )
-    return contest, rows.take(used)
+    return score_table, rows.take(used)
 
 
-def _of_sentences(run: StoredRun, detector: str) -> Contest:
+def _of_sentences(run: StoredRun, detector: str) -> ScoreTable:
     if detector not in run.config.sentence_detectors:
         raise unknown("sentence detector for this run", detector, run.config.sentence_detectors)
     rows = sentence_rows(run)
-    contest, _ = sentence_contest(_name(rows), rows, detector)
-    if not (contest.scores and contest.labels.has_both):
+    score_table, _ = sentence_scores(_name(rows), rows, detector)
+    if not (score_table.scores and score_table.labels.has_both):
         raise InsideRayError(f"{run.folder.path} needs both accurate and made-up sentences that {detector} scored")
-    return replace(contest, baselines=())
+    return replace(score_table, baselines=())
 
 
 def _name(rows: pa.Table) -> str:

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from inside_ray.detectors.choice import SENTENCE_BASELINES
 from inside_ray.metrics.answers import named, numbers
-from inside_ray.metrics.finding import Contest, Nouns
+from inside_ray.metrics.finding import Nouns, ScoreTable
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.runs.tables import FLAG, NUMBER, TEXT, Values
@@ -50,11 +50,13 @@ def _values(answer: Values, number: int, sentence: Values) -> Values:
     }
 
 
-def sentence_contest(dataset: str, rows: pa.Table, only: str | None = None) -> tuple[Contest, np.ndarray]:
+def sentence_scores(dataset: str, rows: pa.Table, only: str | None = None) -> tuple[ScoreTable, np.ndarray]:
     """On the labelled sentences that every detector scored, which it also gives."""
     scores = {name: numbers(rows, f"score_{name}") for name in ([only] if only else named(rows.column_names, "score_"))}
     scores = {name: own for name, own in scores.items() if np.isfinite(own).any()}
     correct = numbers(rows, f"correct_{RULE}")
     used = np.flatnonzero(np.isfinite([correct, *scores.values()]).all(axis=0))
-    contest = Contest(dataset, RULE, scores, correct == 0, rows["passage"].to_pylist(), SENTENCE_BASELINES, NOUNS)
-    return contest.on(used), used
+    score_table = ScoreTable(
+        dataset, RULE, scores, correct == 0, rows["passage"].to_pylist(), SENTENCE_BASELINES, NOUNS
+    )
+    return score_table.on(used), used

@@ -13,15 +13,15 @@ from inside_ray.detectors.risk import DOES_NOT_KNOW, RISK
 from inside_ray.detectors.scorer import CUT_OFF, methods_of
 from inside_ray.metrics.answers import (
     BASELINE_COLUMNS,
-    answer_contest,
     answer_metrics,
+    answer_scores,
     headline_bases,
     headline_statistics,
     named,
     passage_groups,
 )
 from inside_ray.metrics.bootstrap import Resampling
-from inside_ray.metrics.finding import Contest, Finding, Nouns
+from inside_ray.metrics.finding import Finding, Nouns, ScoreTable
 from inside_ray.metrics.ranking import Ranking
 from inside_ray.report import plots
 from inside_ray.report.about import model_of
@@ -70,12 +70,14 @@ class Answers(Task):
             more[SAMPLE_COUNTS] = {name: asdict(one) for name, one in fewer.items() if one}
         return Measured(metrics, rows["unscored"].to_pylist(), flags, more)
 
-    def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
+    def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[ScoreTable]:
         """Under each rule that judged a row. With no such rule, an empty one says so."""
         rows, methods = _scores(run, by)
         for name, own in groups(rows):
-            each = [answer_contest(name, own, methods, rule) for rule in run.config.rules]
-            yield from [contest for contest in each if len(contest.wrong)] or ([] if run.config.sentences else each[:1])
+            each = [answer_scores(name, own, methods, rule) for rule in run.config.rules]
+            yield from [score_table for score_table in each if len(score_table.wrong)] or (
+                [] if run.config.sentences else each[:1]
+            )
 
     def facts(self, run: StoredRun) -> dict[str, str]:
         config, sampling = run.config, run.config.sampling
@@ -147,9 +149,9 @@ class Answers(Task):
             dataset, own = finding.dataset, rows.filter(pc.field("dataset") == finding.dataset)
             if finding.kind == "too_few" or not len(own):
                 continue
-            contest = answer_contest(dataset, own, methods, str(finding.rule))
+            score_table = answer_scores(dataset, own, methods, str(finding.rule))
             highest = [one.method for one in finding.standings[:MOST_CURVES]]
-            rankings = {method: Ranking(contest.scores[method], contest.wrong) for method in highest}
+            rankings = {method: Ranking(score_table.scores[method], score_table.wrong) for method in highest}
             roc = {method: ranking.roc_curve() for method, ranking in rankings.items()}
             roc["chance"] = np.array([0.0, 1.0]), np.array([0.0, 1.0])
             axes = "share of right answers flagged", "share of wrong answers flagged"

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from inside_ray.data.splits import dialogue_key
 from inside_ray.metrics.bootstrap import Resampling
-from inside_ray.metrics.finding import Contest
-from inside_ray.metrics.tag_labels import tag_contest
+from inside_ray.metrics.finding import ScoreTable
+from inside_ray.metrics.tag_labels import tag_scores
 from inside_ray.metrics.tags import confusion_matrix, dialogue_groups, tag_bases, tag_metrics, tag_statistics, words_in
 from inside_ray.records import ERROR_TAGS
 from inside_ray.report import plots
@@ -24,7 +24,7 @@ from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.base import Groups, Measured, Task
-from inside_ray.tasks.tagging.findings import findings_of, numbered_source, omissions_of, wording_of
+from inside_ray.tasks.tagging.flagged import flagged_sentences, numbered_source, omissions_of, wording_of
 from inside_ray.tasks.tagging.unfair import (
     CHOSE_THEM,
     OF_THE_TAGGER,
@@ -70,11 +70,11 @@ class Tagging(Task):
         }
         return Measured(metrics, rows["unscored"].to_pylist(), flags, more)
 
-    def contests(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[Contest]:
+    def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[ScoreTable]:
         rows, tagger = fair_rows(run), Path(run.config.tagger.name).name
         for name, own in groups(rows):
             if own["gold_faulty"].null_count < len(own):
-                yield tag_contest(name, own, tagger, dialogue_groups(own), wording_of(run, rows).texts)
+                yield tag_scores(name, own, tagger, dialogue_groups(own), wording_of(run, rows).texts)
 
     def facts(self, run: StoredRun) -> dict[str, str]:
         tagger, wrote = run.config.tagger, run.summary["command"] != "tag"
@@ -97,7 +97,7 @@ class Tagging(Task):
                 "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
                 "disagreements": disagreements(row["flagged"], row["gold_faulty"]),
                 "reference": shortened(row["reference_summary"]),
-                "findings": list(map(vars, findings_of(row, names)))[:MOST_FINDINGS],
+                "findings": list(map(vars, flagged_sentences(row, names)))[:MOST_FINDINGS],
                 "details": {
                     "left out": shortened("\n".join(omissions_of(row))),
                     "question": shortened(row.get("question")),
@@ -134,7 +134,7 @@ class Tagging(Task):
         lines: list[list[tuple[str, str | None]]] = []
         names = wording_of(run, table)
         for row in table.sort_by([("risk", "descending")]).slice(0, SHOWN_ROWS).to_pylist():
-            if findings := findings_of(row, names, SHOWN_CHARACTERS):
+            if findings := flagged_sentences(row, names, SHOWN_CHARACTERS):
                 lines.append([(f"{row['id']} (risk {row['risk']:.2f})", None)])
                 for finding in findings[:SHOWN_ROWS]:
                     lines += [

@@ -1,4 +1,4 @@
-"""Every measure of how well each method of a contest picks out its wrong rows."""
+"""Every measure of how well each method of a score table picks out its wrong rows."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from inside_ray.metrics.auroc import Gap
 from inside_ray.metrics.bootstrap import Estimate, Metric, Resampling, Statistic, at_least_wilsons, estimate, mean
-from inside_ray.metrics.finding import Contest
+from inside_ray.metrics.finding import ScoreTable
 from inside_ray.metrics.labels import Labels
 from inside_ray.metrics.logistic import rising_platt
 from inside_ray.metrics.ranking import Ranking, pearson
@@ -20,41 +20,47 @@ CALIBRATION_FOLDS, CALIBRATION_BINS = 5, 10
 Key = tuple[str, str]  # a method and a measure
 
 
-def contest_metrics(
-    contest: Contest, resampling: Resampling, match: Floats | None = None, absent: Sequence[str] = ()
+def score_metrics(
+    score_table: ScoreTable, resampling: Resampling, match: Floats | None = None, absent: Sequence[str] = ()
 ) -> Iterator[Metric]:
     """`match` is how right each row is, where that has degrees. The `absent` methods scored no row."""
-    labels = contest.labels
+    labels = score_table.labels
     resamples = resampling.resamples if labels.are_enough else 0
-    found = estimate(_statistics(contest, match, resampling.seed), contest.groups, resamples, resampling.seed)
+    found = estimate(_statistics(score_table, match, resampling.seed), score_table.groups, resamples, resampling.seed)
     for key in [key for key in found if key[1] in ("accuracy", "gmean_accuracy")]:
-        found[key] = at_least_wilsons(found[key], len(contest.wrong))
-    for method, auroc in contest.aurocs.items():
+        found[key] = at_least_wilsons(found[key], len(score_table.wrong))
+    for method, auroc in score_table.aurocs.items():
         found[method, "auroc"] = auroc.estimate()
-        found[method, "ece"] = Estimate(calibration_error(contest.scores[method], contest.wrong, contest.groups))
+        found[method, "ece"] = Estimate(
+            calibration_error(score_table.scores[method], score_table.wrong, score_table.groups)
+        )
     names = [name for name in _NAMES if name != "pearson" or match is not None]
-    paired = _paired(contest)
-    keys = [(MODEL, "accuracy"), *((method, name) for method in (*contest.scores, *absent) for name in names), *paired]
+    paired = _paired(score_table)
+    keys = [
+        (MODEL, "accuracy"),
+        *((method, name) for method in (*score_table.scores, *absent) for name in names),
+        *paired,
+    ]
     found |= paired
     for method, name in keys:
         own = found.get((method, name), Estimate())
-        reason = _why_none(contest, name, method in absent) if own.value is None else None
-        figures = own.value, own.low, own.high, len(contest.wrong), reason, labels.wrong, labels.right
-        yield Metric(contest.dataset, method, contest.rule, name, *figures)
+        reason = _why_none(score_table, name, method in absent) if own.value is None else None
+        figures = own.value, own.low, own.high, len(score_table.wrong), reason, labels.wrong, labels.right
+        yield Metric(score_table.dataset, method, score_table.rule, name, *figures)
 
 
-def _statistics(contest: Contest, match: Floats | None, seed: int) -> dict[Key, Statistic]:
-    statistics = {(MODEL, "accuracy"): mean(1.0 - contest.wrong)}
-    for method, scores in contest.scores.items() if len(contest.wrong) else ():
+def _statistics(score_table: ScoreTable, match: Floats | None, seed: int) -> dict[Key, Statistic]:
+    statistics = {(MODEL, "accuracy"): mean(1.0 - score_table.wrong)}
+    for method, scores in score_table.scores.items() if len(score_table.wrong) else ():
         if match is not None:
             statistics[method, "pearson"] = pearson(scores, match)
-        if contest.labels.has_both:
-            ranking = Ranking(scores, contest.wrong)
+        if score_table.labels.has_both:
+            ranking = Ranking(scores, score_table.wrong)
             statistics[method, "auprc"] = ranking.average_precision
             statistics[method, "prr"] = ranking.prediction_rejection
             statistics[method, "gmean_threshold"] = ranking.gmean_threshold
-            if contest.labels.scarcer_groups > 1:
-                right = _judged_rightly(ranking, scores, contest.labels, seed)
+            if score_table.labels.scarcer_groups > 1:
+                right = _judged_rightly(ranking, scores, score_table.labels, seed)
                 statistics[method, "gmean_accuracy"] = mean(right)
     return statistics
 
@@ -67,12 +73,12 @@ def _judged_rightly(ranking: Ranking, scores: Floats, labels: Labels, seed: int)
     return np.where(np.isnan(thresholds), np.nan, (scores >= thresholds) == labels.is_wrong)
 
 
-def _paired(contest: Contest) -> Mapping[Key, Estimate]:
+def _paired(score_table: ScoreTable) -> Mapping[Key, Estimate]:
     """Each method's AUROC less the highest, and less each trivial baseline's."""
-    if not (aurocs := contest.aurocs):
+    if not (aurocs := score_table.aurocs):
         return {}
     others = {"best": max(aurocs.values(), key=lambda auroc: auroc.value)}
-    others |= {name: aurocs[name] for name in contest.baselines if name in aurocs}
+    others |= {name: aurocs[name] for name in score_table.baselines if name in aurocs}
     return {
         (method, f"auroc_vs_{name}"): Gap(own, other).estimate()
         for method, own in aurocs.items()
@@ -97,9 +103,9 @@ def binned_error(chances: Floats, wrong: NDArray[np.bool_]) -> float:
     return float(np.abs(np.bincount(bins, chances - wrong)).sum() / len(chances))
 
 
-def _why_none(contest: Contest, measure: str, is_absent: bool) -> str:
-    labels, nouns = contest.labels, contest.nouns
-    if not len(contest.wrong):
+def _why_none(score_table: ScoreTable, measure: str, is_absent: bool) -> str:
+    labels, nouns = score_table.labels, score_table.nouns
+    if not len(score_table.wrong):
         return "no scored row has a reference or a label"
     if is_absent:
         return "the detector scored no row"

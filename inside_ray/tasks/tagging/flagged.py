@@ -19,7 +19,7 @@ class Wording:
 
 
 @dataclass(frozen=True)
-class Finding:
+class FlaggedSentence:
     verdict: str
     segments: list[tuple[str, str | None]]  # the sentence, each part with its tag or None
     evidence: str  # with where it stands
@@ -43,15 +43,17 @@ def numbered_source(row: Item) -> str:
     return "\n\n".join(f"[{number}] {passage}" for number, passage in enumerate(passages, 1))
 
 
-def findings_of(row: Item, names: Wording, most_characters: int = MOST_CHARACTERS) -> list[Finding]:
+def flagged_sentences(row: Item, names: Wording, most_characters: int = MOST_CHARACTERS) -> list[FlaggedSentence]:
     """A run that was stored with no sentences has one finding for a marked text, with no evidence."""
     if not row["spans"]:
         return []
     if not row.get("sentences"):
-        return [Finding("marked", _marked(row, 0, len(row["summary"])), "no evidence was stored")]
+        return [FlaggedSentence("marked", _marked(row, 0, len(row["summary"])), "no evidence was stored")]
     wrong = (one for one in row["sentences"] if one["verdict"] in (Verdict.CONTRADICTED, Verdict.UNSUPPORTED))
     return [
-        Finding(one["verdict"], _marked(row, one["start"], one["end"]), _evidence(row, one, names, most_characters))
+        FlaggedSentence(
+            one["verdict"], _marked(row, one["start"], one["end"]), _evidence(row, one, names, most_characters)
+        )
         for one in wrong
     ]
 

@@ -9,7 +9,7 @@ from inside_ray.errors import InsideRayError, first_line
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     check: str
     state: Literal["ok", "warning", "failed"]
     text: str  # what was found and, unless it is ok, what to change
@@ -19,13 +19,13 @@ class Doubt(Exception):
     """Something that a run lives through, but that the user should know."""
 
 
-def checked(name: str, check: Callable[[], str], advice: str = "") -> Finding:
+def checked(name: str, check: Callable[[], str], advice: str = "") -> Diagnosis:
     """`check` says what it found, or raises. `advice` goes with another library's error, which gives none."""
     try:
-        return Finding(name, "ok", redact(check()))
+        return Diagnosis(name, "ok", redact(check()))
     except Doubt as doubt:
-        return Finding(name, "warning", redact(str(doubt)))
+        return Diagnosis(name, "warning", redact(str(doubt)))
     except InsideRayError as error:
-        return Finding(name, "failed", redact(str(error)))
+        return Diagnosis(name, "failed", redact(str(error)))
     except Exception as error:  # whatever ails one check, the others are still wanted
-        return Finding(name, "failed", f"{redact(first_line(error))[:200].rstrip('.')}. {advice}".strip())
+        return Diagnosis(name, "failed", f"{redact(first_line(error))[:200].rstrip('.')}. {advice}".strip())
