@@ -21,7 +21,7 @@ from inside_ray.taggers.templates import read_template
 from inside_ray.taggers.trained_on import TrainedOn
 from inside_ray.taggers.trivial import TRIVIAL_RULES, TrivialTagger
 
-MEMORY_GB = 4  # a large encoder, or the two models of `surprise`, and their activations
+MEMORY_GB = 4  # a large encoder and its activations
 
 
 class GroundedPart(TaggerPart):
@@ -75,21 +75,6 @@ class FrozenHeadPart(TaggerPart):
 
         path = self._file(locate)
         return FrozenHeadTagger(path, self.own_model(locate(read_head(path).backbone)), self.settings.threshold)
-
-
-class SurprisePart(TaggerPart):
-    @property
-    def needs(self) -> Needs:
-        return Needs((self.settings.model, self.settings.nli_model), gpu=True, memory_gb=MEMORY_GB)
-
-    @property
-    def fingerprint(self) -> Fingerprint:
-        return Fingerprint(digests={"tagger": " ".join(map(_revision, self.needs.files))})
-
-    def build(self, locate: Locate) -> WordJudge:
-        from inside_ray.taggers.surprise import SurpriseTagger
-
-        return SurpriseTagger(*(self.own_model(locate(name)) for name in self.needs.files))
 
 
 class PromptedPart(TaggerPart):
@@ -162,7 +147,6 @@ class TrivialPart(TaggerPart):
 TAGGERS: dict[str, type[TaggerPart]] = {
     "grounded": GroundedPart,
     "noncommercial": FrozenHeadPart,
-    "surprise": SurprisePart,
     "prompted": PromptedPart,
     **dict.fromkeys(TRIVIAL_RULES, TrivialPart),
 }
@@ -192,6 +176,8 @@ def _find(name: str) -> type[TaggerPart]:
         return FrozenHeadPart
     if has_checker(Path(name)):
         return GroundedPart
+    if name == "surprise":
+        raise InsideRayError("the tagger surprise has been removed. Use --tagger grounded, the default")
     if not Path(name).is_dir() and "/" not in name:
         raise unknown("tagger", name, TAGGERS)
     config = (

@@ -6,9 +6,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from inside_ray.errors import InsideRayError
-from inside_ray.progress import listening
 from inside_ray.records import Tag, TextRow, Unscored
-from inside_ray.taggers import surprise
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide, judge_rows
 from inside_ray.taggers.readers.base import error_odds
 from inside_ray.taggers.readers.encoder import PairEncoder
@@ -131,29 +129,6 @@ def test_a_user_can_bring_a_template_and_a_bad_one_is_named(tmp_path):
         read_template(str(path))
 
 
-@pytest.fixture(scope="module")
-def surprise_tagger():
-    return tagger_of("surprise")
-
-
-def test_surprise_finds_the_wrong_day_and_leaves_unreadable_text_unscored(surprise_tagger):
-    results = judge_rows(surprise_tagger, AWKWARD)
-    assert_valid(AWKWARD, results)
-    _, spans = decide(AWKWARD[1].text, results[1], surprise_tagger.cutoffs)
-    likeliest = max(spans, key=lambda span: span.probability)
-    assert likeliest.tag == "C" and AWKWARD[1].text[likeliest.start : likeliest.end].endswith("Monday")
-    (result,) = surprise_tagger.judge([TextRow(source="東京です", text="大阪 です")])
-    assert "Latin" in result.reason
-
-
-def test_surprise_takes_support_from_the_last_window(surprise_tagger, monkeypatch):
-    monkeypatch.setattr(surprise, "SOURCE_TOKENS", 32)
-    filler = "Ann: How are you?\nBob: Fine, thanks.\n" * 3
-    rows = [
-        TextRow(source=f"{filler}Bob: I bought a {thing}.", text="Bob bought a canoe.") for thing in ("canoe", "lamp")
-    ]
-    shares = []
-    with listening(shares.append):
-        supported, unsupported = surprise_tagger.judge(rows)
-    assert shares == [0.5, 1]
-    assert supported.wrong[-1] < surprise_tagger.cutoffs.word < unsupported.wrong[-1]
+def test_the_removed_surprise_tagger_names_what_replaces_it():
+    with pytest.raises(InsideRayError, match="surprise has been removed. Use --tagger grounded"):
+        tagger_of("surprise")
