@@ -17,7 +17,7 @@ def probe(evidence: Evidence) -> float | Unscored:
     return (
         _SEEN
         if fitted.saw(evidence.question, evidence.context)
-        else float(expit(fitted.probe(evidence.embedding(evidence.answer))))
+        else float(expit(fitted.probe(evidence.embedding_of(evidence.answer))))
     )
 
 
@@ -29,4 +29,4 @@ def combination(evidence: Evidence) -> float | Unscored:
     scores = [evidence.scores[name] for name in fitted.detectors]
     if any(isinstance(score, Unscored) for score in scores):
         return Unscored("one of the detectors that it combines has no score")
-    return float(expit(fitted.combination(np.array([*scores, fitted.probe(evidence.embedding(evidence.answer))]))))
+    return float(expit(fitted.combination(np.array([*scores, fitted.probe(evidence.embedding_of(evidence.answer))]))))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from inside_ray.components import Signal
-from inside_ray.config.schema import Config
+from inside_ray.config.schema import EigenScore, Embedding
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.helpers import Helpers
 from inside_ray.plugins import check_name_is_free
@@ -24,8 +24,9 @@ class Evidence:
     context: str | None
     answer: Completion
     samples: tuple[Completion, ...]
-    config: Config  # a user's detector may read any setting
     helpers: Helpers
+    embedding: Embedding  # which of the stored hidden states is meant
+    eigenscore: EigenScore
     p_true: float | None = None
     scores: Mapping[str, float | Unscored] = field(default_factory=dict)
     context_risk: float | Unscored | None = None  # the tagger's, where the row has a context and `risk` is asked for
@@ -34,12 +35,11 @@ class Evidence:
     @property
     def embeddings(self) -> Floats:
         """[K, d], the samples' sentence embeddings."""
-        return np.stack(list(map(self.embedding, self.samples)))
+        return np.stack(list(map(self.embedding_of, self.samples)))
 
-    def embedding(self, completion: Completion) -> Floats:
-        settings = self.config.embedding
-        assert settings.layer is not None
-        return completion.embeddings[embedding_name(settings.pooling, settings.layer)]
+    def embedding_of(self, completion: Completion) -> Floats:
+        assert self.embedding.layer is not None
+        return completion.embeddings[embedding_name(self.embedding.pooling, self.embedding.layer)]
 
     def in_context(self, text: str) -> str:
         return f"{self.question} {text}"

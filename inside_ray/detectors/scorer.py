@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inside_ray.components import Fingerprint, Locate, Needs, Signal
 from inside_ray.config.load import section_settings
-from inside_ray.config.schema import EigenScore, Model, Scoring
+from inside_ray.config.schema import EigenScore, Embedding, Model, Scoring
 from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.detectors.choice import LEARNED
 from inside_ray.detectors.registry import CLIPPED, Evidence, Method, find_detector
@@ -69,7 +69,8 @@ class ScorerPart:
     scoring: Scoring
     eigenscore: EigenScore
     k: int
-    evidence: Callable[..., Evidence]  # `Evidence`, with the settings that users' detectors may read filled in
+    embedding: Embedding = Embedding()
+    evidence: "partial[Evidence] | None" = None
     thresholds: str | None = None
     clipped: bool = False  # whether generations come with clipped samples
     sentences: SentencesPart | None = None
@@ -192,11 +193,13 @@ class Scorer:
         part, answer = self._part, generation.answer
         scores: dict[str, float | Unscored] = {}
         evidence = partial(
-            part.evidence,
+            Evidence,
             row.question,
             row.context,
             answer,
             helpers=self._helpers,
+            embedding=part.evidence.keywords["config"].embedding if part.evidence else part.embedding,
+            eigenscore=part.eigenscore,
             p_true=generation.p_true,
             scores=scores,
             context_risk=self._context_risk(row, answer),

@@ -30,7 +30,7 @@ def eigenscore(embeddings: ArrayLike, alpha: float = 0.001, form: Literal["paper
 
 @detector("eigenscore", needs={Signal.SAMPLES, Signal.EMBEDDINGS})
 def _eigenscore(evidence: Evidence) -> float:
-    settings = evidence.config.eigenscore
+    settings = evidence.eigenscore
     return eigenscore(evidence.embeddings, settings.alpha, settings.form)
 
 
