@@ -1,4 +1,4 @@
-# A cluster on AWS for Ray's launcher: see docs/clusters.md. It is checked offline, and has never been launched.
+# A cluster on AWS for Ray's launcher: see docs/models.md. It is checked offline, and has never been launched.
 # Fill in each CHANGE-ME. Nodes get no public address and no security group of Ray's making, which would
 # open SSH to the world: give a group that admits only its own members and the machine that you launch from.
 # Ray's default image is Ubuntu 18.04, whose driver is too old for PyTorch. This prints an ImageId with a new driver,

@@ -12,7 +12,7 @@ from inside_ray.backends.registry import BACKENDS
 from inside_ray.cli.main import _parse, main
 from inside_ray.cli.settings import settings_of
 from inside_ray.config.grid import SWEEP, build_sweep
-from inside_ray.config.load import build_config
+from inside_ray.config.load import build_config, fields
 from inside_ray.detectors.registry import DETECTORS
 from inside_ray.taggers.registry import TAGGERS
 
@@ -33,7 +33,8 @@ COMMANDS = [shlex.split(line, comments=True)[1:] for line in LINES if re.match(r
 def test_a_command_parses_and_its_settings_are_valid(words, monkeypatch):
     monkeypatch.chdir(ROOT)
     arguments = _parse(words)
-    arguments.everything, arguments.from_run = False, None
+    arguments.everything = False
+    arguments.from_run = None
     settings = settings_of(arguments)
     assert build_sweep(settings) if any(key.startswith(SWEEP) for key in settings) else build_config(settings)
     if words[0] in ("plan", "data"):
@@ -51,9 +52,18 @@ def test_a_python_example_runs(code):
 
 
 def test_the_kuberay_job_names_files_that_exist():
-    (job,) = (one for one in map(yaml.safe_load, blocks("yaml")) if one.get("kind") == "RayJob")
+    job = yaml.safe_load((ROOT / "docs" / "kuberay.yaml").read_text())
     named = [word for word in job["spec"]["entrypoint"].split() if word.startswith("jobs/")]
-    assert named and all((ROOT / name).is_file() for name in named)
+    assert named
+    assert all((ROOT / name).is_file() for name in named)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_settings_in_a_pages_text_exist(page):
+    keys = {key for key, _ in fields()}
+    sections = "|".join({key.split(".")[0] for key in keys if "." in key})
+    named = re.findall(rf"`((?:{sections})\.(?!py`|md`)[a-z_.]+?)(?:=|`)", page.read_text())
+    assert [name for name in named if not any(f"{name}.".startswith(f"{key}.") for key in keys)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
