@@ -76,7 +76,7 @@ def train_probe(config: Config, destination: Destination) -> Outcome:
             predicted = predicted.append_column(f"score_{name}", pa.array(expit(odds)))
         fitted = Probe(*fit_both(*data), tuple(detectors), holds_for, frozenset(digests))
         run.folder.write(PROBE_FILE, fitted.save)
-        run.folder.write_part(ANSWERS, "held-out", predicted.select(schema.names))
+        run.folder.write_batch(ANSWERS, "held-out", predicted.select(schema.names))
         run.note(
             f"Each row's probe and combination were fitted without it or its passage, in {FOLDS} folds, under {rule}."
         )
@@ -96,7 +96,7 @@ def _states(run: StoredRun) -> list[Floats | None]:
     """Each answer's embedding, in the order of the run's answers."""
     name, found = embedding_name(run.config.embedding.pooling, run.config.embedding.layer or 0), {}
     check_signals(run.folder)
-    for path in run.folder.parts(SIGNALS).values():
+    for path in run.folder.batch_files(SIGNALS).values():
         part = read_parquet(path)
         keys = zip(part["dataset"].to_pylist(), part["position"].to_pylist(), strict=True)
         for key, one in zip(keys, generations_of(part), strict=True):

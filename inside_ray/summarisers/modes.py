@@ -25,23 +25,24 @@ _INSTRUCTIONS: dict[Mode, str] = {
 _FAULTS = {Tag.W: "the wrong person", Tag.OB: "the wrong object", Tag.C: "the wrong time or place", Tag.N: "not so"}
 
 
-def summary_request(mode: Mode, dialogue: str, template: str | None = None) -> str:
-    return fill(template or f"{_INSTRUCTIONS[mode]}\n\n{{dialogue}}", dialogue=dialogue)
+def summary_request(mode: Mode, source: str, template: str | None = None) -> str:
+    return fill(template or f"{_INSTRUCTIONS[mode]}\n\n{{dialogue}}", dialogue=source)
 
 
 def explanation_of(summary: str, tags: Sequence[Tag]) -> str:
     """By rule, for training: the tagged data has no explanations of its own."""
     spans = spans_of_tags(find_words(summary), tags[:-1])
-    said = [f'"{summary[span.start : span.end]}" is {_FAULTS[span.tag]}.' for span in spans] or ["Every word is right."]
-    return " ".join([*said, *(["Something is missing."] if tags[-1] is Tag.M else [])])
+    said = " ".join(f'"{summary[span.start : span.end]}" is {_FAULTS[span.tag]}.' for span in spans)
+    return (said or "Every word is right.") + (" Something is missing." if tags[-1] is Tag.M else "")
 
 
 def read_output(mode: Mode, output: str, cut_off: bool) -> Written:
-    """An ill-formed output still gives its words as the summary, so that modes meet on the same dialogues."""
+    """An ill-formed output still gives its words as the summary, so that modes meet on the same rows."""
     if mode == "plain":
         return Written(output.strip(), output, cut_off)
-    tagged, _, explanation = (part.strip() for part in output.partition(EXPLANATION))
-    summary, tags = without_tags(tagged), None
+    tagged, _, explanation = map(str.strip, output.partition(EXPLANATION))
+    summary = without_tags(tagged)
+    tags = None
     with contextlib.suppress(ValueError):
         tags = tuple(tags_in_reply(tagged, summary)) if WORD.search(summary) else None
     well_formed = tags is not None and (mode == "tags" or bool(explanation))

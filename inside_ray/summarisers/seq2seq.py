@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -34,49 +35,49 @@ class Seq2SeqSummariser:
         self._probe = WordProbe.read(folder) if tags else None
         self._model, self._tokenizer = load(JointBart if tags else AutoModelForSeq2SeqLM, model)
         self._window = window_of(self._model.config)
-        self._limit, self._candidates = most_tokens, settings.candidates
+        self._most_tokens = most_tokens
+        self._candidates = settings.candidates
         self._beams = max(settings.beams, settings.candidates)
         # T5 follows instructions; BART and its kin are trained on the bare text.
         self._template = template or (None if "t5" in self._model.config.model_type else "{dialogue}")
         self.tokens_forwarded = 0
 
     @torch.inference_mode()
-    def write(self, dialogues: Sequence[str]) -> list[list[Written] | Unscored]:
-        texts = [summary_request("plain", dialogue, self._template) for dialogue in dialogues]
-        sources = self._tokenizer(texts, split_special_tokens=True, verbose=False).input_ids
-        too_long = Unscored(f"the dialogue does not fit the model's window of {self._window} tokens")
-        results: list[list[Written] | Unscored] = [too_long] * len(sources)
-        fitting = (at for at, ids in enumerate(sources) if not self._window or len(ids) <= self._window)
-        order = sorted(fitting, key=lambda at: len(sources[at]))
+    def write(self, sources: Sequence[str]) -> list[list[Written] | Unscored]:
+        requests = [summary_request("plain", source, self._template) for source in sources]
+        prompts = self._tokenizer(requests, split_special_tokens=True, verbose=False).input_ids
+        too_long = Unscored(f"the source does not fit the model's window of {self._window} tokens")
+        results: list[list[Written] | Unscored] = [too_long] * len(prompts)
+        fitting = (at for at, ids in enumerate(prompts) if not self._window or len(ids) <= self._window)
+        order = sorted(fitting, key=lambda at: len(prompts[at]))
         for first in range(0, len(order), BATCH):
             batch = order[first : first + BATCH]
-            outputs = iter(self._generate([sources[at] for at in batch]))
+            outputs = iter(self._generate([prompts[at] for at in batch]))
             for at in batch:
-                results[at] = [
-                    self._written(dialogues[at], sources[at], next(outputs)) for _ in range(self._candidates)
-                ]
+                results[at] = [self._written(sources[at], prompts[at], next(outputs)) for _ in range(self._candidates)]
         return results
 
-    def _generate(self, sources: list[list[int]]) -> list[list[int]]:
-        """For each source its best beams' tokens, up to and with its end token if it reached one."""
-        inputs = self._tokenizer.pad({"input_ids": sources}, return_tensors="pt").to(self._model.device)
+    def _generate(self, prompts: list[list[int]]) -> list[list[int]]:
+        """For each prompt its best beams' tokens, up to and with its end token if it reached one."""
+        inputs = self._tokenizer.pad({"input_ids": prompts}, return_tensors="pt").to(self._model.device)
         outputs = self._model.generate(
             **inputs,
             num_beams=self._beams,
             num_return_sequences=self._candidates,
-            max_new_tokens=self._limit,
+            max_new_tokens=self._most_tokens,
             do_sample=False,
             forced_eos_token_id=None,
         )[:, 1:]
-        self.tokens_forwarded += inputs.input_ids.numel() + len(sources) * outputs.shape[1] * self._beams
+        self.tokens_forwarded += inputs.input_ids.numel() + len(prompts) * outputs.shape[1] * self._beams
         end = self._tokenizer.eos_token_id
         return [tokens[: tokens.index(end) + 1] if end in tokens else tokens for tokens in outputs.tolist()]
 
     def _decode(self, tokens: list[int]) -> str:
         return self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
-    def _written(self, dialogue: str, source: list[int], tokens: list[int]) -> Written:
-        text, end = self._decode(tokens), self._tokenizer.eos_token_id
+    def _written(self, source: str, prompt: list[int], tokens: list[int]) -> Written:
+        text = self._decode(tokens)
+        end = self._tokenizer.eos_token_id
         written = Written(text, text, cut_off=tokens[-1] != end)
         if self._calibration is None:
             return written
@@ -84,12 +85,12 @@ class Seq2SeqSummariser:
         if WORD.search(text):
             # The chosen beam is followed once more, token for token, which gives the states that it had.
             tokens = [*tokens, end] if written.cut_off else tokens
-            encoded = self._model.encode(source)
+            encoded = self._model.encode(prompt)
             ends = [len(self._decode(tokens[:count])) for count in range(len(tokens))]
-            offsets = list(zip(ends, ends[1:], strict=False))
+            offsets = list(pairwise(ends))
             if self._probe:
                 (followed,) = self._model.follow(encoded, [tokens])
-                logits = self._probe.logits(dialogue, text, by_word(text, offsets, followed))
+                logits = self._probe.logits(source, text, by_word(text, offsets, followed))
             else:
                 (states,) = self._model.decode(encoded, [tokens])
                 logits = by_word(text, offsets, self._model.tag_logits(states))

@@ -7,9 +7,9 @@ from os.path import commonprefix
 import numpy as np
 
 from inside_ray.records import WORD_TAGS, Floats, Tag, TextRow, Unscored
-from inside_ray.sampling.request import Request, Result, Walk
+from inside_ray.sampling.request import Decoding, Request, Result
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.taggers.judgement import Cutoffs, Judgement, across_windows
+from inside_ray.taggers.judgement import Judgement, WordJudge, across_windows
 from inside_ray.taggers.templates import Template
 from inside_ray.text.windows import text_windows
 
@@ -31,23 +31,23 @@ class _Reply:
         return WORD_TAGS if len(self.chances) < len(self.lead_ins) - 1 else (Tag.O, Tag.M)
 
 
-class ConstrainedTagger:
-    cutoffs = Cutoffs()
-
+class ConstrainedTagger(WordJudge):
     def __init__(self, template: Template, sampler: Sampler) -> None:
-        self._template, self._sampler = template, sampler
+        self._template = template
+        self._sampler = sampler
 
     def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
-        replies = list(map(self._replies, rows))
-        waiting = [reply for own in replies for reply in own]
+        by_row = [self._replies(row) for row in rows]
+        waiting = [reply for replies in by_row for reply in replies]
         for at in range(0, len(waiting), REPLIES_IN_FLIGHT):
             self._write(waiting[at : at + REPLIES_IN_FLIGHT])
-        too_long = Unscored("the prompt and summary leave no room for the source in the model's window")
-        return [across_windows(list(map(_judgement, own))) if own else too_long for own in replies]
+        too_long = Unscored("the prompt and the text leave no room for the source in the model's window")
+        return [across_windows(list(map(_judgement, replies))) if replies else too_long for replies in by_row]
 
     def _replies(self, row: TextRow) -> list[_Reply]:
         """One for each window of the source."""
-        prompter, lead_ins = self._sampler.prompter, self._template.lead_ins(row.text)
+        prompter = self._sampler.prompter
+        lead_ins = self._template.lead_ins(row.text)
         frame = len(prompter.chat(self._template.messages("", row.text)))
         longest_reply = len(prompter.text("OB".join(lead_ins))) + len(lead_ins) + 16
         room = min((self._sampler.window or 2 * MOST_WINDOW) - frame - longest_reply, MOST_WINDOW)
@@ -72,17 +72,17 @@ class ConstrainedTagger:
         text = reply.text + reply.lead_ins[len(reply.chances)]
         spellings = [self._sampler.prompter.text(text + tag) for tag in reply.options]
         shared = len(commonprefix(spellings))
-        walks = tuple(Walk(forced=tuple(spelling[shared:])) for spelling in spellings)
+        decodings = tuple(Decoding(forced=tuple(spelling[shared:])) for spelling in spellings)
         longest = max(map(len, spellings)) - shared
-        return Request((*reply.prompt, *spellings[0][:shared]), walks, longest, embed=False)
+        return Request((*reply.prompt, *spellings[0][:shared]), decodings, longest, embed=False)
 
 
 def _chances(request: Request, result: Result) -> Floats:
     """Where OB is spelt O + B, the chance of O is that of its token less that of OB."""
     logprobs = np.array([completion.logprobs.sum(dtype=float) for completion in result.completions])
     reached = np.exp(logprobs - logprobs.max())
-    spellings = [walk.forced or () for walk in request.walks]
-    longer = np.array([[other != own and other[: len(own)] == own for other in spellings] for own in spellings])
+    spellings = [decoding.forced or () for decoding in request.decodings]
+    longer = np.array([[other != ids and other[: len(ids)] == ids for other in spellings] for ids in spellings])
     chances = np.maximum(reached - longer @ reached, 1e-300)
     return chances / chances.sum()
 
@@ -92,4 +92,5 @@ def _judgement(reply: _Reply) -> Judgement | Unscored:
         return reply.failure
     errors = np.array(reply.chances[:-1])[:, 1:]
     wrong = errors.sum(axis=1)
-    return Judgement(np.minimum(wrong, 1), errors / wrong[:, None], float(wrong.max()), float(reply.chances[-1][1]))
+    missing = float(reply.chances[-1][1])
+    return Judgement(np.minimum(wrong, 1), errors / wrong[:, None], float(wrong.max()), missing)

@@ -1,16 +1,18 @@
 """What every tagger is, and how its probabilities become tags and spans."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inside_ray.records import ERROR_TAGS, Floats, SourceSpan, Span, Tag, TextRow, Unscored
-from inside_ray.text.claims import makes_no_claim
+from inside_ray.text.claims import makes_no_claim, without_asides
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import find_words, overlapping, spans_of_tags
+
+Source = TypeVar("Source", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,29 @@ class Judgement:
 
     @classmethod
     def untyped(cls, wrong: Floats) -> "Judgement":
-        """From a tagger that says nothing of kinds, so its wrong words are N. The risk is the likeliest word's."""
-        kinds = np.tile([float(tag is Tag.N) for tag in ERROR_TAGS], (len(wrong), 1))
-        return cls(wrong, kinds, float(wrong.max()))
+        """From a tagger that knows no kinds: wrong words are N. The risk is the likeliest word's."""
+        return cls(wrong, kinds_of([Tag.N] * len(wrong)), float(wrong.max()))
 
     @classmethod
     def certain(cls, tags: Sequence[Tag]) -> "Judgement":
         """From tags that come with no probabilities: one for each word, then one for [EOS]."""
-        kinds = np.array([[tag is kind for kind in ERROR_TAGS] for tag in tags[:-1]], float).reshape(-1, 4)
+        kinds = kinds_of(tags[:-1])
         return cls(kinds.sum(axis=1), kinds, float(kinds.any()), float(tags[-1] is Tag.M))
+
+    @classmethod
+    def of_sentences(cls, text: str, sentences: Sequence[SentenceJudgement], cutoff: float) -> "Judgement":
+        """From a tagger that marks whole sentences, but for asides such as citations."""
+        words = find_words(text)
+        wrong = np.zeros(len(words))
+        for (start, end), sentence in zip(trimmed_sentences(text), sentences, strict=True):
+            for word in find_words(without_asides(text[start:end])):
+                wrong[overlapping(words, start + word.start, start + word.end)] = sentence.probability
+        return replace(cls.untyped(wrong), sentences=tuple(sentences), marked=(wrong >= cutoff) & (wrong > 0))
+
+
+def kinds_of(tags: Sequence[Tag]) -> Floats:
+    """`Judgement.kinds`, where each word's is known."""
+    return np.array([[tag is kind for kind in ERROR_TAGS] for tag in tags], float).reshape(-1, 4)
 
 
 @dataclass(frozen=True)
@@ -62,10 +78,11 @@ class Cutoffs:
 class WordJudge(Protocol):
     """A tagger that is loaded."""
 
-    cutoffs: Cutoffs
+    cutoffs: Cutoffs = Cutoffs()
+    tells_refusals: bool = False  # from claims, by itself. Only then is it given rows with nothing retrieved
 
     def judge(self, rows: Sequence[TextRow]) -> Sequence[Judgement | Unscored]:
-        """One result for each row. Each has a word to judge, and a source, unless the tagger `tells_refusals`."""
+        """One result for each row. Each has a word to judge."""
 
 
 def judge_rows(tagger: WordJudge, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
@@ -76,52 +93,41 @@ def judge_rows(tagger: WordJudge, rows: Sequence[TextRow]) -> list[Judgement | U
             results[index] = Unscored("the source is empty")
         elif not find_words(row.text):
             results[index] = Unscored("the text has no words" if row.text.strip() else "the text is empty")
-        elif row.nothing_retrieved and not getattr(tagger, "tells_refusals", False):
-            results[index] = _without_source(row.text)
+        elif row.nothing_retrieved and not tagger.tells_refusals:  # every claim is unsupported
+            sentences = [row.text[start:end] for start, end in trimmed_sentences(row.text)]
+            judged = [SentenceJudgement(float(not makes_no_claim(sentence))) for sentence in sentences]
+            results[index] = Judgement.of_sentences(row.text, judged, cutoff=1)
     rest = [index for index in range(len(rows)) if index not in results]
     if rest:
-        results.update(zip(rest, tagger.judge([_with_question(rows[index]) for index in rest]), strict=True))
+        results.update(zip(rest, tagger.judge([rows[index] for index in rest]), strict=True))
     return [results[index] for index in range(len(rows))]
 
 
-def _without_source(text: str) -> Judgement:
-    """Every claim is unsupported, and a refusal is right."""
-    words = find_words(text)
-    wrong = np.zeros(len(words))
-    sentences = []
-    for start, end in trimmed_sentences(text):
-        is_claim = not makes_no_claim(text[start:end])
-        wrong[overlapping(words, start, end)] = is_claim
-        sentences.append(SentenceJudgement(float(is_claim)))
-    return replace(Judgement.untyped(wrong), sentences=tuple(sentences), marked=wrong > 0)
+def source_with_question(row: TextRow) -> str:
+    """The input of models that users have stored. Elsewhere only the source is evidence."""
+    return f"{row.source}\n\n{row.question}" if row.question else row.source
 
 
-def _with_question(row: TextRow) -> TextRow:
-    """For the taggers that read `dialogue`, and know no question. The default reads `passages` and `question`."""
-    if not row.question:
-        return row
-    return replace(row, source=f"{row.source}\n\n{row.question}", given_passages=row.passages)
-
-
-def decide(summary: str, judgement: Judgement, cutoffs: Cutoffs) -> tuple[list[Tag], tuple[Span, ...]]:
+def decide(text: str, judgement: Judgement, cutoffs: Cutoffs) -> tuple[list[Tag], tuple[Span, ...]]:
     """A tag for each word and one for [EOS], and the spans that they make."""
     marked = judgement.wrong >= cutoffs.word if judgement.marked is None else judgement.marked
-    tags = [
-        ERROR_TAGS[int(kinds.argmax())] if mark else Tag.O for mark, kinds in zip(marked, judgement.kinds, strict=True)
-    ]
+    likeliest = [ERROR_TAGS[at] for at in judgement.kinds.argmax(axis=1)]
+    tags = [kind if mark else Tag.O for mark, kind in zip(marked, likeliest, strict=True)]
+    words = find_words(text)
+    chances = judgement.wrong.tolist()
+    spans: list[Span] = []
+    # Where sentences were judged, no span runs on into the next one.
+    for start, end in [(0, len(text))] if judgement.sentences is None else trimmed_sentences(text):
+        inside = overlapping(words, start, end)
+        run = slice(inside.start, inside.stop)
+        spans += spans_of_tags(words[run], tags[run], chances[run])
     missing = judgement.missing is not None and judgement.missing >= cutoffs.missing
-    words, chances = find_words(summary), judgement.wrong.tolist()
-    spans = spans_of_tags(words, tags, chances)
-    if judgement.sentences is not None:  # no span runs on into the next sentence
-        runs = (overlapping(words, start, end) for start, end in trimmed_sentences(summary))
-        parts = (slice(run.start, run.stop) for run in runs)
-        spans = tuple(span for part in parts for span in spans_of_tags(words[part], tags[part], chances[part]))
-    return [*tags, Tag.M if missing else Tag.O], spans
+    return [*tags, Tag.M if missing else Tag.O], tuple(spans)
 
 
-def by_source(sources: Sequence[str]) -> dict[str, list[int]]:
+def by_source(sources: Iterable[Source]) -> dict[Source, list[int]]:
     """The indices that share each source, so that it is read once."""
-    groups: dict[str, list[int]] = {}
+    groups: dict[Source, list[int]] = {}
     for index, source in enumerate(sources):
         groups.setdefault(source, []).append(index)
     return groups
@@ -135,4 +141,5 @@ def across_windows(views: Sequence[Judgement | Unscored]) -> Judgement | Unscore
     chances = np.stack([view.wrong for view in judged])
     wrong = chances.min(axis=0)
     kinds = np.stack([view.kinds for view in judged])[chances.argmin(axis=0), np.arange(len(wrong))]
-    return Judgement(wrong, kinds, float(1 - np.prod(1 - wrong)), max(view.missing or 0 for view in judged))
+    missing = max(view.missing or 0 for view in judged)
+    return Judgement(wrong, kinds, float(1 - np.prod(1 - wrong)), missing)

@@ -10,11 +10,12 @@ from inside_ray.config.schema import Model
 from inside_ray.models.loading import load, window_of
 from inside_ray.progress import reported
 from inside_ray.records import Floats, TextRow, Unscored
-from inside_ray.taggers.judgement import Cutoffs, Judgement
+from inside_ray.taggers.judgement import Judgement, WordJudge
 from inside_ray.text.windows import text_windows
 from inside_ray.text.words import find_words, tokens_of_words
 
-MOST_TOKENS, LEAST_SOURCE_TOKENS = 4096, 32
+MOST_TOKENS = 4096
+LEAST_SOURCE_TOKENS = 32
 # The input format of these models, which they were trained on to the letter.
 _ANSWER = (
     "Briefly answer the following question:\n{question}\nBear in mind that your response should be strictly based on "
@@ -24,9 +25,7 @@ _ANSWER = (
 _SUMMARY = "Summarize the following text:\n{passages}\noutput:"
 
 
-class LettuceTagger:
-    cutoffs = Cutoffs()
-
+class LettuceTagger(WordJudge):
     def __init__(self, settings: Model) -> None:
         self._model, self._tokenizer = load(AutoModelForTokenClassification, settings)
         self._window = min(MOST_TOKENS, (window_of(self._model.config) or MOST_TOKENS + 2) - 2)
@@ -52,10 +51,10 @@ class LettuceTagger:
     def _chances(self, prompt: str, text: str) -> Floats:
         """A word is as likely wrong as its likeliest token."""
         encoded = self._tokenizer(prompt, text, split_special_tokens=True, return_offsets_mapping=True)
-        own = [at for at, part in enumerate(encoded.sequence_ids()) if part == 1]
-        logits = self._model(input_ids=torch.tensor([encoded.input_ids], device=self._model.device)).logits[0, own]
-        chances = logits.softmax(-1)[:, 1].double().cpu().numpy()
-        tokens = tokens_of_words(find_words(text), [encoded.offset_mapping[at] for at in own])
+        in_text = [at for at, sequence in enumerate(encoded.sequence_ids()) if sequence == 1]
+        ids = torch.tensor([encoded.input_ids], device=self._model.device)
+        chances = self._model(input_ids=ids).logits[0, in_text].softmax(-1)[:, 1].double().cpu().numpy()
+        tokens = tokens_of_words(find_words(text), [encoded.offset_mapping[at] for at in in_text])
         return np.array([chances[indices].max(initial=0) for indices in tokens])
 
 

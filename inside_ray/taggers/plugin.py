@@ -10,7 +10,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.plugins import check_name_is_free, plugin_failure, plugin_fingerprint
 from inside_ray.progress import reported
 from inside_ray.records import TextRow, Unscored
-from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge
+from inside_ray.taggers.judgement import Judgement, WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.registry import TAGGERS
 from inside_ray.text.words import WORD
@@ -40,9 +40,7 @@ def tagger(name: str) -> Callable[[Rate], Rate]:
     return register
 
 
-class FunctionTagger:
-    cutoffs = Cutoffs()
-
+class FunctionTagger(WordJudge):
     def __init__(self, rate: Rate) -> None:
         self._rate = rate
 

@@ -94,7 +94,7 @@ class PromptedPart(TaggerPart):
     def build(self, locate: Locate) -> WordJudge:
         template, backend = read_template(locate(self.settings.prompt)), self.backend.load(locate)
         if backend.sampler is None:
-            return ReplyingTagger(template, backend, self.backend.settings.api.window_characters)
+            return ReplyingTagger(template, backend)
         from inside_ray.taggers.constrained import ConstrainedTagger
 
         return ConstrainedTagger(template, backend.sampler)

@@ -1,7 +1,6 @@
 """The prompted tagger's templates: what the model is asked, and how its reply is laid out and read."""
 
 import re
-from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +15,7 @@ from inside_ray.text.words import WORD
 
 TEMPLATE_VERSION = "1"
 LADDER = ("1", "2", "3", "6", "8", "9")  # numbered as in Vakharia et al.
-_FOLDER = Path(str(files("inside_ray.taggers") / "prompts"))
+_FOLDER = Path(__file__).with_name("prompts")
 
 
 class Shot(BaseModel):
@@ -48,36 +47,36 @@ class Template(BaseModel):
             raise ValueError("it needs {dialogue} and {summary}")
         return request
 
-    def lead_ins(self, summary: str) -> list[str]:
+    def lead_ins(self, text: str) -> list[str]:
         """The reply, cut just before each tag."""
-        parts = lead_ins(summary)
+        pieces = lead_ins(text)
         if self.reply == "separate":
-            return ["Tags: ", *[" "] * (len(parts) - 1)]
+            return ["Tags: ", *[" "] * (len(pieces) - 1)]
         if self.reply == "two_steps":
-            parts[0] = f"Words: {parts[0]}"
-            parts[-1] = parts[-1].removesuffix(f" {EOS}/") + f"\nMissing information: {EOS}/"
-        return parts
+            pieces[0] = f"Words: {pieces[0]}"
+            pieces[-1] = pieces[-1].removesuffix(f" {EOS}/") + f"\nMissing information: {EOS}/"
+        return pieces
 
-    def messages(self, dialogue: str, summary: str) -> list[Message]:
+    def messages(self, source: str, text: str) -> list[Message]:
         turns = []
         for shot in self.examples:
-            text, tags = read_inline(shot.tagged)
-            reply = "".join(part + tag for part, tag in zip(self.lead_ins(text), tags, strict=True))
+            example, tags = read_inline(shot.tagged)
+            reply = "".join(piece + tag for piece, tag in zip(self.lead_ins(example), tags, strict=True))
             reply += f"\nExplanation: {shot.explanation}" if self.explain else ""
-            turns += [
-                ("user", fill(self.request, dialogue=shot.dialogue.strip(), summary=text)),
-                ("assistant", reply),
-            ]
-        turns.append(("user", fill(self.request, dialogue=dialogue, summary=summary)))
+            turns.append(("user", fill(self.request, dialogue=shot.dialogue.strip(), summary=example)))
+            turns.append(("assistant", reply))
+        turns.append(("user", fill(self.request, dialogue=source, summary=text)))
         if not self.examples_as_turns:
-            turns = [("user", "\n\n".join(text for _, text in turns))]
-        return [{"role": role, "content": text} for role, text in [("system", self.instructions.strip()), *turns]]
+            turns = [("user", "\n\n".join(content for _, content in turns))]
+        turns.insert(0, ("system", self.instructions.strip()))
+        return [{"role": role, "content": content} for role, content in turns]
 
-    def read_reply(self, reply: str, summary: str) -> list[Tag]:
+    def read_reply(self, reply: str, text: str) -> list[Tag]:
         """Raises ValueError unless each word, and [EOS], has a tag."""
         if self.reply != "separate":
-            return tags_in_reply(reply, summary)
-        names, words = re.sub(r"^\s*Tags:", "", reply).replace(",", " ").split(), WORD.findall(summary)
+            return tags_in_reply(reply, text)
+        names = re.sub(r"^\s*Tags:", "", reply).replace(",", " ").split()
+        words = WORD.findall(text)
         if len(names) != len(words) + 1:
             raise ValueError(f"{len(names)} tags for {len(words)} words and {EOS}")
         if names[-1] not in (Tag.O, Tag.M) or not set(names[:-1]) <= set(WORD_TAGS):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from inside_ray.records import Tag, TextRow
-from inside_ray.taggers.judgement import Cutoffs, Judgement
+from inside_ray.taggers.judgement import Judgement, WordJudge
 from inside_ray.text.words import WORD, word_key
 
 # Whether a word is wrong, given the source's words; both in lower case.
@@ -14,9 +14,7 @@ TRIVIAL_RULES: dict[str, Callable[[str, set[str]], bool]] = {
 }
 
 
-class TrivialTagger:
-    cutoffs = Cutoffs()
-
+class TrivialTagger(WordJudge):
     def __init__(self, name: str) -> None:
         self._is_wrong = TRIVIAL_RULES[name]
 
@@ -25,5 +23,6 @@ class TrivialTagger:
 
     def _judge(self, row: TextRow) -> Judgement:
         source = {word_key(word) for word in WORD.findall(row.source)}
-        tags = [Tag.N if self._is_wrong(word_key(word), source) else Tag.O for word in WORD.findall(row.text)]
+        words = map(word_key, WORD.findall(row.text))
+        tags = [Tag.N if self._is_wrong(word, source) else Tag.O for word in words]
         return Judgement.certain([*tags, Tag.O])

@@ -1,6 +1,6 @@
 """A joint BART's word probe: one linear score of a word's states, its surprise, and how much of it the source has.
 
-A few thousand labelled summaries are too few for gradient steps to find this, and enough for a ridge fit.
+A few thousand labelled texts are too few for gradient steps to find this, and enough for a ridge fit.
 """
 
 import json
@@ -34,22 +34,25 @@ class FeatureReader(JointReader):
         return self.model.follow(encoded, targets)
 
 
-def word_features(source: str, summary: str, rows: torch.Tensor) -> Floats:
-    """From a `FeatureReader`'s rows, [words, CUES + the states' size]. The summary has a word."""
+def word_features(source: str, text: str, rows: torch.Tensor) -> Floats:
+    """From a `FeatureReader`'s rows, [words, CUES + the states' size]. The text has a word."""
     surprises, states = np.hsplit(rows[:-1, len(LABELS) :].float().cpu().numpy(), [SURPRISES])
-    cues = np.hstack([surprises, _text_cues(source, summary)])
+    cues = np.hstack([surprises, _text_cues(source, text)])
     near = [cues[max(at - reach, 0) : at + reach + 1].mean(0) for at in range(len(cues)) for reach in REACHES]
     return np.hstack([np.reshape(near, (len(cues), CUES)), states], dtype=np.float32)
 
 
-def _text_cues(source: str, summary: str) -> Floats:
+def _text_cues(source: str, text: str) -> Floats:
     """[words, FEATURES + 4]: each word's overlap with the source, its place, and the source's length."""
-    index, starts = index_of((source,)), [start for start, _ in trimmed_sentences(summary)]
-    length, cues = np.log1p(len(WORD.findall(source))), []
-    for number, (_, group) in enumerate(groupby(find_words(summary), lambda word: bisect_right(starts, word.start))):
+    index = index_of((source,))
+    length = np.log1p(len(WORD.findall(source)))
+    starts = [start for start, _ in trimmed_sentences(text)]
+    sentences = groupby(find_words(text), lambda word: bisect_right(starts, word.start))
+    cues = []
+    for number, (_, group) in enumerate(sentences):
         words = list(group)
-        overlap = overlap_features(index, None, summary[words[0].start : words[-1].end])
-        cues += [[*own, at / len(words), at == 0, min(number, 3), length] for at, own in enumerate(overlap)]
+        overlap = overlap_features(index, None, text[words[0].start : words[-1].end])
+        cues += [[*row, at / len(words), at == 0, min(number, 3), length] for at, row in enumerate(overlap)]
     return np.array(cues)
 
 
@@ -59,11 +62,11 @@ class WordProbe:
     bias: float
     format_version: int = PROBE_VERSION
 
-    def logits(self, source: str, summary: str, rows: torch.Tensor) -> torch.Tensor:
+    def logits(self, source: str, text: str, rows: torch.Tensor) -> torch.Tensor:
         """[words + 1, 6]. The probe says whether a word is wrong; its kind, and M, stay the tag head's."""
         logits = rows[:, : len(LABELS)].float().clone()
         if len(rows) > 1:
-            odds = logits.new_tensor(word_features(source, summary, rows) @ self.weights + self.bias)
+            odds = logits.new_tensor(word_features(source, text, rows) @ self.weights + self.bias)
             logits[:-1, 0] += error_odds(logits)[:-1] - odds
         return logits
 
@@ -82,6 +85,6 @@ class ProbedReader(FeatureReader):
         super().__init__(model, tokenizer)
         self._probe = probe
 
-    def logits(self, source: str, summaries: Sequence[str]) -> list[torch.Tensor]:
-        each = super().logits(source, summaries)
-        return [self._probe.logits(source, summary, rows) for summary, rows in zip(summaries, each, strict=True)]
+    def logits(self, source: str, texts: Sequence[str]) -> list[torch.Tensor]:
+        by_text = zip(texts, super().logits(source, texts), strict=True)
+        return [self._probe.logits(source, text, rows) for text, rows in by_text]

@@ -9,6 +9,7 @@ from inside_ray.config.schema import Mode, Prompt
 from inside_ray.data.prompts import Prompter
 from inside_ray.records import Tag
 from inside_ray.summarisers.modes import EXPLANATION, explanation_of, summary_request
+from inside_ray.taggers.readers.base import tokenize
 from inside_ray.text.inline import write_inline
 from inside_ray.text.words import tidy
 from inside_ray.training.examples import Case, Example
@@ -32,8 +33,10 @@ def items_of(cases: Sequence[Case]) -> list[Item]:
 
 class Completions:
     def __init__(self, prompt: Prompt, modes: Sequence[Mode], tokenizer: Any) -> None:
-        self._prompter, self._tokenizer = Prompter(prompt, tokenizer), tokenizer
-        self._template, self._modes = prompt.summary_template, modes
+        self._prompter = Prompter(prompt, tokenizer)
+        self._tokenizer = tokenizer
+        self._template = prompt.summary_template
+        self._modes = modes
 
     def modes(self, item: Item) -> list[Mode]:
         """With no tags to mark them, wrong words are not taught."""
@@ -45,21 +48,18 @@ class Completions:
 
     def taught(self, item: Item, mode: Mode) -> Taught:
         case, example = item
-        summary, tags = tidy(example.text), [*(example.tags or ()), Tag.M if example.missing else Tag.O]
+        summary = tidy(example.text)
+        tags = [*(example.tags or ()), Tag.M if example.missing else Tag.O]
         body = write_inline(summary, tags) if mode != "plain" else case.reference or summary
         text = ("" if self._prompter.chats else " ") + " ".join(body.split())  # a newline would end the summary
         unknown = len(text) - 1 if mode != "plain" and example.missing is None else -1
         if mode == "explain":
             text += f" {EXPLANATION} {' '.join(explanation_of(summary, tags).split())}"
-        encoded = self._tokenizer(
-            text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True
-        )
+        encoded = tokenize(self._tokenizer, text)
         labels = [
             MASKED if start <= unknown < end else token
             for token, (start, end) in zip(encoded.input_ids, encoded.offset_mapping, strict=True)
         ]
-        prompt, end = (
-            self._prompter.summary(summary_request(mode, case.source, self._template)),
-            self._tokenizer.eos_token_id,
-        )
+        prompt = self._prompter.summary(summary_request(mode, case.source, self._template))
+        end = self._tokenizer.eos_token_id
         return Taught(prompt, [*encoded.input_ids, end], [*labels, end])

@@ -13,7 +13,9 @@ from inside_ray.records import Tag
 from inside_ray.text.words import WORD, find_words
 from inside_ray.training.examples import Example
 
-MOST_MASKED, MOST_REPLACED = 0.4, 0.2  # each summary draws its own rates, up to these
+# Each summary draws its own rates, up to these.
+MOST_MASKED = 0.4
+MOST_REPLACED = 0.2
 
 
 def label_changes(original: str, changed: str) -> Example:
@@ -31,19 +33,19 @@ class Corruptor:
         if not self._tokenizer.mask_token:
             raise InsideRayError(f"train.corruptor must fill in masks, as BART does; {settings.name} does not")
 
-    def __call__(self, summary: str, dialogue: str, count: int, random: Random) -> list[Example]:
-        noised = [self._noise(summary, WORD.findall(dialogue), random) for _ in range(count)]
+    @torch.inference_mode()
+    def __call__(self, summary: str, source: str, count: int, random: Random) -> list[Example]:
+        noised = [self._noise(summary, WORD.findall(source), random) for _ in range(count)]
         room = (window_of(self._model.config) or 1024) - 10
         inputs = self._tokenizer(noised, padding=True, truncation=True, max_length=room, return_tensors="pt")
-        with torch.inference_mode():
-            outputs = self._model.generate(
-                **inputs.to(self._model.device), num_beams=1, max_new_tokens=inputs.input_ids.shape[1] + 8
-            )
+        most_tokens = inputs.input_ids.shape[1] + 8
+        outputs = self._model.generate(**inputs.to(self._model.device), num_beams=1, max_new_tokens=most_tokens)
         texts = self._tokenizer.batch_decode(outputs, skip_special_tokens=True)
         return [label_changes(summary, text) for text in texts if find_words(text)]
 
     def _noise(self, summary: str, vocabulary: list[str], random: Random) -> str:
-        masked, replaced = random.uniform(0, MOST_MASKED), random.uniform(0, MOST_REPLACED)
+        masked = random.uniform(0, MOST_MASKED)
+        replaced = random.uniform(0, MOST_REPLACED)
         words: list[str] = []
         for word in summary.split():
             draw = random.random()

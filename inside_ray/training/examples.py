@@ -1,4 +1,4 @@
-"""Labelled summaries, grouped by their dialogue: the unit that training reads at once."""
+"""Labelled texts, grouped by their source: the unit that training reads at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,30 +30,31 @@ class Case:
     labelled: tuple[Example, ...]
     corrected: tuple[Example, ...]
     may_corrupt: bool  # false for SAMSum's test split, from which no synthetic error is made
-    model_labelled: bool = False  # whether a teacher labelled any of its summaries, and not people
+    model_labelled: bool = False  # whether a teacher labelled any of its texts, and not people
 
     @property
     def faithful(self) -> list[str]:
-        """Summaries other than the reference in which every word is right."""
+        """Texts other than the reference in which every word is right."""
         return [example.text for example in self.labelled + self.corrected if example.faulty is False]
 
 
 def cases_of(rows: Sequence[TextRow]) -> list[Case]:
-    """A row with no labels at all, as in SAMSum, gives its summary as the reference."""
+    """A row with no labels at all, as in SAMSum, gives its text as the reference."""
     cases = []
-    for dialogue, indices in by_source([row.source for row in rows]).items():
+    for source, indices in by_source(row.source for row in rows).items():
         group = [rows[index] for index in indices]
         labelled = [row for row in group if _is_labelled(row)]
         references = [row.reference or (None if row in labelled else row.text) for row in group]
+        corrections = [row.corrected for row in group if row.corrected]
         case = Case(
-            source=dialogue,
+            source=source,
             reference=next((text for text in references if text and find_words(text)), None),
             labelled=tuple(_example(row) for row in labelled if find_words(row.text)),
-            corrected=tuple(Example.marked(row.corrected) for row in group if find_words(row.corrected or "")),  # type: ignore[arg-type]
+            corrected=tuple(Example.marked(text) for text in corrections if find_words(text)),
             may_corrupt=not any(row.from_samsum_test for row in group),
             model_labelled=any(row.model_labelled for row in labelled),
         )
-        if dialogue.strip() and (case.labelled or case.reference):
+        if source.strip() and (case.labelled or case.reference):
             cases.append(case)
     return cases
 

@@ -1,7 +1,7 @@
 """Trains BART to summarise and to tag at once: the LM head on faithful summaries, the tag head on tagged ones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -10,10 +10,11 @@ from torch.nn.functional import cross_entropy
 
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load
+from inside_ray.taggers.readers.base import tokenize
 from inside_ray.taggers.readers.joint import JointBart, JointReader
 from inside_ray.taggers.word_probe import FeatureReader, ProbedReader, WordProbe
 from inside_ray.text.words import tidy
-from inside_ray.training.base import Training
+from inside_ray.training.base import VALIDATION_SUMMARIES, Training
 from inside_ray.training.examples import Case
 from inside_ray.training.loop import Point
 from inside_ray.training.recipes import SixTagRecipe
@@ -21,8 +22,7 @@ from inside_ray.training.settings import TrainingSettings
 from inside_ray.training.tag_head import TagTeacher
 from inside_ray.training.word_probe import fit_word_probe
 
-VALIDATION_SUMMARIES = 32
-Pair = tuple[list[int], list[list[int]]]  # a dialogue's tokens, and those of its summaries
+Pair = tuple[list[int], list[list[int]]]  # a source's tokens, and those of its summaries
 
 
 class JointTraining(Training):
@@ -34,11 +34,10 @@ class JointTraining(Training):
         self.model.config.tag_position = settings.train.tag_position
         self.model.get_input_embeddings().requires_grad_(False)  # tied to the LM head; too few words to learn from
 
-        self._written, self._held_out = (self._to_write(cases) for cases in (train, held_out))
+        self._written = self._to_write(train)
+        self._held_out = self._to_write(held_out)
         if not self._written:
-            raise InsideRayError(
-                "no usable rows: the LM head needs gold or faithful summaries that fit the model's window"
-            )
+            raise InsideRayError("no usable rows: the LM head needs gold or faithful summaries that fit its window")
         self._tagged = [case for case in train if case.labelled] or list(train)
         self._tagged_batch = math.ceil(self._batch / 2)
         self._recipe = SixTagRecipe(settings.train.synthetic)
@@ -59,45 +58,38 @@ class JointTraining(Training):
             self._teacher.save_calibration(folder)
 
     def _to_write(self, cases: Sequence[Case]) -> list[Pair]:
-        """Dialogues with only a gold summary, as in SAMSum; with none of those, the tagged ones' faithful summaries."""
+        """Sources with only a gold summary, as in SAMSum; with none of those, the tagged ones' faithful summaries."""
         plain = [case for case in cases if not case.labelled] or cases
         texts = [(case.source, [case.reference] if case.reference else case.faithful[:1]) for case in plain]
-        pairs = [self._pair(dialogue, summaries) for dialogue, summaries in texts if summaries]
-        if None in pairs:
-            self.notes.append(
-                f"{pairs.count(None)} dialogues or summaries were too long for the LM head to learn from."
-            )
+        pairs = [self._pair(source, summaries) for source, summaries in texts if summaries]
+        if too_long := pairs.count(None):
+            self.notes.append(f"{too_long} sources or summaries were too long for the LM head to learn from.")
         return [pair for pair in pairs if pair]
 
-    def _pair(self, dialogue: str, summaries: Sequence[str]) -> Pair | None:
-        config = self.model.config
-        texts = [dialogue, *map(tidy, summaries)]
-        bare = self._tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False).input_ids
-        source, *targets = ([config.bos_token_id, *ids, config.eos_token_id] for ids in bare)
-        return (source, targets) if max(map(len, [source, *targets])) < config.max_position_embeddings else None
+    def _pair(self, source: str, summaries: Sequence[str]) -> Pair | None:
+        encoded = tokenize(self._tokenizer, [source, *map(tidy, summaries)]).input_ids
+        framed = list(map(self.model.framed, encoded))
+        fits = max(map(len, framed)) < self.model.config.max_position_embeddings
+        return (framed[0], framed[1:]) if fits else None
 
     def _lm_loss(self, pair: Pair) -> torch.Tensor:
         source, targets = pair
-        logits = torch.cat(list(map(self.model.token_logits, self.model.decode(self.model.encode(source), targets))))
-        return cross_entropy(logits, torch.tensor([token for own in targets for token in own], device=logits.device))
+        states = self.model.decode(self.model.encode(source), targets)
+        logits = torch.cat(list(map(self.model.token_logits, states)))
+        tokens = [token for target in targets for token in target]
+        return cross_entropy(logits, torch.tensor(tokens, device=logits.device))
 
-    def _backward(self) -> float:
-        settings, total = self._settings.train, 0.0
-
-        def learn(loss: torch.Tensor) -> None:
-            nonlocal total
-            loss.backward()
-            total += loss.item()
-
+    def _losses(self) -> Iterator[torch.Tensor]:
+        settings = self._settings.train
         for pair, _ in self._deal(self._written, self._batch):
-            learn(self._lm_loss(pair) / self._batch)
+            yield self._lm_loss(pair) / self._batch
         for case, random in self._deal(self._tagged, self._tagged_batch):
             texts = [example.text for example in case.labelled]
             if settings.imitate_tagged and texts and (tagged := self._pair(case.source, texts)):
-                learn(self._lm_loss(tagged) / self._batch)
+                yield self._lm_loss(tagged) / self._batch
             if settings.tag_weight:
-                learn(settings.tag_weight * self._teacher.loss(self._recipe.lesson(case, random)) / self._tagged_batch)
-        return total
+                loss = self._teacher.loss(self._recipe.lesson(case, random))
+                yield settings.tag_weight * loss / self._tagged_batch
 
     @torch.no_grad()
     def _held_out_loss(self) -> Point:
@@ -105,16 +97,13 @@ class JointTraining(Training):
         losses = [self._lm_loss(pair).item() for pair in self._held_out[:VALIDATION_SUMMARIES]]
         return {"held_out_loss": fmean(losses)} if losses else {}
 
-    def _before(self) -> Point:
-        return {f"{name}_before": loss for name, loss in self._held_out_loss().items()}
-
-    def _validate(self) -> Point:
+    def _tag_figures(self) -> Point:
         settings = self._settings.train
         if not settings.tag_weight:
-            return self._held_out_loss()
-        if self.loop.step == self.loop.steps and settings.tag_position == "reading":  # the probe sees each word
+            return {}
+        if self.loop.is_over and settings.tag_position == "reading":  # the probe sees each word
             self._fit_probe()
-        return self._held_out_loss() | self._teacher.figures()
+        return self._teacher.figures()
 
     def _fit_probe(self) -> None:
         cases = self._random("probe").sample(self._tagged, len(self._tagged))

@@ -26,21 +26,17 @@ _MODEL_TYPES = {"tagger": ("deberta-v2", "roberta", "xlm-roberta", "bert", "elec
 
 def with_defaults(kind: str, settings: Train) -> Train:
     defaults = DEFAULTS[settings.recipe if kind == "tagger" and settings.recipe != "six_tag" else kind]
-    return settings.replace(
-        **{key: getattr(settings, key) or value for key, value in zip(_KEYS, defaults, strict=True)}
-    )
+    unset = {key: value for key, value in zip(_KEYS, defaults, strict=True) if not getattr(settings, key)}
+    return settings.replace(**unset)
 
 
 def check_start(kind: str, name: str, info: ModelInfo) -> None:
     if info.base:
         raise InsideRayError(f"{name} is an adapter. Training starts from a whole model, such as {info.base}")
-    found = info.config.get("model_type")
-    if kind == "qlora":
-        suits, needed = info.kind == "causal", "a causal language model"
-    else:
-        suits, needed = found in _MODEL_TYPES[kind], f"one of: {', '.join(_MODEL_TYPES[kind])}"
-    if not suits:
-        raise InsideRayError(f"{name} is a {found} model, but `train {kind}` needs {needed}")
+    model_type = info.config.get("model_type")
+    if not (info.kind == "causal" if kind == "qlora" else model_type in _MODEL_TYPES[kind]):
+        needed = "a causal language model" if kind == "qlora" else f"one of: {', '.join(_MODEL_TYPES[kind])}"
+        raise InsideRayError(f"{name} is a {model_type} model, but `train {kind}` needs {needed}")
 
 
 def build_training(

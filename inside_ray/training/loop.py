@@ -34,6 +34,10 @@ class Loop:
     def step(self) -> int:
         return len(self.history)
 
+    @property
+    def is_over(self) -> bool:
+        return self.step >= self.steps
+
     def advance(self, backward: Callable[[], float]) -> Point:
         """One step. `backward` adds this worker's gradients, and returns its loss."""
         for weight in self._weights.values():
@@ -61,10 +65,10 @@ class Loop:
     def check_agreement(self) -> None:
         """Workers that drift apart train on in silence, so each checkpoint looks."""
         if distributed.is_initialized():
-            highest = torch.stack([weight.detach().double().sum() for weight in self._weights.values()])
-            own = highest.clone()
+            sums = torch.stack([weight.detach().double().sum() for weight in self._weights.values()])
+            highest = sums.clone()
             distributed.all_reduce(highest, distributed.ReduceOp.MAX)
-            assert torch.allclose(own, highest, rtol=1e-9, atol=1e-9), "the workers' weights differ"
+            assert torch.allclose(sums, highest, rtol=1e-9, atol=1e-9), "the workers' weights differ"
 
     def save(self, folder: Path) -> None:
         tensors = {}

@@ -1,6 +1,6 @@
 """Fits a probe and a combination of detectors, and predicts each row from the rows of other passages alone."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from random import Random
 
 import numpy as np
@@ -27,17 +27,12 @@ def fit_linear(features: Floats, wrong: Mask) -> Linear:
     return Linear(logistic_weights(features, wrong, penalty=features.shape[1] / 3))
 
 
-def out_of_fold(folds: NDArray[np.integer], predict: Callable[[Mask], Floats]) -> Floats:
-    """`predict` fits on the rows of a mask, and gives its predictions for the others."""
-    predicted = np.zeros(len(folds))
-    for fold in np.unique(folds):
-        predicted[folds == fold] = predict(folds != fold)
-    return predicted
-
-
 def fit_both(states: Floats, scores: Floats, wrong: Mask, folds: NDArray[np.integer]) -> tuple[Linear, Linear]:
     """The combination learns how far to trust the probe from rows that the probe did not see."""
-    odds = out_of_fold(folds, lambda seen: fit_linear(states[seen], wrong[seen])(states[~seen]))
+    odds = np.zeros(len(folds))
+    for fold in np.unique(folds):
+        seen = folds != fold
+        odds[~seen] = fit_linear(states[seen], wrong[seen])(states[~seen])
     return fit_linear(states, wrong), fit_linear(np.column_stack([scores, odds]), wrong)
 
 
@@ -47,6 +42,6 @@ def held_out_odds(states: Floats, scores: Floats, wrong: Mask, folds: NDArray[np
     for fold in np.unique(folds):
         seen = folds != fold
         probe, combination = fit_both(states[seen], scores[seen], wrong[seen], folds[seen])
-        own = probe(states[~seen])
-        odds[~seen] = np.column_stack([own, combination(np.column_stack([scores[~seen], own]))])
+        probed = probe(states[~seen])
+        odds[~seen] = np.column_stack([probed, combination(np.column_stack([scores[~seen], probed]))])
     return odds

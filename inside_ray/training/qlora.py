@@ -1,6 +1,6 @@
 """QLoRA (Dettmers et al., 2023): adapters on every linear layer of a 4-bit model, with loss on the completion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,12 @@ from transformers import AutoModelForCausalLM
 
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import choose_dtype, load, window_of, without_dropout
-from inside_ray.training.base import Training
+from inside_ray.training.base import VALIDATION_SUMMARIES, Training
 from inside_ray.training.completions import MASKED, Completions, Item, Taught, items_of
 from inside_ray.training.examples import Case
 from inside_ray.training.loop import Point
 from inside_ray.training.settings import TrainingSettings
 
-VALIDATION_SUMMARIES = 32
 PASS_TOKENS = 4096  # with their padding, unless one sequence has more
 # The padding that one more sequence may add to a pass. Each pass unpacks all the 4-bit weights, which takes about as
 # long as this many tokens do.
@@ -28,7 +27,8 @@ def adapted_model(settings: TrainingSettings) -> tuple[Any, Any]:
     """The start model in NF4, with new adapters and gradient checkpointing; and its tokenizer."""
     import peft
 
-    model, tokenizer = load(AutoModelForCausalLM, settings.model.replace(name=settings.train.model, quantization="nf4"))
+    start = settings.model.replace(name=settings.train.model, quantization="nf4")
+    model, tokenizer = load(AutoModelForCausalLM, start)
     model = peft.prepare_model_for_kbit_training(model, activation_checkpointing_kwargs={"use_reentrant": False})
     torch.manual_seed(settings.seed)
     adapters = peft.LoraConfig(
@@ -48,7 +48,8 @@ class QloraTraining(Training):
         self.model, self._tokenizer = adapted_model(settings)
         self._dtype = choose_dtype(settings.model.dtype, self.model.device)
         self._completions = Completions(settings.prompt, settings.train.modes, self._tokenizer)
-        self._items, measured = (self._usable(items_of(cases)) for cases in (train, held_out))
+        self._items = self._usable(items_of(train))
+        measured = self._usable(items_of(held_out))
         if not self._items:
             raise InsideRayError("no usable rows: QLoRA needs gold or tagged summaries that fit the model's window")
         random = self._random("held out")
@@ -65,13 +66,11 @@ class QloraTraining(Training):
         return [self._completions.draw(item, random) for item, random in self._deal(self._items, self._batch)]
 
     def _usable(self, items: list[Item]) -> list[Item]:
-        window, teach = window_of(self.model.config), self._completions
+        window = window_of(self.model.config)
 
         def fits(item: Item) -> bool:
-            lengths = [
-                len(one.prompt) + len(one.completion) for one in (teach.taught(item, m) for m in teach.modes(item))
-            ]
-            return bool(lengths) and (not window or max(lengths) <= window)
+            lengths = [_length(self._completions.taught(item, mode)) for mode in self._completions.modes(item)]
+            return bool(lengths) and (not window or max(lengths) < window)
 
         usable = list(filter(fits, items))
         if left := len(items) - len(usable):
@@ -109,32 +108,28 @@ class QloraTraining(Training):
             logits = self.model(input_ids=ids.to(device), use_cache=False).logits[0]
         return cross_entropy(logits.float(), labels[known].to(device), reduction="sum")
 
-    def _backward(self) -> float:
+    def _losses(self) -> Iterator[torch.Tensor]:
+        batch = self.next_batch()
+        return (self._loss(together) / _labelled(batch) for together in self._passes(batch))
+
+    def backward(self) -> float:
         """Small gradients vanish in float16, so there the loss is scaled up, by less if that overflows."""
-        batch, scale = self.next_batch(), FLOAT16_SCALE if self._dtype == torch.float16 else 1
         adapters = [weight for weight in self.model.parameters() if weight.requires_grad]
-        while True:
-            total = 0.0
-            for together in self._passes(batch):
-                loss = self._loss(together) / _labelled(batch)
-                (loss * scale).backward()
-                total += loss.item()
-            if scale == 1:
-                return total
+        scale = FLOAT16_SCALE if self._dtype == torch.float16 else 1
+        while scale > 1:
+            loss = self._backward(scale)
             gradients = [weight.grad.div_(scale) for weight in adapters]
             if torch.nn.utils.get_total_norm(gradients).isfinite():
-                return total
+                return loss
             self.model.zero_grad(set_to_none=False)
             scale /= 4
+        return self._backward()
 
     @torch.no_grad()
-    def _validate(self) -> Point:
+    def _held_out_loss(self) -> Point:
         without_dropout(self.model)
         losses = [self._loss(together).item() for together in self._passes(self._held_out)]
         return {"held_out_loss": sum(losses) / _labelled(self._held_out)} if losses else {}
-
-    def _before(self) -> Point:
-        return {f"{name}_before": loss for name, loss in self._validate().items()}
 
 
 def _length(taught: Taught) -> int:

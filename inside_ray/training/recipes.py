@@ -1,9 +1,8 @@
-"""What a tagger is shown of a dialogue in one epoch: our six-tag recipe, and the proxy's."""
+"""What a tagger is shown of a source in one epoch: our six-tag recipe, and the proxy's."""
 
 import re
 from dataclasses import dataclass, replace
 from random import Random
-from typing import Protocol
 
 from inside_ray.config.schema import Model
 from inside_ray.taggers.trained import with_reference
@@ -25,13 +24,6 @@ class Lesson:
     examples: list[Example]
 
 
-class Recipe(Protocol):
-    def suits(self, case: Case) -> bool: ...
-
-    def lesson(self, case: Case, random: Random, *, as_given: bool = False) -> Lesson:
-        """With `as_given`, the examples go with the case's own dialogue, and nothing beside it."""
-
-
 class SixTagRecipe:
     """People's labels and corrections, the gold summary, and planted errors of each kind."""
 
@@ -42,8 +34,10 @@ class SixTagRecipe:
         return True
 
     def lesson(self, case: Case, random: Random, *, as_given: bool = False) -> Lesson:
+        """With `as_given`, the examples go with the case's own source, and nothing beside it."""
         case = _with_names(case, random) if not as_given and random.random() < 0.75 else case
-        examples, bases = [*case.labelled, *case.corrected], case.faithful
+        examples = [*case.labelled, *case.corrected]
+        bases = case.faithful
         shown = case.reference if case.labelled and not as_given and random.random() < 0.15 else None
         if case.reference and not shown:  # a copy of the shown reference would teach only copying
             examples.append(Example.marked(case.reference, missing=False))
@@ -69,11 +63,12 @@ class ProxyRecipe:
     def lesson(self, case: Case, random: Random, *, as_given: bool = False) -> Lesson:
         assert case.reference is not None
         kept = " ".join(word for word in case.reference.split() if random.random() < 0.5)
-        examples = [
-            Example.marked(case.reference),
-            *self._corrupt(case.reference, case.source, self._count, random),
-        ]
-        return Lesson(with_reference(case.source, kept if not as_given and random.random() < 0.5 else None), examples)
+        corrupted = self._corrupt(case.reference, case.source, self._count, random)
+        shown = kept if not as_given and random.random() < 0.5 else None
+        return Lesson(with_reference(case.source, shown), [Example.marked(case.reference), *corrupted])
+
+
+Recipe = SixTagRecipe | ProxyRecipe
 
 
 def _with_names(case: Case, random: Random) -> Case:

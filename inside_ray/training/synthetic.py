@@ -1,7 +1,8 @@
-"""Typed errors planted in faithful English summaries, so that the rare tags have enough examples."""
+"""Typed errors planted in faithful summaries of English dialogues, so that the rare tags have enough examples."""
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from random import Random
 
 from inside_ray.records import Span, Tag
@@ -11,7 +12,7 @@ from inside_ray.text.words import WORD, find_words
 from inside_ray.training.examples import Example
 
 Edit = list[tuple[int, int, str]]  # in order: start, end, what replaces it
-Edits = Callable[[str, str, Random], Iterator[Edit]]  # from a summary and its dialogue
+Edits = Callable[[str, str, Random], Iterator[Edit]]  # from a text and its source
 
 _PRONOUNS = {"he": "she", "she": "he", "his": "her", "him": "her", "her": "his", "they": "he", "their": "her"}
 _CLAIMS = {
@@ -54,42 +55,38 @@ def _like(model: str, word: str) -> str:
     return word[0].upper() + word[1:] if model[0].isupper() else word
 
 
-def _people(summary: str, dialogue: str, random: Random) -> Iterator[Edit]:
-    names = {name.lower(): name for name in speakers(dialogue) if WORD.search(name)}
+def _people(text: str, source: str, random: Random) -> Iterator[Edit]:
+    names = {name.lower(): name for name in speakers(source) if WORD.search(name)}
     pattern = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE)
-    for start, end in find_sentences(summary) if len(names) > 1 else ():
-        mentions = [match for match in pattern.finditer(summary, start, end) if match[0].lower() in names]
+    for start, end in find_sentences(text) if len(names) > 1 else ():
+        mentions = [match for match in pattern.finditer(text, start, end) if match[0].lower() in names]
         if not mentions:
             continue
         # Two people trade places in the whole sentence: "Tom helps Tom" would be found without the source.
-        one = random.choice(mentions)[0].lower()
-        other = random.choice([name for name in names if name != one])
-        trade = {one: names[other], other: names[one]}
-        if f"{one} and {other}" not in summary.lower() and f"{other} and {one}" not in summary.lower():
+        first = random.choice(mentions)[0].lower()
+        other = random.choice([name for name in names if name != first])
+        trade = {first: names[other], other: names[first]}
+        if f"{first} and {other}" not in text.lower() and f"{other} and {first}" not in text.lower():
             yield [(*match.span(), trade[match[0].lower()]) for match in mentions if match[0].lower() in trade]
-    for word in find_words(summary):
+    for word in find_words(text):
         if word.text.lower() in _PRONOUNS and random.random() < 0.1:
             yield [(word.start, word.end, _like(word.text, _PRONOUNS[word.text.lower()]))]
 
 
-def _swaps(pattern: re.Pattern[str], summary: str, dialogue: str, random: Random) -> Iterator[Edit]:
-    """Another phrase of the same sort from the dialogue: real errors mostly use the source's own words."""
-    taken = {word.lower() for word in WORD.findall(" ".join([summary, *speakers(dialogue)]))} | TIME_WORDS
-    others = [match[match.lastindex or 0].strip() for match in pattern.finditer(dialogue)]
+def _swaps(pattern: re.Pattern[str], text: str, source: str, random: Random) -> Iterator[Edit]:
+    """Another phrase of the same sort from the source: real errors mostly use the source's own words."""
+    taken = {word.lower() for word in WORD.findall(" ".join([text, *speakers(source)]))} | TIME_WORDS
+    others = [match[match.lastindex or 0].strip() for match in pattern.finditer(source)]
     others = [other for other in others if other.split()[-1].lower() not in taken]
-    for match in pattern.finditer(summary) if others else ():
+    for match in pattern.finditer(text) if others else ():
         phrase = match[match.lastindex or 0].strip()
-        if phrase not in speakers(dialogue) and phrase.split()[-1].lower() not in TIME_WORDS:
+        if phrase not in speakers(source) and phrase.split()[-1].lower() not in TIME_WORDS:
             yield [(match.end() - len(phrase), match.end(), random.choice(others))]
 
 
-def _objects(summary: str, dialogue: str, random: Random) -> Iterator[Edit]:
-    return _swaps(_OBJECT, summary, dialogue, random)
-
-
-def _circumstances(summary: str, dialogue: str, random: Random) -> Iterator[Edit]:
-    spoken = [word.lower() for word in WORD.findall(dialogue)]
-    for word in find_words(summary):
+def _circumstances(text: str, source: str, random: Random) -> Iterator[Edit]:
+    spoken = [word.lower() for word in WORD.findall(source)]
+    for word in find_words(text):
         lower = word.text.lower()
         family = next((family for family in TIME_FAMILIES if lower in family), ())
         if lower.isdecimal() and len(lower) < 5:
@@ -97,41 +94,39 @@ def _circumstances(summary: str, dialogue: str, random: Random) -> Iterator[Edit
         if others := [other for other in family if other != lower]:
             weights = [5 if other in spoken else 1 for other in others]
             yield [(word.start, word.end, _like(word.text, random.choices(others, weights)[0]))]
-    yield from _swaps(_PLACE, summary, dialogue, random)
+    yield from _swaps(_PLACE, text, source, random)
 
 
-def _claims(summary: str, dialogue: str, random: Random) -> Iterator[Edit]:
+def _claims(text: str, source: str, random: Random) -> Iterator[Edit]:
     for claim, others in _CLAIMS.items():
-        for match in re.finditer(rf"\b{claim}(?![\w'’])(?! not| ')", summary):
+        for match in re.finditer(rf"\b{claim}(?![\w'’])(?! not| ')", text):
             yield [(*match.span(), random.choice(others))]
-
-
-def _deeds(summary: str, dialogue: str, random: Random) -> Iterator[Edit]:
-    return _swaps(_CLAUSE, summary, dialogue, random)
 
 
 _KINDS: list[tuple[Tag, Edits, int]] = [  # with how often each is tried
     (Tag.W, _people, 4),
-    (Tag.OB, _objects, 2),
+    (Tag.OB, partial(_swaps, _OBJECT), 2),
     (Tag.C, _circumstances, 3),
     (Tag.N, _claims, 1),
-    (Tag.N, _deeds, 2),
+    (Tag.N, partial(_swaps, _CLAUSE), 2),
 ]
 
 
-def plant_error(summary: str, dialogue: str, random: Random) -> Example | None:
-    """The summary with one error of a random kind, or None where no kind finds a place."""
-    options = [(tag, list(edits(summary, dialogue, random)), weight) for tag, edits, weight in _KINDS]
+def plant_error(text: str, source: str, random: Random) -> Example | None:
+    """The text with one error of a random kind, or None where no kind finds a place."""
+    options = [(tag, list(edits(text, source, random)), weight) for tag, edits, weight in _KINDS]
     options = [option for option in options if option[1]]
     if not options:
         return None
     tag, edits, _ = random.choices(options, [weight for *_, weight in options])[0]
-    text, spans, at = "", [], 0
+    changed = ""
+    spans = []
+    at = 0
     for start, end, replacement in random.choice(edits):
-        text += summary[at:start] + replacement
-        spans.append(Span(len(text) - len(replacement), len(text), tag))
+        changed += text[at:start] + replacement
+        spans.append(Span(len(changed) - len(replacement), len(changed), tag))
         at = end
-    return Example.marked(text + summary[at:], spans)
+    return Example.marked(changed + text[at:], spans)
 
 
 def drop_clause(reference: str, random: Random) -> Example | None:

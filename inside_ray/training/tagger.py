@@ -1,9 +1,10 @@
-"""Trains a token classifier to tag summaries."""
+"""Trains a token classifier to tag texts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import AutoModelForTokenClassification
 
 from inside_ray.errors import InsideRayError
@@ -51,17 +52,13 @@ class TaggerTraining(Training):
         self._tokenizer.save_pretrained(folder)
         self._teacher.save_calibration(folder)
 
-    def _backward(self) -> float:
+    def _losses(self) -> Iterator[torch.Tensor]:
         for module in self._frozen:
             module.eval()
-        total = 0.0
         for case, random in self._deal(self._cases, self._batch):
-            loss = self._teacher.loss(self._recipe.lesson(case, random)) / self._batch
-            loss.backward()
-            total += loss.item()
-        return total
+            yield self._teacher.loss(self._recipe.lesson(case, random)) / self._batch
 
-    def _validate(self) -> Point:
+    def _tag_figures(self) -> Point:
         return self._teacher.figures()
 
 

@@ -1,4 +1,4 @@
-"""Fits a joint BART's word probe to labelled summaries, once the model is trained."""
+"""Fits a joint BART's word probe to labelled texts, once the model is trained."""
 
 from collections.abc import Sequence
 
@@ -14,25 +14,27 @@ from inside_ray.training.examples import Case
 
 LEAST_WORDS = 200  # of the wrong ones, and of the right ones
 MOST_WORDS = 150_000  # their features are held in memory: 1 GB for bart-base
-PENALTY, CUE_SCALE = 1e5, 5.0  # the few cues are penalised less than the many states; chosen by cross-validation
+# Both were chosen by cross-validation.
+PENALTY = 1e5
+CUE_SCALE = 5.0  # the few cues are penalised less than the many states
 
 
 @torch.no_grad()
 def fit_word_probe(reader: FeatureReader, cases: Sequence[Case]) -> tuple[WordProbe | None, str]:
     """The probe, unless there are too few labels for one, and what the user should be told."""
-    labelled = [(case.source, [one for one in case.labelled if one.tags]) for case in cases]
-    labels = np.array([tag is not Tag.O for _, own in labelled for one in own for tag in one.tags or ()], bool)
+    labels = np.array([tag is not Tag.O for case in cases for text in case.labelled for tag in text.tags or ()], bool)
     wrong = labels[:MOST_WORDS]
     if min(wrong.sum(), (~wrong).sum()) < LEAST_WORDS:
         return None, f"The tag head tags alone: a word probe needs {LEAST_WORDS} words labelled wrong, and right."
     reader.model.eval()
     features: list[Floats] = []
     words = 0
-    for source, own in labelled:
-        if own and words < len(wrong):
-            texts = [one.text for one in own]
-            features += [word_features(source, *pair) for pair in zip(texts, reader.logits(source, texts), strict=True)]
-            words += sum(len(one.tags or ()) for one in own)
+    for case in cases:
+        texts = [example.text for example in case.labelled if example.tags]
+        if texts and words < len(wrong):
+            for text, rows in zip(texts, reader.logits(case.source, texts), strict=True):
+                features.append(word_features(case.source, text, rows))
+                words += len(features[-1])
     note = f"The word probe was fitted on {len(wrong):,} of the {len(labels):,} labelled words."
     return _ridge(np.concatenate(features)[: len(wrong)], wrong), note
 

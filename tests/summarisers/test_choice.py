@@ -49,7 +49,8 @@ def test_choosing_never_raises_the_risk(home, request, model):
     one, four = (home.table(f"{name}-{model}", "summaries") for name in ("one", "four"))
     assert (four.risk <= one.risk)[one.risk.notna()].all()
     assert ((four.candidate == 0) == (four.summary == one.summary)).all()
-    assert "candidate" not in one and four.rouge1.notna().all()
+    assert "candidate" not in one
+    assert four.rouge1.notna().all()
 
 
 def test_a_chooser_keeps_what_it_would_as_the_tagger_and_the_tagger_judges_that(home, request, llama_folder):
@@ -59,7 +60,8 @@ def test_a_chooser_keeps_what_it_would_as_the_tagger_and_the_tagger_judges_that(
     assert home.run(*command, "--tagger", "long_words", "--out", "alone") == 0
     assert home.run(*command, "--tagger", "every_word", "summarize.chooser=long_words", "--out", "judged") == 0
     alone, judged = (home.table(name, "summaries") for name in ("alone", "judged"))
-    assert list(judged.summary) == list(alone.summary) and judged.candidate.any()
+    assert list(judged.summary) == list(alone.summary)
+    assert judged.candidate.any()
     assert {tag for tags in judged.tags.dropna() for tag in tags[:-1]} == {"N"}
     assert "O" in {tag for tags in alone.tags.dropna() for tag in tags[:-1]}
     assert home.run(*command, "summarize.chooser=prompted", "--out", "refused") == 2

@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForSequenceClassification
 
 from inside_ray.config.schema import Model
-from inside_ray.taggers.readers.claims import Claim, ClaimReader
+from inside_ray.taggers.frozen_head.claims import Claim, ClaimReader
 
 BLOCKS = [list(range(10, 60)), list(range(70, 75)), list(range(80, 130))]
 CLAIMS = [Claim([200, 201, 202], [0]), Claim([210, 211], [0, 2]), Claim([220], [1])]

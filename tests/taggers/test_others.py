@@ -37,7 +37,8 @@ def test_a_lettucedetect_model_gives_the_probabilities_and_spans_of_its_own_pack
     expected = [max(p for (start, end), p in chances if start < word.end and end > word.start) for word in words]
     assert ours.probabilities == pytest.approx(expected, abs=1e-5)
     marked = [any(span["start"] < word.end and span["end"] > word.start for span in spans) for word in words]
-    assert [tag != "O" for tag in ours.tags[:-1]] == marked and 0 < sum(marked) < len(marked)
+    assert [tag != "O" for tag in ours.tags[:-1]] == marked
+    assert 0 < sum(marked) < len(marked)
 
 
 def test_it_reads_a_long_source_to_its_end_and_refuses_a_text_that_leaves_it_no_room(lettuce):
@@ -45,7 +46,8 @@ def test_it_reads_a_long_source_to_its_end_and_refuses_a_text_that_leaves_it_no_
     one, other, long = Tagger(lettuce).tag(
         [filler + "Yes " * 40, filler + "Never " * 40, "Hi"], [ANSWER, ANSWER, filler]
     )
-    assert one.probabilities != other.probabilities and "no room" in long.unscored
+    assert one.probabilities != other.probabilities
+    assert "no room" in long.unscored
 
 
 @torch.no_grad()

@@ -1,5 +1,7 @@
 """The taggers that run a local model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Tag, TextRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide, judge_rows
+from inside_ray.taggers.plugin import FunctionTagger
 from inside_ray.taggers.readers.base import error_odds
 from inside_ray.taggers.readers.encoder import PairEncoder
 from inside_ray.taggers.templates import LADDER, read_template
@@ -24,8 +27,11 @@ def assert_valid(rows, results):
             assert result == Unscored("the text is empty" if row.source else "the source is empty")
             continue
         tags, _ = decide(row.text, result, Cutoffs())
-        assert len(tags) == len(find_words(row.text)) + 1 and tags[-1] in "OM" and Tag.M not in tags[:-1]
-        assert ((result.wrong >= 0) & (result.wrong <= 1)).all() and result.wrong.max(initial=0) <= result.risk + 1e-9
+        assert len(tags) == len(find_words(row.text)) + 1
+        assert tags[-1] in "OM"
+        assert Tag.M not in tags[:-1]
+        assert ((result.wrong >= 0) & (result.wrong <= 1)).all()
+        assert result.wrong.max(initial=0) <= result.risk + 1e-9
 
 
 def test_a_span_is_the_occurrence_that_was_judged_wrong():
@@ -39,6 +45,22 @@ def test_a_span_is_the_occurrence_that_was_judged_wrong():
 def test_the_trivial_baselines(name, tags):
     (result,) = tagger_of(name).judge([TextRow(source="TOM: hi", text="Tom left.")])
     assert decide("Tom left.", result, Cutoffs())[0] == list(tags)
+
+
+def test_the_question_is_no_evidence_for_a_baseline_a_plugin_an_nli_model_or_a_prompt(nli_folder, llama_folder):
+    bare = TextRow(source="Ann: I am in Oslo", text="Bob left.")
+    plugin = FunctionTagger(lambda source, words: [float(word not in source) for word in words])
+    prompted = tagger_of("prompted", model__name=llama_folder, tagger__prompt="1")
+    for tagger in (tagger_of("not_in_source"), plugin, tagger_of(nli_folder), prompted):
+        unasked, asked = judge_rows(tagger, [bare, replace(bare, question="Bob left. Why?")])
+        np.testing.assert_allclose(asked.wrong, unasked.wrong, atol=1e-5)
+
+
+def test_with_nothing_retrieved_a_claim_is_marked_but_not_its_citation_or_a_refusal():
+    row = TextRow(source="", text="It is red [1]. I don't know.", nothing_retrieved=True)
+    (result,) = judge_rows(tagger_of("all_o"), [row])
+    _, spans = decide(row.text, result, Cutoffs())
+    assert [row.text[span.start : span.end] for span in spans] == ["It is red"]
 
 
 @pytest.mark.parametrize("kind", ["deberta-v2", "roberta", "bert"])
@@ -69,7 +91,8 @@ def test_with_one_layer_the_encoder_equals_the_models_own_forward_pass(kind):
 def test_the_encoder_reads_a_long_source_to_its_end_and_tags_all_of_a_long_summary():
     encoder, filler = PairEncoder(encoder_model(initializer_range=0.3), tokenizer()), "Ann: so and so\n" * 60
     one, other = (error_odds(encoder.logits(filler + end * 20, ["word " * 150])[0]) for end in ("yes ", "never! "))
-    assert one.shape == (151,) and not torch.allclose(one, other)
+    assert one.shape == (151,)
+    assert not torch.allclose(one, other)
 
 
 @pytest.mark.parametrize("frozen", [False, True])

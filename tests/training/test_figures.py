@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from inside_ray.records import TextRow
-from inside_ray.taggers.calibration import Observation, calibrate, cross_fitted_word_f1
+from inside_ray.training.calibrating import Observation, calibrate, cross_fitted_word_f1
 from inside_ray.training.examples import cases_of, taught_and_held_out
 from tests.tiny import DIALOGUES
 

@@ -59,12 +59,11 @@ def test_the_papers_way_writes_the_errors_too_and_beam_search_keeps_their_tags_o
 def test_the_control_teaches_its_tag_head_nothing_and_is_no_tagger(training, tmp_path):
     run = training("joint", cases_of(ROWS), train__tag_weight=0, train__steps=2)
     run.advance()
-    assert not run.model.tag_head.weight.grad.any() and run.model.model.decoder.layers[0].fc1.weight.grad.any()
+    assert not run.model.tag_head.weight.grad.any()
+    assert run.model.model.decoder.layers[0].fc1.weight.grad.any()
     run.save(tmp_path)
-    assert (
-        not (tmp_path / "thresholds.json").exists()
-        and written(tmp_path, sampling__max_new_tokens=3)[0].own_tags is None
-    )
+    assert not (tmp_path / "thresholds.json").exists()
+    assert written(tmp_path, sampling__max_new_tokens=3)[0].own_tags is None
 
 
 @pytest.mark.parametrize(("position", "first_changed"), [("reading", 2), ("emitting", 3)])

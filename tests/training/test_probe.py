@@ -23,4 +23,5 @@ def test_the_combination_beats_its_parts_where_they_know_different_things():
     probe, combination = (
         roc_auc_score(wrong, odds) for odds in held_out_odds(states, scores, wrong, folds_of(range(600), 0)).T
     )
-    assert 0.75 < probe < 0.9 and combination > 0.97
+    assert 0.75 < probe < 0.9
+    assert combination > 0.97

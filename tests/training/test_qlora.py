@@ -23,13 +23,16 @@ def test_an_example_is_learned_in_4_bits_and_the_saved_adapter_writes_it(trainin
     run = training("qlora", cases_of([ROW]), finished=True, **values, **short)
     base = run.model.get_base_model()
     layer = base.model.layers[0].mlp.up_proj.base_layer
-    assert isinstance(layer, bitsandbytes.nn.Linear4bit) and layer.weight.quant_state.quant_type == "nf4"
-    assert layer.weight.numel() * 2 == layer.in_features * layer.out_features and base.is_activation_checkpointing
+    assert isinstance(layer, bitsandbytes.nn.Linear4bit)
+    assert layer.weight.quant_state.quant_type == "nf4"
+    assert layer.weight.numel() * 2 == layer.in_features * layer.out_features
+    assert base.is_activation_checkpointing
     assert run.loop.history[-1]["held_out_loss"] < run.loop.history[0]["held_out_loss_before"] / 10
     run.save(tmp_path)
     config = settings(model__name=str(tmp_path), model__quantization="nf4", summarize__mode="tags", **short)
     ((one,),) = summariser_of(config).write([ROW.source])
-    assert one.output.startswith("Bob/W has/O a/O cat/O. [EOS]") and one.summary == "Bob has a cat."
+    assert one.output.startswith("Bob/W has/O a/O cat/O. [EOS]")
+    assert one.summary == "Bob has a cat."
     with torch.no_grad():
         ids = torch.tensor([[0, 11, 12, 13]])
         torch.testing.assert_close(
@@ -51,7 +54,8 @@ def test_the_loss_is_transformers_own_on_the_completion_alone_without_an_unknown
     run = training("qlora", cases_of([ROW]), train__modes="tags")
     (taught,) = run.next_batch()
     masked = [token for token, label in zip(taught.completion, taught.labels, strict=True) if label == MASKED]
-    assert tokenizer().decode(masked).endswith("O") and taught.labels[-2:] == [MASKED, 2]
+    assert tokenizer().decode(masked).endswith("O")
+    assert taught.labels[-2:] == [MASKED, 2]
     ids, labels = [*taught.prompt, *taught.completion], [MASKED] * len(taught.prompt) + taught.labels
     expected = run.model(input_ids=torch.tensor([ids]), labels=torch.tensor([labels])).loss.item()
     assert run.advance()["loss"] == pytest.approx(expected, rel=1e-4)
@@ -71,7 +75,8 @@ def test_a_step_takes_its_sequences_together_and_has_the_gradients_of_one_at_a_t
     loss, gradients, rows = step()
     monkeypatch.setattr(qlora, "PASS_TOKENS", 1)
     plain_loss, plain_gradients, plain_rows = step()
-    assert (rows, plain_rows) == ([4], [1] * 4) and loss == pytest.approx(plain_loss, rel=1e-5)
+    assert (rows, plain_rows) == ([4], [1] * 4)
+    assert loss == pytest.approx(plain_loss, rel=1e-5)
     torch.testing.assert_close(gradients, plain_gradients, atol=1e-5, rtol=1e-3)
 
 
@@ -83,7 +88,8 @@ def test_attention_and_logits_are_in_16_bits_and_an_overflow_is_mended(training,
     base, seen = run.model.get_base_model(), set()
     base.model.layers[0].self_attn.o_proj.register_forward_pre_hook(lambda _, attended: seen.add(attended[0].dtype))
     base.lm_head.register_forward_hook(lambda _, __, logits: seen.add(logits.dtype))
-    assert run.backward() == pytest.approx(exact.backward(), rel=0.02) and seen == {getattr(torch, dtype)}
+    assert run.backward() == pytest.approx(exact.backward(), rel=0.02)
+    assert seen == {getattr(torch, dtype)}
     assert (gradients_of(run) - gradients_of(exact)).norm() < 0.05 * gradients_of(exact).norm()
 
 

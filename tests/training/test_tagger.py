@@ -25,14 +25,17 @@ def test_planted_errors_are_of_every_kind_and_only_the_changed_words_are_tagged(
         if example := plant_error(row.reference, row.source, random):
             kept = [word.text for word, tag in zip(find_words(example.text), example.tags, strict=True) if tag is Tag.O]
             original = iter(word.text for word in find_words(row.reference))
-            assert example.text != row.reference and all(word in original for word in kept)
+            assert example.text != row.reference
+            assert all(word in original for word in kept)
             kinds.update(set(example.tags))
     assert min(kinds[tag] for tag in ("W", "OB", "C", "N")) >= 15
 
 
 def test_a_dropped_clause_is_m_with_every_word_right():
     example = drop_clause("Ann is late. Bob will wait.", Random(0))
-    assert example.text in ("Ann is late.", "Bob will wait.") and example.missing and set(example.tags) == {Tag.O}
+    assert example.text in ("Ann is late.", "Bob will wait.")
+    assert example.missing
+    assert set(example.tags) == {Tag.O}
 
 
 def test_no_synthetic_error_is_made_from_samsums_test_split():
@@ -52,7 +55,8 @@ def test_names_replace_placeholders_word_for_word():
 def test_the_proxy_labels_the_words_that_bart_changed():
     assert label_changes("Ann buys red apples.", "ann sells apples today").tags == ("O", "N", "O", "N")
     lesson = ProxyRecipe(4, settings().model.beside(settings().train.corruptor)).lesson(CASES[0], Random(0))
-    assert lesson.examples[0].faulty is False and any(example.faulty for example in lesson.examples)
+    assert lesson.examples[0].faulty is False
+    assert any(example.faulty for example in lesson.examples)
     assert {tag for example in lesson.examples for tag in example.tags} == {"O", "N"}
 
 

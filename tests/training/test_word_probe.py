@@ -85,14 +85,16 @@ def test_the_model_tags_what_it_writes_by_the_probe(training, tmp_path):
 @pytest.mark.parametrize(("count", "position"), [(40, "reading"), (60, "emitting")])
 def test_with_few_labels_or_the_papers_position_the_tag_head_tags_alone(training, tmp_path, count, position):
     training("joint", cases_of(ROWS[:count]), finished=True, train__tag_position=position, **BRIEF).save(tmp_path)
-    assert (tmp_path / "thresholds.json").exists() and not (tmp_path / PROBE_FILE).exists()
+    assert (tmp_path / "thresholds.json").exists()
+    assert not (tmp_path / PROBE_FILE).exists()
 
 
 def test_past_its_limit_of_words_it_says_how_many_it_used(training, monkeypatch):
     monkeypatch.setattr("inside_ray.training.word_probe.MOST_WORDS", 444)
     reader = FeatureReader(training("joint", cases_of(ROWS)).model, tokenizer())
     probe, note = fit_word_probe(reader, cases_of(ROWS))
-    assert probe and note == "The word probe was fitted on 444 of the 480 labelled words."
+    assert probe
+    assert note == "The word probe was fitted on 444 of the 480 labelled words."
 
 
 @pytest.mark.parametrize("summary", ["Ann has a cat. Bob\nhas none!", "...", "é́ 猫 🙂 a", "cat dog. " * 90])
@@ -105,7 +107,8 @@ def test_it_sets_the_odds_of_each_word_and_leaves_kinds_and_m_alone(training, so
     probe = WordProbe(tuple(np.random.default_rng(0).normal(size=size) / 10), -1)
     (rows,), (logits,) = (one.logits(source, [summary]) for one in (plain, ProbedReader(model, tokenizer(), probe)))
     assert logits.shape == (len(find_words(summary)) + 1, 6)
-    assert logits[:, 1:].equal(rows[:, 1:6]) and logits[-1].equal(rows[-1, :6])
+    assert logits[:, 1:].equal(rows[:, 1:6])
+    assert logits[-1].equal(rows[-1, :6])
     if find_words(summary):
         wanted = word_features(source, summary, rows) @ probe.weights - 1
         np.testing.assert_allclose(error_odds(logits)[:-1], wanted, atol=1e-4)

@@ -1,4 +1,4 @@
-"""The file of a head: its weights, and what they were fitted on. No PyTorch here."""
+"""The file of a head: its weights, and how they are used. No PyTorch here."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,11 @@ SHIPPED_HEAD = Path(__file__).with_name(HEAD_FILE)
 
 @dataclass(frozen=True)
 class Marking:
-    cutoff: float = 0.5  # a sentence is flagged from this probability on
+    cutoff: float  # a sentence is flagged from this probability on
     # Inside it, a word is marked from this share of the likeliest word's probability on. What the source contradicts
     # is mostly a word or two, and what it lacks a whole clause.
-    contradicted_share: float = 0.7
-    unsupported_share: float = 0.4
-
-    def word_share(self, contradicted: bool) -> float:
-        return self.contradicted_share if contradicted else self.unsupported_share
+    contradicted_share: float
+    unsupported_share: float
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,6 @@ class About:
     layers: tuple[int, ...]  # of the backbone, whose states it reads
     dialogues: Marking
     others: Marking  # for prose and records
-    fitted_on: tuple[str, ...]
 
 
 def read_head(path: Path) -> About:

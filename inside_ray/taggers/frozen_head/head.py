@@ -18,16 +18,12 @@ from inside_ray.records import Floats
 from inside_ray.taggers.frozen_head.overlap import FEATURES
 
 # The probes' outputs: scores of a word being wrong, one for each of ERROR_TAGS, and the chance of a contradiction.
-SCORES, KINDS, CONFLICT, OUTPUTS = slice(0, 8), slice(8, 12), 12, 13
-MEMBERS, HIDDEN, CONTEXT_WORDS = 4, 24, 5
-
-
-@dataclass(frozen=True)
-class Probed:
-    """A sentence as the networks take it."""
-
-    outputs: Floats  # [words, OUTPUTS]
-    overlap: Floats  # [words, FEATURES]
+SCORES = slice(0, 8)
+KINDS = slice(8, 12)
+CONFLICT = 12
+NETWORKS = 4
+HIDDEN = 24
+CONTEXT_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -41,13 +37,6 @@ class Predicted:
     def contradicted(self) -> bool:
         """If it is wrong; by its likeliest words."""
         return bool(np.average(self.conflicts, weights=self.words**2 + 1e-12) > 0.5)
-
-
-def padded(sentences: Sequence[Probed]) -> tuple[torch.Tensor, torch.Tensor]:
-    """Their features [sentences, words, features], and which words are real [sentences, words]."""
-    features = [torch.from_numpy(np.hstack([one.outputs[:, SCORES], one.overlap])).float() for one in sentences]
-    real = [torch.ones(len(one), dtype=torch.bool) for one in features]
-    return pad_sequence(features, batch_first=True), pad_sequence(real, batch_first=True)
 
 
 class Network(torch.nn.Module):
@@ -64,42 +53,34 @@ class Network(torch.nn.Module):
         inside = real[..., None]
         states = gelu(self.mix(features)) * inside
         states = (states + gelu(self.context(states.mT).mT)) * inside
-        mean, highest = states.sum(1) / inside.sum(1), states.masked_fill(~inside, -torch.inf).amax(1)
+        mean = states.sum(1) / inside.sum(1)
+        highest = states.masked_fill(~inside, -torch.inf).amax(1)
         words = self.word(torch.cat([states, mean[:, None].expand_as(states), features], 2))[..., 0]
         likeliest = words.masked_fill(~real, -torch.inf).amax(1)
         return self.sentence(torch.cat([highest, mean], 1))[:, 0] + likeliest, words
 
 
-class Head(torch.nn.Module):
-    def __init__(self, probes: torch.Tensor, networks: Sequence[Network]) -> None:
-        """`probes` is [layers * d + 1, OUTPUTS], with the biases last."""
-        super().__init__()
-        self.probes: torch.Tensor
-        self.register_buffer("probes", probes)
-        self.networks = torch.nn.ModuleList(networks)
-
-    @classmethod
-    def read(cls, path: Path) -> "Head":
+class Head:
+    def __init__(self, path: Path) -> None:
         weights = load_file(path)
+        self._probes = weights.pop("probes")  # [layers * d + 1, outputs], with the biases last
         with torch.device("meta"):
-            head = cls(weights["probes"], [Network() for _ in range(MEMBERS)])
-        head.load_state_dict(weights, assign=True)
-        return head.eval()
+            self._networks = torch.nn.ModuleList(Network() for _ in range(NETWORKS))
+        torch.nn.ModuleDict({"networks": self._networks}).load_state_dict(weights, assign=True)
 
+    @torch.inference_mode()
+    def predict(self, states: Sequence[Floats], overlaps: Sequence[Floats]) -> list[Predicted]:
+        """From each sentence's [words, layers, d] and [words, FEATURES], by the networks' mean log-odds."""
+        probed = list(map(self._probe, states))
+        features = [np.hstack([outputs[:, SCORES], overlap]) for outputs, overlap in zip(probed, overlaps, strict=True)]
+        padded = pad_sequence(list(map(torch.from_numpy, features)), batch_first=True)
+        real = pad_sequence([torch.ones(len(rows), dtype=torch.bool) for rows in features], batch_first=True)
+        by_network = zip(*(network(padded, real) for network in self._networks), strict=True)
+        wrong, words = (torch.stack(odds).mean(0).double().sigmoid().numpy() for odds in by_network)
+        return [
+            Predicted(float(wrong[at]), words[at, : len(outputs)], outputs[:, KINDS], outputs[:, CONFLICT])
+            for at, outputs in enumerate(probed)
+        ]
 
-def probe(probes: torch.Tensor, states: Floats) -> Floats:
-    """[words, layers, d] to [words, OUTPUTS]."""
-    return (torch.from_numpy(states).flatten(1).float() @ probes[:-1] + probes[-1]).numpy()
-
-
-@torch.inference_mode()
-def predict(networks: Sequence[Network], sentences: Sequence[Probed]) -> list[Predicted]:
-    """By the mean of the networks' log-odds."""
-    if not sentences:
-        return []
-    each = zip(*(network(*padded(sentences)) for network in networks), strict=True)
-    wrong, words = (torch.stack(odds).mean(0).double().sigmoid().numpy() for odds in each)
-    return [
-        Predicted(float(wrong[at]), words[at, : len(one.outputs)], one.outputs[:, KINDS], one.outputs[:, CONFLICT])
-        for at, one in enumerate(sentences)
-    ]
+    def _probe(self, states: Floats) -> Floats:
+        return (torch.from_numpy(states).flatten(1).float() @ self._probes[:-1] + self._probes[-1]).numpy()

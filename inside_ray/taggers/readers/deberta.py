@@ -31,7 +31,8 @@ class PackedDeberta:
         span = encoder.layer[0].attention.self.pos_ebd_size
         buckets = (relative + span).clamp(0, 2 * span - 1)
         used = slice(int(buckets.min()), int(buckets.max()) + 1)
-        buckets, mask = buckets - used.start, torch.where(sees, 0.0, -torch.inf)
+        buckets -= used.start
+        mask = torch.where(sees, 0.0, -torch.inf)
         for layer in encoder.layer:
             attended = self._attend(layer.attention.self, states, buckets, used, mask)
             states = layer.attention.output(attended, states)
@@ -39,28 +40,32 @@ class PackedDeberta:
         return states
 
     def _attend(
-        self, own: Any, states: torch.Tensor, buckets: torch.Tensor, used: slice, mask: torch.Tensor
+        self, attention: Any, states: torch.Tensor, buckets: torch.Tensor, used: slice, mask: torch.Tensor
     ) -> torch.Tensor:
-        query, key, value = (
-            by_head(own, project(states)) for project in (own.query_proj, own.key_proj, own.value_proj)
-        )
-        position_query, position_key = self.positions(own, used)
-        scale, index = (3 * query.shape[-1]) ** -0.5, buckets.expand(len(query), -1, -1)
-        bias = (query * scale @ position_key.mT).gather(2, index) + (position_query @ (key * scale).mT).gather(1, index)
-        attended = scaled_dot_product_attention(query[None], key[None], value[None], bias.add_(mask)[None], scale=scale)
+        projections = (attention.query_proj, attention.key_proj, attention.value_proj)
+        query, key, value = (by_head(attention, project(states)) for project in projections)
+        position_query, position_key = self.positions(attention, used)
+        scale = (3 * query.shape[-1]) ** -0.5
+        index = buckets.expand(len(query), -1, -1)
+        to_position = (query * scale @ position_key.mT).gather(2, index)
+        to_content = (position_query @ (key * scale).mT).gather(1, index)
+        bias = (to_position + to_content).add_(mask)
+        attended = scaled_dot_product_attention(query[None], key[None], value[None], bias[None], scale=scale)
         return attended[0].transpose(0, 1).flatten(1)
 
-    def positions(self, own: Any, used: slice) -> tuple[torch.Tensor, torch.Tensor]:
+    def positions(self, attention: Any, used: slice) -> tuple[torch.Tensor, torch.Tensor]:
         """They depend on the weights alone, so they are kept while those cannot change."""
         encoder = self._model.base_model.encoder
-        if any(weight.requires_grad for weight in own.parameters()):
-            embeddings = encoder.get_rel_embedding()[used]
-            return by_head(own, own.query_proj(embeddings)), by_head(own, own.key_proj(embeddings))
-        if own not in self._projected:
-            embeddings = encoder.get_rel_embedding().detach()
-            self._projected[own] = by_head(own, own.query_proj(embeddings)), by_head(own, own.key_proj(embeddings))
-        query, key = self._projected[own]
+        if any(weight.requires_grad for weight in attention.parameters()):
+            return _projected(attention, encoder.get_rel_embedding()[used])
+        if attention not in self._projected:
+            self._projected[attention] = _projected(attention, encoder.get_rel_embedding().detach())
+        query, key = self._projected[attention]
         return query[:, used], key[:, used]
+
+
+def _projected(attention: Any, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    return by_head(attention, attention.query_proj(states)), by_head(attention, attention.key_proj(states))
 
 
 def by_head(attention: Any, states: torch.Tensor) -> torch.Tensor:

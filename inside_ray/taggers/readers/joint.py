@@ -10,6 +10,7 @@ from transformers import BartForConditionalGeneration
 from inside_ray.taggers.readers.base import LABELS, Reader
 
 SURPRISES = 5  # the figures that `_surprises` gives for a token
+CHUNKS_AT_ONCE = 16
 
 
 class JointBart(BartForConditionalGeneration):
@@ -24,6 +25,9 @@ class JointBart(BartForConditionalGeneration):
         self.tag_head = torch.nn.Linear(config.d_model, len(LABELS))
         self.post_init()
 
+    def framed(self, tokens: Sequence[int]) -> list[int]:
+        return [self.config.bos_token_id, *tokens, self.config.eos_token_id]
+
     def encode(self, source: Sequence[int]) -> torch.Tensor:
         """[1, tokens, d]"""
         return self.model.encoder(input_ids=torch.tensor([source], device=self.device)).last_hidden_state
@@ -31,18 +35,18 @@ class JointBart(BartForConditionalGeneration):
     def decode(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]]) -> list[torch.Tensor]:
         """For each target, [tokens + 1, d]: state t emits token t, and state t + 1 reads it."""
         states = self._decoded(encoded, targets).last_hidden_state
-        return [own[: len(target) + 1] for own, target in zip(states, targets, strict=True)]
+        return [padded[: len(target) + 1] for padded, target in zip(states, targets, strict=True)]
 
     def follow(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]]) -> list[torch.Tensor]:
         """For each target, [tokens, 6 + SURPRISES + 2 d]: tag logits, surprise, and the states of two inner layers.
 
         The last layer's states serve the next token, and say less about their own.
         """
-        layers, rows = self._decoded(encoded, targets, output_hidden_states=True).hidden_states, []
+        layers = self._decoded(encoded, targets, output_hidden_states=True).hidden_states
+        wanted = layers[self.config.decoder_layers // 2], layers[-2], layers[-1]
+        rows = []
         for at, target in enumerate(targets):
-            middle, upper, last = (
-                layers[one][at, : len(target) + 1] for one in (self.config.decoder_layers // 2, -2, -1)
-            )
+            middle, upper, last = (states[at, : len(target) + 1] for states in wanted)
             surprises = _surprises(self.token_logits(last), target)
             rows.append(torch.cat([self.tag_logits(last), surprises, middle[1:], upper[1:]], 1))
         return rows
@@ -69,24 +73,25 @@ class JointBart(BartForConditionalGeneration):
 def _surprises(logits: torch.Tensor, tokens: Sequence[int]) -> torch.Tensor:
     """[tokens, SURPRISES]: how likely each token was, how likely the likeliest, and the entropy."""
     log_chances = logits.float().log_softmax(-1)
-    own, best = log_chances[range(len(tokens)), list(tokens)], log_chances.amax(-1)
+    actual = log_chances[range(len(tokens)), list(tokens)]
+    best = log_chances.amax(-1)
     entropy = torch.special.entr(log_chances.exp()).sum(-1)
-    return torch.stack([own.clamp(min=-12), own.exp(), best, best.exp(), entropy], 1)
+    return torch.stack([actual.clamp(min=-12), actual.exp(), best, best.exp(), entropy], 1)
 
 
 class JointReader(Reader):
-    """Tags summaries that the model did not write, by having its decoder follow them."""
+    """Tags texts that the model did not write, by having its decoder follow them."""
 
     def __init__(self, model: JointBart, tokenizer: Any) -> None:
         room = model.config.max_position_embeddings
         super().__init__(model, tokenizer, room - 2, min(256, room - 3))
 
     def _read(self, window: list[int], chunks: list[list[int]]) -> list[torch.Tensor]:
-        model, start, end = self.model, self.model.config.bos_token_id, self.model.config.eos_token_id
-        encoded, outputs = model.encode([start, *window, end]), []
-        for at in range(0, len(chunks), 16):
-            targets = [[start, *chunk, end] for chunk in chunks[at : at + 16]]
-            outputs += [own[1:] for own in self._follow(encoded, targets)]
+        encoded = self.model.encode(self.model.framed(window))
+        outputs = []
+        for at in range(0, len(chunks), CHUNKS_AT_ONCE):
+            targets = [self.model.framed(chunk) for chunk in chunks[at : at + CHUNKS_AT_ONCE]]
+            outputs += [rows[1:] for rows in self._follow(encoded, targets)]
         return outputs
 
     def _follow(self, encoded: torch.Tensor, targets: list[list[int]]) -> list[torch.Tensor]:

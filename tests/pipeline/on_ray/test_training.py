@@ -46,7 +46,8 @@ def test_the_loss_of_every_step_is_in_mlflow_once(home, trained):
     client = open_client(f"sqlite:///{home.path}/runs/mlflow.db")
     run = json.loads((home.path / "tagger" / "run.json").read_text())["mlflow_run"]
     logged = sorted((point.step, point.value) for point in client.get_metric_history(run, "train/loss"))
-    assert len(logged) > 10 and logged == [(p["step"], p["loss"]) for p in home.summary("tagger")["history"]]
+    assert len(logged) > 10
+    assert logged == [(p["step"], p["loss"]) for p in home.summary("tagger")["history"]]
 
 
 def test_two_killed_workers_resume_to_the_weights_of_one_unbroken_loop_on_both_their_batches(home, trained, tmp_path):
@@ -106,7 +107,8 @@ def test_the_awkward_summaries_give_their_right_results(home, trained, capfd):
     assert rows.summary["looks-like-tags"] == "Mara books table O/W [EOS] for three."
     for row in rows.iloc[:3].itertuples():
         marked = " ".join(row.text[span["start"] : span["end"]] for span in row.spans)
-        assert len(row.tags) == len(row.words) + 1 and WORD.findall(marked) == list(row.words)
+        assert len(row.tags) == len(row.words) + 1
+        assert WORD.findall(marked) == list(row.words)
     assert "]/" in capfd.readouterr().out.partition("riskiest")[2]
 
 

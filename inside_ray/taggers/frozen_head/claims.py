@@ -21,7 +21,8 @@ from inside_ray.taggers.readers.deberta import PackedDeberta, by_head
 
 MOST_POSITIONS = 1024  # of a claim with its blocks
 # Rows go through the linear layers in few shapes, and small ones: oneDNN keeps a kernel and buffers for each shape.
-ROWS_AT_ONCE, ROWS_MULTIPLE = 512, 16
+ROWS_AT_ONCE = 512
+ROWS_MULTIPLE = 16
 
 
 class Claim(NamedTuple):
@@ -46,13 +47,14 @@ class ClaimReader:
         config = model.requires_grad_(False).config
         if not PackedDeberta.serves(config) or config.position_biased_input or config.type_vocab_size:
             raise InsideRayError(f"{settings.name} is no DeBERTa-v3 model")
-        self._layers, self._body = layers, model.base_model
+        self._layers = layers
+        self._body = model.base_model
         encoder = self._body.encoder
         del encoder.layer[max(layers) :]
         for layer in encoder.layer:
             pack_layers(layer.float())
-        for part in (encoder, self._body.embeddings.LayerNorm):
-            part.float()
+        encoder.float()
+        self._body.embeddings.LayerNorm.float()
         if on_cpu:
             # They lie in the mapped file, and would keep all that was read of it in memory. A new map is unread.
             unread = AutoModelForSequenceClassification.from_pretrained(
@@ -60,35 +62,36 @@ class ClaimReader:
             )
             self._body.embeddings.word_embeddings = unread.get_input_embeddings()
             model.pooler = model.classifier = None
-        self._deberta, self._device = PackedDeberta(model), model.device
+        self._deberta = PackedDeberta(model)
+        self._device = model.device
         span = encoder.layer[0].attention.self.pos_ebd_size
         relative = encoder.get_rel_pos(torch.zeros(1, MOST_POSITIONS, 1, device=self._device))[0]
         self._buckets = (relative + span).clamp(0, 2 * span - 1)
-        self._open, self._close = (
-            self.tokenizer("", add_special_tokens=True).input_ids[0],
-            self.tokenizer("a", "b").input_ids[-1],
-        )
+        self._open = self.tokenizer("").input_ids[0]
+        self._close = self.tokenizer("a", "b").input_ids[-1]
 
     @torch.inference_mode()
     def states(self, blocks: Sequence[Sequence[int]], claims: Sequence[Claim]) -> list[torch.Tensor]:
         """For each claim, [tokens, layers, d]."""
         tokens: list[int] = []
-        views, places = [], {}
+        views = []
+        places = {}  # of each block in the row
         for at in sorted({at for claim in claims for at in claim.blocks}):
             places[at] = range(len(tokens), len(tokens) + len(blocks[at]) + 2)
             tokens += [self._open, *blocks[at], self._close]
             views.append(self._view(places[at], list(places[at]), list(range(len(places[at])))))
         source_tokens = len(tokens)
         for claim in claims:
-            own = range(len(tokens), len(tokens) + len(claim.tokens) + 2)
+            queries = range(len(tokens), len(tokens) + len(claim.tokens) + 2)
             tokens += [self._open, *claim.tokens, self._close]
             premise = [place for at in claim.blocks for place in places[at][1:-1]] + [places[claim.blocks[-1]][-1]]
-            keys = [own[0], *premise, *own[1:]]
-            views.append(self._view(own, keys, [0, *range(1 + len(premise), len(keys))]))
+            keys = [queries[0], *premise, *queries[1:]]
+            views.append(self._view(queries, keys, [0, *range(1 + len(premise), len(keys))]))
         padding = -len(tokens) % ROWS_MULTIPLE
         tokens += [self._close] * padding
         embeddings = self._body.embeddings
-        states = embeddings.LayerNorm(embeddings.word_embeddings(torch.tensor(tokens, device=self._device)).float())
+        ids = torch.tensor(tokens, device=self._device)
+        states = embeddings.LayerNorm(embeddings.word_embeddings(ids).float())
         kept = []
         for number, layer in enumerate(self._body.encoder.layer, 1):
             attended = self._attend(layer.attention.self, states, views)
@@ -97,8 +100,8 @@ class ClaimReader:
             states = torch.cat([layer.output(layer.intermediate(some), some) for some in mixed])
             if number in self._layers:
                 kept.append(states[source_tokens : len(states) - padding].clone())
-        each = torch.stack(kept, 1).split([len(claim.tokens) + 2 for claim in claims])
-        return [own[1:-1] for own in each]
+        by_claim = torch.stack(kept, 1).split([len(claim.tokens) + 2 for claim in claims])
+        return [framed[1:-1] for framed in by_claim]
 
     def _view(self, queries: range, keys: list[int], positions: list[int]) -> _View:
         buckets = self._buckets[positions, : len(keys)]
@@ -106,14 +109,15 @@ class ClaimReader:
         places = torch.tensor(keys, device=self._device)
         return _View(slice(queries.start, queries.stop), places, buckets - used.start, used)
 
-    def _attend(self, own: Any, states: torch.Tensor, views: Sequence[_View]) -> torch.Tensor:
+    def _attend(self, attention: Any, states: torch.Tensor, views: Sequence[_View]) -> torch.Tensor:
         """DeBERTa's attention: content to content, content to position, and position to content."""
         query, key, value = (
-            torch.cat([by_head(own, project(some)) for some in states.split(ROWS_AT_ONCE)], dim=1).contiguous()
-            for project in (own.query_proj, own.key_proj, own.value_proj)
+            torch.cat([by_head(attention, project(some)) for some in states.split(ROWS_AT_ONCE)], dim=1).contiguous()
+            for project in (attention.query_proj, attention.key_proj, attention.value_proj)
         )
-        position_query, position_key = self._deberta.positions(own, slice(None))
-        heads, scale = len(query), (3 * query.shape[-1]) ** -0.5
+        position_query, position_key = self._deberta.positions(attention, slice(None))
+        heads = len(query)
+        scale = (3 * query.shape[-1]) ** -0.5
         to_content = (key * scale) @ position_query.mT  # [heads, tokens, positions], once for all who see a token
         attended = torch.zeros_like(query)
         for view in views:
@@ -121,7 +125,8 @@ class ClaimReader:
             bias = (queries * scale @ position_key[:, view.used].mT).gather(2, view.buckets.expand(heads, -1, -1))
             cells = view.keys * to_content.shape[2] + view.used.start + view.buckets
             bias += to_content.flatten(1).gather(1, cells.flatten().expand(heads, -1)).view_as(bias)
-            keys, values = key.index_select(1, view.keys), value.index_select(1, view.keys)
+            keys = key.index_select(1, view.keys)
+            values = value.index_select(1, view.keys)
             attended[:, view.queries] = scaled_dot_product_attention(
                 queries[None], keys[None], values[None], bias[None], scale=scale
             )[0]
