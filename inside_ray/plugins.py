@@ -16,7 +16,8 @@ from inside_ray.records import Unscored
 from inside_ray.stores import file_digest
 
 ENTRY_POINTS = ("inside_ray.detectors", "inside_ray.taggers")
-FAILED, REASON_CHARACTERS = "the plug-in raised", 200
+FAILED = "the plug-in raised"
+REASON_CHARACTERS = 200
 _loaded: dict[str, tuple[str, bytes]] = {}  # each module's file and its content
 
 
@@ -34,7 +35,8 @@ def load_plugins(names: Sequence[str]) -> list[ModuleType]:
 
 def _from_file(path: Path) -> ModuleType:
     """Like an import, it runs once; but again if the file has changed."""
-    name, source = f"inside_ray_plugin_{path.stem}", (str(path), path.read_bytes())
+    name = f"inside_ray_plugin_{path.stem}"
+    source = (str(path), path.read_bytes())
     if _loaded.get(name) != source:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec and spec.loader
@@ -56,9 +58,12 @@ def check_name_is_free(kind: str, name: str, holder: Any, newcomer: Any) -> None
 
 def plugin_fingerprint(modules: Iterable[str]) -> Fingerprint:
     """Of these modules' files, but for our own."""
-    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in sorted(filter(is_plugin, modules))}
-    on_disk = {name: Path(file) for name, file in files.items() if file and Path(file).is_file()}
-    return Fingerprint(digests={f"plugin {name}": file_digest(path) for name, path in on_disk.items()})
+    digests = {}
+    for name in sorted(filter(is_plugin, modules)):
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if file and Path(file).is_file():
+            digests[f"plugin {name}"] = file_digest(Path(file))
+    return Fingerprint(digests=digests)
 
 
 def plugin_failure(error: BaseException) -> Unscored:

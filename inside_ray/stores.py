@@ -6,9 +6,11 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from upath import UPath
@@ -17,7 +19,8 @@ from inside_ray.errors import InsideRayError, first_line, import_extra
 
 Location = Path | UPath
 LARGE_FILE_BYTES = 2**28
-_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")  # no folders, and an upload appears whole
+# These have no folders, and an upload appears whole.
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")
 
 
 def located(name: str | Location) -> Location:
@@ -45,7 +48,10 @@ def make_folder(path: Location) -> None:
 
 def remove_folder(path: Location) -> None:
     with suppress(OSError):
-        path.fs.rm(path.path, recursive=True) if isinstance(path, UPath) else shutil.rmtree(path)
+        if isinstance(path, UPath):
+            path.fs.rm(path.path, recursive=True)
+        else:
+            shutil.rmtree(path)
 
 
 def write_whole(path: Location, writer: Callable[[Path], object]) -> None:
@@ -100,8 +106,8 @@ def files_of(path: Location) -> list[Location]:
     return [path] if path.is_file() else sorted(file for file in path.iterdir() if file.is_file())
 
 
-def cached_copy(name: str, identity: object, files: dict[str, Callable[[Path], object]]) -> Path:
-    """Fills a place in the hub's cache, once for each `identity`. A lone file has the empty name in `files`."""
+def cached_copy(name: str, identity: object, files: Mapping[str, Callable[[Path], object]]) -> Path:
+    """Fills a place in the hub's cache, once for each `identity`. A lone file's name is empty."""
     from huggingface_hub import cached_assets_path
 
     home = cached_assets_path("inside-ray", "copies", hashlib.sha256(repr(identity).encode()).hexdigest()[:16])
@@ -109,7 +115,7 @@ def cached_copy(name: str, identity: object, files: dict[str, Callable[[Path], o
         for inner, fetch in files.items():
             if not (path := home / name / inner).exists():
                 write_whole(path, fetch)
-                os.utime(path, (0, 0))  # a folder's revision reads the times, and must be the same on every machine
+                os.utime(path, (0, 0))  # so that a folder's revision is the same on every machine
     return home / name
 
 
@@ -119,17 +125,19 @@ def downloaded(url: str) -> str:
     assert isinstance(path, UPath)
     if not path.exists():
         raise InsideRayError(f"there is nothing at {url}")
-    store, names = path.fs, {"" if file == path else file.name: file for file in files_of(path)}
-    identity = [url, *((name, store.checksum((path / name).path)) for name in names)]
+    names = ["" if file == path else file.name for file in files_of(path)]
+    files = {name: (path / name).path for name in names}
+    identity = [url, *((name, path.fs.checksum(file)) for name, file in files.items())]
+    fetchers = {name: partial(_fetch, path.fs, file) for name, file in files.items()}
+    return str(cached_copy(path.name, identity, fetchers))
 
-    def fetcher(name: str) -> Callable[[Path], object]:
-        return lambda local: store.get_file((path / name).path, str(local))
 
-    return str(cached_copy(path.name, identity, {name: fetcher(name) for name in names}))
+def _fetch(store: Any, file: str, local: Path) -> None:
+    store.get_file(file, str(local))
 
 
 def file_digest(path: Path) -> str:
-    """Of its content. A large file's is kept in the hub's cache for as long as its size and time stay."""
+    """Of its content. A large file's is cached for as long as its size and time stay."""
 
     def compute() -> str:
         with path.open("rb") as file:

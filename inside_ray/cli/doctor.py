@@ -17,18 +17,20 @@ from inside_ray.tasks.settings import sampler_settings
 def doctor(arguments: Namespace, config: Config) -> int:
     """The exit status."""
     load_plugins(config.plugins)
-    backend, runs, out = choose_backend(sampler_settings(config)), base_folder() / "runs", arguments.out or "runs"
+    backend = choose_backend(sampler_settings(config))
+    out = arguments.out or "runs"
     visit = Visit(
         backend.settings if backend.needs.gpu else None,
         Scale(config.workers, config.max_workers),
         out if "://" in out else str(run_folder(out, "doctor")),
-        tracking_uri(config.tracking, runs),
+        tracking_uri(config.tracking, base_folder() / "runs"),
         config.tracking.experiment,
         on_ray=config.executor != "local",
     )
     places = examine(visit, console().print)
     for place, diagnoses in places.items():
-        show_grid(Grid(place, ["check", "state", "found"], [[one.check, one.state, one.text] for one in diagnoses]))
+        show_grid(Grid(place, ["check", "state", "found"], [list(row) for row in diagnoses]))
     states = [diagnosis.state for diagnoses in places.values() for diagnosis in diagnoses]
-    console().print(f"\nChecks: {', '.join(f'{states.count(one)} {one}' for one in ('ok', 'warning', 'failed'))}")
+    counts = (f"{states.count(state)} {state}" for state in ("ok", "warning", "failed"))
+    console().print(f"\nChecks: {', '.join(counts)}")
     return int("failed" in states)

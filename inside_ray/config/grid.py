@@ -35,8 +35,10 @@ def build_sweep(settings: Settings) -> Sweep:
         raise InsideRayError("a sweep needs values to try, such as sweep.seed=[0,1], or a config with a sweep section")
     if (count := math.prod(map(len, grid.values()))) > MOST_POINTS:
         raise InsideRayError(f"the sweep has {count:,} points, past the limit of {MOST_POINTS:,}")
-    chosen = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
-    points = [Point(f"{at:03d}", own, build_config(base | own)) for at, own in enumerate(chosen)]
+    points = []
+    for number, combination in enumerate(product(*grid.values())):
+        values = dict(zip(grid, combination, strict=True))
+        points.append(Point(f"{number:03d}", values, build_config(base | values)))
     return Sweep(build_config(base), grid, points)
 
 

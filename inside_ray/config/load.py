@@ -1,7 +1,8 @@
 """Builds a Config from a YAML file and `key=value` overrides, and writes one down."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,15 +10,17 @@ from pydantic.fields import FieldInfo
 
 from inside_ray.config.schema import CONFIG_VERSION, Config, Section
 from inside_ray.config.text import parse_yaml, redact, redacted
+from inside_ray.config.upgrade import FORMER_JUDGE as FORMER_JUDGE
+from inside_ray.config.upgrade import REMOVED, RENAMED, lost_choices, upgrade
 from inside_ray.config.uris import Uri, public_uri
 from inside_ray.errors import InsideRayError, check_version, first_line, unknown
 from inside_ray.stores import Location, located
 
+upgraded = upgrade
 Settings = dict[str, Any]  # by dotted key
-_ARGUMENTS = "prompt.template_arguments"  # one setting, whose value is a mapping
-URIS = ("api.base_url", "tracking.uri")
-FORMER_JUDGE = "google/flan-t5-base"  # the default that earlier releases wrote down
 WITHHELD = "text withheld, sha256 "  # and a digest: what a store that gets no texts has of a prompt
+_ARGUMENTS = "prompt.template_arguments"  # one setting, whose value is a mapping
+_URIS = ("api.base_url", "tracking.uri")
 
 
 def fields(section: type[Section] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -32,7 +35,10 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
     flat: Settings = {}
     for name, value in tree.items():
         key = prefix + str(name).strip().lower()
-        flat.update(flatten(value, f"{key}.") if isinstance(value, Mapping) and key != _ARGUMENTS else {key: value})
+        if isinstance(value, Mapping) and key != _ARGUMENTS:
+            flat |= flatten(value, f"{key}.")
+        else:
+            flat[key] = value
     return flat
 
 
@@ -47,45 +53,28 @@ def nest(settings: Settings) -> dict[str, Any]:
     return tree
 
 
-def read_settings(path: str | Location) -> Settings:
+def read_settings(path: str | Location, warn: Callable[[str], None] = lambda _: None) -> Settings:
+    """A config file of any release."""
     try:
         tree = parse_yaml(located(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InsideRayError(f"cannot read the config {path}: {first_line(error)}") from error
     if not isinstance(tree, dict):
         raise InsideRayError(f"{path} holds no settings. A config is YAML; data files go after --data")
-    return upgraded(flatten(tree))
+    settings = flatten(tree)
+    for choice in lost_choices(settings):
+        warn(f"{path} has {choice}. It is ignored")
+    return upgrade(settings)
 
 
-def upgraded(settings: Settings) -> Settings:
-    """Runs from before `tracking.texts` wrote `OPENAI_API_KEY` down as the default. No user named it."""
-    is_earlier = "format_version" in settings and "tracking.texts" not in settings
-    if is_earlier and settings.get("api.key_variable") == "OPENAI_API_KEY":
-        return settings | {"api.key_variable": None}
-    return settings
-
-
-def as_stored(settings: Settings) -> Settings:
-    """A run's own record of its settings. Those same runs left some passwords in it."""
-    uris = {key: public_value(key, value) for key, value in settings.items() if key.endswith(URIS)}
-    pasted = {"api.key_variable": None} if _is_key(settings.get("api.key_variable")) else {}
-    return upgraded(settings) | uris | pasted
-
-
-def check_secrets(settings: Settings) -> None:
-    """Comes first, since other messages quote what they refuse."""
-    for key in URIS:
-        if settings.get(key):
-            Uri.parse(settings[key], key)
-    if _is_key(settings.get("api.key_variable")):
-        raise InsideRayError("api.key_variable takes the name of an environment variable, and not the key itself")
-
-
-def _is_key(name: object) -> bool:
-    """Whether a variable's value stands where its name should, as after `api.key_variable=$NAME`."""
-    if not name or str(name) in os.environ:
-        return False
-    return not str(name).isidentifier() or name in os.environ.values()
+def given_settings(tree: Mapping[str, Any]) -> Settings:
+    """A program's own settings, or a run's config.yaml that it has loaded."""
+    settings = flatten(tree)
+    if "format_version" not in settings:
+        return settings
+    for choice in lost_choices(settings):
+        warnings.warn(f"The settings have {choice}. It is ignored", stacklevel=2)
+    return upgrade(settings)
 
 
 def parse_overrides(overrides: Sequence[str]) -> Settings:
@@ -101,21 +90,48 @@ def parse_overrides(overrides: Sequence[str]) -> Settings:
     return settings
 
 
+def check_secrets(settings: Settings) -> None:
+    """Comes first, since other messages quote what they refuse."""
+    for key in _URIS:
+        if settings.get(key):
+            Uri.parse(settings[key], key)
+    if _is_key(settings.get("api.key_variable")):
+        raise InsideRayError("api.key_variable takes the name of an environment variable, and not the key itself")
+
+
+def _is_key(name: object) -> bool:
+    """Whether a variable's value stands for its name, as after `api.key_variable=$NAME`."""
+    if not name or str(name) in os.environ:
+        return False
+    return not str(name).isidentifier() or name in os.environ.values()
+
+
 def build_config(settings: Settings) -> Config:
-    check_version("the config", str(settings.get("format_version", CONFIG_VERSION)), str(CONFIG_VERSION))
+    version = settings.get("format_version", CONFIG_VERSION)
+    check_version("the config", str(version), str(CONFIG_VERSION))
     check_secrets(settings)
-    known, settings = dict(fields()), _with_arguments_joined(settings)
+    settings = _with_arguments_joined(settings)
+    known = dict(fields())
     for key in settings.keys() - known.keys():
-        inside = [name for name in known if name.startswith(f"{key}.") or name.endswith(f".{key}")]
-        if inside:
-            raise InsideRayError(f"unknown setting {key!r}. Did you mean {inside[0]}?")
-        raise unknown("setting", key, known)
+        raise _unknown_setting(key, list(known))
     try:
         return Config.model_validate(nest(settings))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
-        raise InsideRayError(f"{key}={redact(str(problem['input']))[:80]!r}: {problem['msg']}") from error
+        value = redact(str(problem["input"]))[:80]
+        raise InsideRayError(f"{key}={value!r}: {problem['msg']}") from error
+
+
+def _unknown_setting(key: str, known: list[str]) -> InsideRayError:
+    if key in REMOVED:
+        return InsideRayError(f"{key} has been removed: {REMOVED[key].reason}. Leave it out")
+    if key in RENAMED:
+        return InsideRayError(f"{key} is now called {RENAMED[key]}")
+    for name in known:
+        if name.startswith(f"{key}.") or name.endswith(f".{key}"):
+            return InsideRayError(f"unknown setting {key!r}. Did you mean {name}?")
+    return unknown("setting", key, known)
 
 
 def _with_arguments_joined(settings: Settings) -> Settings:
@@ -125,12 +141,12 @@ def _with_arguments_joined(settings: Settings) -> Settings:
         return settings
     others = build_config({_ARGUMENTS: settings.get(_ARGUMENTS)}).prompt.template_arguments
     joined = others | {key.removeprefix(f"{_ARGUMENTS}."): settings[key] for key in single}
-    return {key: value for key, value in settings.items() if key not in single} | {_ARGUMENTS: joined}
+    return {key: settings[key] for key in settings if key not in single} | {_ARGUMENTS: joined}
 
 
 def changed(config: Config, settings: Settings) -> Config:
     """For keys that are data, as a sweep's are. Code that knows its key uses `Section.replace`."""
-    # What the user did not set stays unset: `sentences` tells a stop string of theirs from the default.
+    # What was unset stays so: `sentences` tells the user's stop string from the default.
     return build_config(flatten(config.model_dump(mode="json", exclude_unset=True)) | settings)
 
 
@@ -142,11 +158,18 @@ def public_settings(config: Config) -> Settings:
 
 def public_value(key: str, value: Any) -> Any:
     """Of one setting, or of a sweep's list of them."""
-    if not key.endswith(URIS):
+    if not key.endswith(_URIS):
         return value if key.startswith("prompt.") else redacted(value)
     if isinstance(value, list):
         return [public_value(key, inner) for inner in value]
     return value and public_uri(str(value))
+
+
+def without_stored_secrets(settings: Settings) -> Settings:
+    """Earlier releases left some passwords and keys in a run's own record of its settings."""
+    uris = {key: public_value(key, value) for key, value in settings.items() if key.endswith(_URIS)}
+    pasted = {"api.key_variable": None} if _is_key(settings.get("api.key_variable")) else {}
+    return settings | uris | pasted
 
 
 def section_settings(name: str, section: Section, *keys: str) -> Settings:

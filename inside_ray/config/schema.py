@@ -9,7 +9,8 @@ from inside_ray.config.presets import full_name
 from inside_ray.config.text import as_arguments, as_list, as_names
 
 CONFIG_VERSION = 1
-NO_MODEL, MOST_SAMPLES = "none", 1000
+NO_MODEL = "none"
+MOST_SAMPLES = 1000
 NLI_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 DEFAULT_DETECTORS = (
     *("eigenscore", "perplexity", "energy", "ln_entropy", "lexical_similarity", "sequence_nll"),
@@ -202,7 +203,7 @@ class EigenScore(Section):
 
 class Clipping(Section):
     source: Literal["off", "bank", "precomputed", "current"] = "off"
-    """Where the thresholds come from."""
+    """Where the bounds come from."""
     bank: Literal["frozen", "rolling"] = "frozen"
     """Fix the bank after a calibration pass, or keep filling it (not repeatable)."""
     size: int = Field(default=3000, ge=1, le=1_000_000)
@@ -245,10 +246,6 @@ class Scoring(Section):
 class Tagging(Section):
     name: str = "grounded"
     """`grounded`, another built-in tagger's or a plug-in's name, a folder or a hub model (`--tagger`)."""
-    model: str = "google/flan-t5-base"
-    """For `surprise`: its encoder-decoder model. Probabilities are calibrated for the default alone."""
-    nli_model: str = NLI_MODEL
-    """For `surprise`: its DeBERTa-v3 NLI model, likewise."""
     prompt: str = "9"
     """For `prompted`: a rung of the ladder (1, 2, 3, 6, 8, 9), or your own template file."""
     use_reference: bool = False
@@ -300,9 +297,7 @@ class Train(Section):
     start: Literal["shipped", "scratch"] = "shipped"
     """For the recipe `head`: adapt the default tagger, or start from its backbone alone."""
     passages: Texts = ()
-    """For the recipe `head`: question sets with passages, such as `squad`, to plant errors in."""
-    planted: int = Field(default=80, ge=0, le=100_000)
-    """For the recipe `head`: the most of those passages that get planted errors."""
+    """For the recipe `head`: question sets with passages, such as `squad`, to plant errors in, up to 400."""
     corruptor: str = "facebook/bart-base"
     """For `tagger`: the model that fills in noised summaries for the proxy."""
     layers: int = Field(default=6, ge=1)

@@ -49,7 +49,7 @@ def as_names(value: Any) -> Any:
     names = as_list(value)
     if not isinstance(names, list | tuple):
         return names
-    return list(dict.fromkeys(part.strip().lower() for name in names for part in str(name).split(",")))
+    return list(dict.fromkeys(word.strip().lower() for name in names for word in str(name).split(",")))
 
 
 def as_arguments(value: Any) -> Any:
@@ -58,10 +58,12 @@ def as_arguments(value: Any) -> Any:
     if not isinstance(mapping, dict):
         return {} if mapping is None else mapping
 
-    def typed(one: Any) -> Any:
-        if isinstance(one, str) and re.fullmatch(r"0|-?[1-9]\d*", one):
-            return int(one)
-        return {"true": True, "false": False}.get(one.lower(), one) if isinstance(one, str) else one
+    def typed(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if re.fullmatch(r"0|-?[1-9]\d*", value):
+            return int(value)
+        return {"true": True, "false": False}.get(value.lower(), value)
 
     return {name: typed(mapping[name]) for name in sorted(mapping, key=str)}
 

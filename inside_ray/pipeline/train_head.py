@@ -46,6 +46,7 @@ from inside_ray.training.planted.passages import Passages
 
 CHECKPOINT = f"{CHECKPOINTS}/head/state.pt"
 CHECKPOINT_VERSION = 1
+PLANTED_PASSAGES = 400  # the most of `train.passages` that get planted errors
 TWO_LANGUAGES = 0.4  # the share of the multilingual checker's claims that it reads as if in another language
 
 
@@ -92,7 +93,7 @@ def train_head(config: Config, destination: Destination) -> Outcome:
         questions = [row for row in read_rows(data) if isinstance(row, QARow)]
         inputs["set of passages"] = scan_rows(data).digest
     start_file = shipped if train.start == "shipped" else None
-    passages = Passages(questions, train.planted)
+    passages = Passages(questions, PLANTED_PASSAGES)
     training = _Training(train, config.model, kind, start, start_file, rows, held_out, passages, config.seed)
     manifest = new_manifest("train tagger", config, inputs)
     if unused := len(read) - len(rows) - len(held_out):
@@ -174,7 +175,7 @@ def _measure(training: _Training, checker: Checker, run: Run) -> Calibration:
         calibration = without[half] or training.start.calibration
         judged = [_recalibrated(results.get(claim), calibration) for claim in claims]
         values.append(tagged_values(held.row, judgement_of(held.row, claims, judged), Cutoffs()))
-    run.folder.write_part(SUMMARIES, "held-out", tables.table_of(values, TAGGED))
+    run.folder.write_batch(SUMMARIES, "held-out", tables.table_of(values, TAGGED))
     run.note(f"The figures are of {len(read)} held-out rows. It learned from draws of {len(training.rows)} others.")
     return calibration_on([held for held, _, _ in read]) or training.start.calibration
 

@@ -1,4 +1,4 @@
-"""The run folder: who may write it, what it already holds, and files that appear whole or not at all."""
+"""The run folder: who may write it, what it holds, and files that appear whole or not at all."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,44 +16,48 @@ import yaml
 from upath import UPath
 
 from inside_ray.components import Fingerprint
-from inside_ray.config.load import Settings, as_stored, nest, public_settings
+from inside_ray.config.load import Settings, nest, public_settings, without_stored_secrets
 from inside_ray.config.schema import Config
+from inside_ray.config.upgrade import lost_choices, upgrade
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.runs.locks import LOCK, holding
 from inside_ray.stores import Location, is_empty_file, located, write_whole
 
 FORMAT_VERSION = 1
-ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS = "answers", "summaries", "signals", "checkpoints"
-CONFIG, SUMMARY, MANIFEST, LOG = "config.yaml", "summary.json", "run.json", "run.log"
-REPORT, SWEEP_RESULTS = "report.html", "sweep.json"
-SPARE_MANIFEST = ".run.json.spare"  # without the data's digest, no stored row could be trusted again
-CLIPPING_BOUNDS, EMPTY_PART = "thresholds.safetensors", "empty.parquet"
-_PART = re.compile(r"part-(\d+(?:-\d+)?|held-out)\.parquet")  # not a copy that a file manager made of one
-_RESULTS: tuple[str, ...] = ("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_BOUNDS)
-_RESULTS += tuple(f"{kind}/*/*/part-*.parquet" for kind in ("points", "passes"))  # of a sweep
+ANSWERS, SUMMARIES, SIGNALS = "answers", "summaries", "signals"  # tables, with a file a batch
+CHECKPOINTS = "checkpoints"
+CONFIG = "config.yaml"
+SUMMARY = "summary.json"
+MANIFEST = "run.json"
+SPARE_MANIFEST = ".run.json.spare"  # without the data's digest, no stored row could be trusted
+LOG = "run.log"
+REPORT = "report.html"
+SWEEP_RESULTS = "sweep.json"
+CLIPPING_BOUNDS = "thresholds.safetensors"
+EMPTY_FILE = "empty.parquet"
+_BATCH_FILE = re.compile(r"part-(\d+(?:-\d+)?|held-out)\.parquet")  # not a file manager's copy
+_RESULTS = (
+    *("*/part-*.parquet", f"{CHECKPOINTS}/*/*/*.safetensors", SUMMARY, CLIPPING_BOUNDS),
+    *("points/*/*/part-*.parquet", "passes/*/*/part-*.parquet"),  # of a sweep
+)
 _OUR_NAMES = (
     *(ANSWERS, SUMMARIES, SIGNALS, CHECKPOINTS, CONFIG, SUMMARY, LOG, REPORT, SWEEP_RESULTS),
-    *(
-        "thresholds.*",
-        "probe.safetensors",
-        "config.json",
-        "*model*.safetensors",
-        "adapter_config.json",
-        "README.md",
-        "tokenizer*.json",
-    ),
+    *("thresholds.*", "probe.safetensors", "config.json", "*model*.safetensors"),
+    *("adapter_config.json", "README.md", "tokenizer*.json"),
 )
 # What a model and its tokenizer are saved as differs among their families.
 _TRAINED_NAMES = (
-    *("*config.json", "*.safetensors", "*.safetensors.index.json", "word_probe.json", "trained_on.json"),
-    *("*token*.json", "chat_template.*", "vocab.*", "merges.txt", "*.model"),
+    *("*config.json", "*.safetensors", "*.safetensors.index.json", "word_probe.json"),
+    *("trained_on.json", "*token*.json", "chat_template.*", "vocab.*", "merges.txt", "*.model"),
 )
 # These change how a run is carried out, and none of its results.
 OPERATIONAL = (
-    *("executor", "workers", "max_workers", "batch_size", "tracking.", "sampling.cache_gb", "train.checkpoint_steps"),
-    *("model.device", "model.gpus", "model.shards", "model.gpu_gb", "model.cpu_gb", "review.", "calibrate."),
-    *("fail_above", "api.timeout", "api.retries", "api.concurrency", "api.key_variable", "serve."),
+    *("executor", "workers", "max_workers", "batch_size", "fail_above", "sampling.cache_gb"),
+    *("model.device", "model.gpus", "model.shards", "model.gpu_gb", "model.cpu_gb"),
+    *("api.timeout", "api.retries", "api.concurrency", "api.key_variable"),
+    *("train.checkpoint_steps", "tracking.", "review.", "calibrate.", "serve."),
 )
+_NO_COST: dict[str, float] = {"seconds": 0, "sampling_seconds": 0, "tokens_forwarded": 0}
 
 
 @dataclass
@@ -62,7 +67,7 @@ class Manifest:
     command: str
     settings: Settings
     inputs: dict[str, str]  # digests of what the settings only point to
-    cost: dict[str, float] = field(default_factory=lambda: {"seconds": 0, "sampling_seconds": 0, "tokens_forwarded": 0})
+    cost: dict[str, float] = field(default_factory=_NO_COST.copy)
     notes: list[str] = field(default_factory=list)
     mlflow_run: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # by role, the name of the data's column
@@ -76,23 +81,22 @@ class Manifest:
     def difference(self, other: "Manifest") -> str | None:
         if self.command != other.command:
             return f"it was made by `{self.command}`"
-        ours, theirs = self.fingerprint, other.fingerprint
-        if key := ours.differing_setting(theirs):
+        if key := self.fingerprint.differing_setting(other.fingerprint):
             return f"its {key} is {self.settings[key]!r}, not {other.settings[key]!r}"
-        name = ours.differing_digest(theirs)
+        name = self.fingerprint.differing_digest(other.fingerprint)
         return name and f"the {name} has changed"
 
 
 class RunFolder:
     def __init__(self, path: str | Location) -> None:
         self.path = located(path)
-        self._check_held: Callable[[], None] = lambda: None
+        self._check_held: Callable[[], None] | None = None
 
     def manifest(self) -> Manifest | None:
         if (stored := self._stored_manifest()) is None:
             return None
         try:
-            stored["settings"] = as_stored(stored["settings"])
+            stored["settings"] = without_stored_secrets(upgrade(stored["settings"]))
             return Manifest(**stored)
         except (AttributeError, KeyError, TypeError) as error:
             raise InsideRayError(f"cannot read {self.path / MANIFEST}: {first_line(error)}") from error
@@ -141,8 +145,10 @@ class RunFolder:
             yield manifest
 
     def _continued(self, wanted: Manifest) -> Manifest:
-        if file := next((path for path in (self.path, *self.path.parents) if _is_local_file(path)), None):
-            raise InsideRayError(f"{file} is a file, and a run needs a folder. Choose another --out")
+        # On an object store, a name can be a file and a folder at once.
+        for path in () if isinstance(self.path, UPath) else (self.path, *self.path.parents):
+            if os.path.isfile(path):
+                raise InsideRayError(f"{path} is a file, and a run needs a folder. Choose another --out")
         stored = self._manifest_to_go_on()
         trained = _TRAINED_NAMES if wanted.command.startswith("train") else ()
         if stored is None:
@@ -151,7 +157,8 @@ class RunFolder:
         if not self.has_results():  # an attempt that failed before its first result has nothing to lose
             self._check_free(() if stored.command.startswith("train") else trained)
             return wanted
-        if difference := stored.difference(wanted):
+        lost = lost_choices((self._stored_manifest() or {})["settings"])
+        if difference := f"it was begun with {lost[0]}" if lost else stored.difference(wanted):
             raise InsideRayError(f"{self.path} holds another run: {difference}. Choose another --out")
         stored.columns = stored.columns or wanted.columns
         if wanted.settings.get("tracking.texts") and stored.settings.get("tracking.texts") is False:
@@ -183,7 +190,8 @@ class RunFolder:
         self.write(name, lambda path: path.write_text(text, encoding="utf-8"))
 
     def write(self, name: str, writer: Callable[[Path], object]) -> None:
-        self._check_held()
+        if self._check_held:
+            self._check_held()
         try:
             write_whole(self.path / name, writer)
         except OSError as error:
@@ -193,31 +201,36 @@ class RunFolder:
             ) from error
 
     def start_table(self, table: str, schema: pa.Schema) -> None:
-        """An empty first part gives readers the columns before any batch ends."""
-        self.write(f"{table}/{EMPTY_PART}", lambda path: pq.write_table(schema.empty_table(), path))
+        """An empty first file gives readers the columns before any batch ends."""
+        self.write(f"{table}/{EMPTY_FILE}", partial(pq.write_table, schema.empty_table()))
 
-    def write_part(self, table: str, part: str, rows: pa.Table) -> None:
-        self.write(f"{table}/part-{part}.parquet", lambda path: pq.write_table(rows, path, write_page_checksum=True))
+    def write_batch(self, table: str, name: str, rows: pa.Table) -> None:
+        writer = partial(pq.write_table, rows, write_page_checksum=True)
+        self.write(f"{table}/part-{name}.parquet", writer)
 
-    def parts(self, table: str) -> dict[str, Location]:
+    def batch_files(self, table: str) -> dict[str, Location]:
+        """By each batch's name."""
         paths: list[Location] = sorted((self.path / table).glob("part-*.parquet"), key=str)
-        return {found[1]: path for path in paths if (found := _PART.fullmatch(path.name))}
+        return {match[1]: path for path in paths if (match := _BATCH_FILE.fullmatch(path.name))}
+
+    parts, write_part = batch_files, write_batch
 
     def files(self, table: str) -> list[Location]:
         """A table's own, without any strangers beside them. The first gives it its columns."""
-        empty, parts = self.path / table / EMPTY_PART, list(self.parts(table).values())
+        batches = list(self.batch_files(table).values())
         with suppress(InsideRayError):
-            read_parquet(empty)
-            return [empty, *parts]
-        return parts
+            read_parquet(empty := self.path / table / EMPTY_FILE)
+            return [empty, *batches]
+        return batches
 
     def read(self, table: str, columns: list[str] | None = None) -> pa.Table:
         """In the data's order, whatever order the batches ended in."""
-        rows = _read_files(self.files(table), columns and list(dict.fromkeys(["dataset", "position", *columns])))
+        columns = columns and list(dict.fromkeys(["dataset", "position", *columns]))
+        rows = _read_files(self.files(table), columns)
         return rows.sort_by([("dataset", "ascending"), ("position", "ascending")])
 
     def done(self, table: str) -> set[tuple[str, int]]:
-        if not self.parts(table):
+        if not self.batch_files(table):
             return set()
         rows = self.read(table, ["dataset", "position"]).to_pydict()
         return set(zip(rows["dataset"], rows["position"], strict=True))
@@ -240,11 +253,6 @@ def _read_files(paths: list[Location], columns: list[str] | None) -> pa.Table:
         raise InsideRayError(
             f"{paths[-1]} is damaged ({first_line(error)[:200]}). Run its command again to make the lost rows"
         ) from error
-
-
-def _is_local_file(path: Location) -> bool:
-    """On an object store, a name can be a file and a folder at once."""
-    return not isinstance(path, UPath) and os.path.isfile(path)
 
 
 def new_manifest(command: str, config: Config, inputs: Mapping[str, str]) -> Manifest:

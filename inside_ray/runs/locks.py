@@ -12,46 +12,44 @@ from upath import UPath
 from inside_ray.errors import InsideRayError, first_line
 from inside_ray.stores import Location, make_folder
 
-RENEW_SECONDS, EXPIRY_SECONDS = 2.0, 15.0
+RENEW_SECONDS = 2.0
+EXPIRY_SECONDS = 15.0
 LOCK = ".lock"
 _RELEASED = b"released"
 
 
 @contextmanager
-def holding(folder: Location) -> Iterator[Callable[[], None]]:
-    """Gives a check, to call before each write, that the folder is still ours. A killed holder blocks nobody."""
+def holding(folder: Location) -> Iterator[Callable[[], None] | None]:
+    """A killed holder blocks nobody. A lease gives a check, for each write, that it still holds."""
     try:
         make_folder(folder)
-    except OSError as error:
-        raise InsideRayError(f"cannot write to {folder}: {error.strerror or first_line(error)}") from error
-    try:
         lease = _Lease(folder) if isinstance(folder, UPath) else None
         held = lease.renewed() if lease else FileLock(str(folder / LOCK)).acquire(blocking=False)
-    except (Timeout, FileExistsError) as error:
+    except Timeout as error:
         raise InsideRayError(f"another run is writing to {folder} now") from error
     except OSError as error:
         raise InsideRayError(f"cannot write to {folder}: {error.strerror or first_line(error)}") from error
     with held:
-        yield lease.check if lease else lambda: None
+        yield lease.check if lease else None
 
 
 class _Lease:
-    """Each holder creates the next numbered file, and keeps rewriting it. No two machines' clocks are compared."""
+    """Each holder creates the next numbered file, and keeps rewriting it. No clocks are compared."""
 
     def __init__(self, folder: UPath) -> None:
         self._folder = folder
-        number = self._latest()
-        if number and not self._has_lapsed(number):
-            raise FileExistsError
-        self._number = number + 1
-        with self._file(self._number).open("xb") as file:  # of two that try at once, one fails here
-            file.write(secrets.token_bytes(16))
+        numbers = [int(path.name.removeprefix(".lease-")) for path in folder.glob(".lease-*")]
+        self._number = max(numbers, default=0) + 1
+        if numbers and not self._has_lapsed(self._number - 1):
+            raise Timeout(str(folder))
+        try:
+            with self._file(self._number).open("xb") as file:
+                file.write(secrets.token_bytes(16))
+        except FileExistsError as error:  # of two that try at once, one fails here
+            raise Timeout(str(folder)) from error
 
     def _file(self, number: int) -> UPath:
         return self._folder / f".lease-{number}"
-
-    def _latest(self) -> int:
-        return max((int(path.name.removeprefix(".lease-")) for path in self._folder.glob(".lease-*")), default=0)
 
     def _has_lapsed(self, number: int) -> bool:
         """Whether its holder has released it, or does not rewrite it in time."""
@@ -86,5 +84,5 @@ class _Lease:
             self._write(_RELEASED)
 
     def _write(self, content: bytes) -> None:
-        with suppress(Exception):  # whatever ails the store, the lease only lapses, and `check` finds that out
+        with suppress(Exception):  # the lease only lapses, and `check` finds that out
             self._file(self._number).write_bytes(content)

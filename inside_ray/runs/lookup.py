@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inside_ray.config.load import as_stored, build_config, read_settings
+from inside_ray.config.load import build_config, read_settings, without_stored_secrets
 from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError
 from inside_ray.runs.folder import ANSWERS, CONFIG, SUMMARIES, SUMMARY, SWEEP_RESULTS, RunFolder
@@ -14,10 +14,8 @@ from inside_ray.runs.scores_only import SCORE_TABLES, score_tables_from_json
 from inside_ray.runs.store import StoreError, database_of, open_client, talking_to
 from inside_ray.runs.stored import StoredRun
 
-Warn = Callable[[str], None]
 
-
-def runs_in(path: str, warn: Warn) -> list[StoredRun]:
+def runs_in(path: str, warn: Callable[[str], None]) -> list[StoredRun]:
     """The run in a folder, or the finished points of the sweep in it."""
     folder = RunFolder(path)
     manifest = folder.manifest()
@@ -25,37 +23,41 @@ def runs_in(path: str, warn: Warn) -> list[StoredRun]:
         return [StoredRun.open(path)]
     if (results := folder.read_json(SWEEP_RESULTS)) is None:
         raise InsideRayError(f"{path} is not finished. Run its command again first")
+    runs = []
     for point in results["points"]:
         if point["error"]:
             warn(f"{path}/{point['folder']} failed, and is left out: {point['error']}")
-    runs = [StoredRun.open(folder.path / point["folder"]) for point in results["points"] if not point["error"]]
+        else:
+            runs.append(StoredRun.open(folder.path / point["folder"]))
     if not runs:
         raise InsideRayError(f"every point of the sweep {path} failed")
     return runs
 
 
+@dataclass(frozen=True)
 class TrackedRuns:
     """An MLflow store's runs. Their files are fetched into `scratch`."""
 
-    def __init__(self, uri: str, experiment: str, scratch: Path) -> None:
-        self._uri, self._experiment, self._scratch = uri, experiment, scratch
+    uri: str
+    experiment: str
+    scratch: Path
 
     def named(self, name: str) -> list[StoredRun]:
-        """The experiment's latest run with this name or id, or a sweep's points; else all of an experiment so named."""
-        missing = f"{name} is no run folder, and no run or experiment in {redact(self._uri)}"
-        if (database := database_of(self._uri)) and not database.is_file():
+        """The latest run with this name or id, or a sweep's points; else an experiment's runs."""
+        missing = f"{name} is no run folder, and no run or experiment in {redact(self.uri)}"
+        if (database := database_of(self.uri)) and not database.is_file():
             raise InsideRayError(missing)  # opening it would make one
         try:
-            with talking_to(self._uri):
-                runs = self._find(open_client(self._uri), name)
+            with talking_to(self.uri):
+                runs = self._find(open_client(self.uri), name)
         except StoreError as error:
-            raise InsideRayError(f"cannot read {name} from {redact(self._uri)}: {error}") from error
+            raise InsideRayError(f"cannot read {name} from {redact(self.uri)}: {error}") from error
         if not runs:
             raise InsideRayError(missing)
         return runs
 
     def _find(self, client: Any, name: str) -> list[StoredRun]:
-        stored = _runs_of(client, self._experiment)
+        stored = _runs_of(client, self.experiment)
         named = next((run for run in stored[::-1] if name in (run.info.run_name, run.info.run_id)), None)
         if named is None:
             chosen = _runs_of(client, name)
@@ -64,33 +66,36 @@ class TrackedRuns:
         return [self._fetch(client, run) for run in chosen if run.data.tags["command"] != "sweep"]
 
     def _fetch(self, client: Any, run: Any) -> StoredRun:
-        folder = RunFolder(path := self._scratch / run.info.run_id)
+        folder = RunFolder(path := self.scratch / run.info.run_id)
         path.mkdir(exist_ok=True)
         for artifact in client.list_artifacts(run.info.run_id):
             if artifact.path in (CONFIG, SUMMARY, SCORE_TABLES, ANSWERS, SUMMARIES):
                 client.download_artifacts(run.info.run_id, artifact.path, str(path))
         if (summary := folder.read_json(SUMMARY)) is None:
             raise InsideRayError(f"the MLflow run {run.info.run_name} has no {SUMMARY} among its artifacts")
-        config, stored = build_config(as_stored(read_settings(path / CONFIG))), folder.read_json(SCORE_TABLES)
+        config = build_config(without_stored_secrets(read_settings(path / CONFIG)))
+        stored = folder.read_json(SCORE_TABLES)
         score_tables = score_tables_from_json(stored["score_tables"]) if stored else None
         return StoredRun(run.info.run_name, folder, config, summary, score_tables)
 
 
-def _runs_of(client: Any, experiment: str) -> list[Any]:
-    """Those that inside-ray logged, oldest first. One that was broken off, and logged again, is left out."""
-    found = client.get_experiment_by_name(experiment)
-    runs, token = [], None
-    while found:
-        runs += (page := client.search_runs([found.experiment_id], page_token=token))
-        if not (token := page.token):
-            break
+def _runs_of(client: Any, name: str) -> list[Any]:
+    """Those that inside-ray logged in an experiment, oldest first, but for any that broke off."""
+    if not (experiment := client.get_experiment_by_name(name)):
+        return []
+    page = client.search_runs([experiment.experiment_id])
+    runs = list(page)
+    while page.token:
+        page = client.search_runs([experiment.experiment_id], page_token=page.token)
+        runs += page
     ours = (run for run in runs[::-1] if "command" in run.data.tags)
     return [run for run in ours if run.info.status != "RUNNING" or run.data.tags["command"] == "sweep"]
 
 
 def named_apart(runs: Sequence[StoredRun]) -> list[StoredRun]:
     """Runs that share a name are numbered, in their order."""
-    totals, seen = Counter(run.name for run in runs), Counter[str]()
+    totals = Counter(run.name for run in runs)
+    seen = Counter[str]()
     renamed = []
     for run in runs:
         seen[run.name] += 1

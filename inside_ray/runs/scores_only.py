@@ -17,22 +17,14 @@ from inside_ray.config.grid import SWEEP
 from inside_ray.config.load import WITHHELD, Settings
 from inside_ray.data.ragtruth import TASK
 from inside_ray.metrics.finding import Nouns, ScoreTable
-from inside_ray.runs.folder import (
-    ANSWERS,
-    FORMAT_VERSION,
-    SUMMARIES,
-    SUMMARY,
-    SWEEP_RESULTS,
-    Manifest,
-    RunFolder,
-)
+from inside_ray.runs.folder import ANSWERS, FORMAT_VERSION, SUMMARIES, SUMMARY, SWEEP_RESULTS, Manifest, RunFolder
 
-SCORE_TABLES, SCORES = "score_tables.json", "scores"
+SCORE_TABLES = "score_tables.json"
 Json = dict[str, Any]
-_PROMPT_OPTIONS = ("prompt.style", "prompt.stop", "prompt.date")  # the rest of `prompt` is text
+_PROMPT_OPTIONS = ("prompt.style", "prompt.stop")  # the rest of `prompt` is text
 _SUMMARY_KEYS = (
-    *("format_version", "command", "date", "versions", "model_revision", "rows", "verdicts", "cost"),
-    *("findings", "sample_counts", "confusion", "detectors", "sentence_detectors", "history"),
+    *("format_version", "command", "date", "versions", "model_revision", "rows", "verdicts"),
+    *("cost", "findings", "sample_counts", "confusion", "detectors", "sentence_detectors", "history"),
 )
 _RAGTRUTH_TASKS = {"QA", "Summary", "Data2txt"}
 
@@ -40,15 +32,13 @@ _RAGTRUTH_TASKS = {"QA", "Summary", "Data2txt"}
 def copy_scores(source: RunFolder, manifest: Manifest, score_tables: list[Json], copy: RunFolder) -> None:
     copy.save_config(settings_without_texts(manifest.settings))
     if summary := source.read_json(SUMMARY):
-        kept = {key: summary[key] for key in _SUMMARY_KEYS if key in summary}
-        metrics = _metrics(summary["metrics"], source)
-        copy.write_json(SUMMARY, kept | {"metrics": metrics, "notes": []})
+        copy.write_json(SUMMARY, summary_without_texts(summary, source))
         copy.write_json(SCORE_TABLES, {"format_version": FORMAT_VERSION, "score_tables": score_tables})
     if results := source.read_json(SWEEP_RESULTS):
         copy.write_json(SWEEP_RESULTS, results | {"points": list(map(_point, results["points"]))})
-    for table in filter(source.parts, (ANSWERS, SUMMARIES)):
+    for table in filter(source.batch_files, (ANSWERS, SUMMARIES)):
         rows = _scores(source.read(table))
-        copy.write(f"{SCORES}/{table}.parquet", partial(pq.write_table, rows))
+        copy.write(f"scores/{table}.parquet", partial(pq.write_table, rows))
 
 
 def settings_without_texts(settings: Settings) -> Settings:
@@ -70,16 +60,17 @@ def _withheld(value: Any) -> Any:
     return WITHHELD + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:8]
 
 
-def _metrics(entries: list[Json], source: RunFolder) -> list[Json]:
-    """One that is split by a carried column has that column's value in its name."""
-    rows = source.read(SUMMARIES) if source.parts(SUMMARIES) else pa.table({})
+def summary_without_texts(summary: Json, source: RunFolder) -> Json:
+    """A metric that is split by a carried column has that column's value in its name."""
+    rows = source.read(SUMMARIES) if source.batch_files(SUMMARIES) else pa.table({})
     private = set(rows[TASK].to_pylist() if TASK in rows.column_names else ()) - _RAGTRUTH_TASKS
 
     def renamed(entry: Json) -> Json:
         name, _, task = entry["metric"].partition(", ")
         return entry | {"metric": f"{name}, {_withheld(task)}"} if task and task in private else entry
 
-    return list(map(renamed, entries))
+    kept = {key: summary[key] for key in _SUMMARY_KEYS if key in summary}
+    return kept | {"metrics": list(map(renamed, summary["metrics"])), "notes": []}
 
 
 def _point(point: Json) -> Json:
@@ -89,7 +80,7 @@ def _point(point: Json) -> Json:
 
 
 def _scores(rows: pa.Table) -> pa.Table:
-    """Numbers and verdicts. Ids, reasons and carried columns are all text; a row is known by its position."""
+    """Numbers and verdicts. Ids, reasons and carried columns are text, so rows go by position."""
 
     def is_score(kind: pa.DataType) -> bool:
         return pa.types.is_primitive(kind.value_type if pa.types.is_list(kind) else kind)
@@ -99,7 +90,7 @@ def _scores(rows: pa.Table) -> pa.Table:
 
 
 def score_table_to_json(score_table: ScoreTable) -> Json:
-    """Its baselines and groups were found from the texts. With them, `table` can rank several runs together."""
+    """With the baselines and groups that were found from the texts, which `table` needs to rank."""
     return {
         "dataset": score_table.dataset,
         "rule": score_table.rule,

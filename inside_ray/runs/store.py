@@ -1,5 +1,6 @@
 """An MLflow store: which one it is, what it may be sent, and how it is opened."""
 
+import importlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +11,13 @@ from filelock import FileLock
 
 from inside_ray.config.schema import Tracking
 from inside_ray.config.uris import Uri, basic_token, without_secrets
-from inside_ray.errors import InsideRayError, first_line
+from inside_ray.errors import InsideRayError
 
 URI_VARIABLE = "MLFLOW_TRACKING_URI"
 _USER, _PASSWORD = "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"
 _CREDENTIALS = (_USER, _PASSWORD, "MLFLOW_TRACKING_TOKEN")
-_SQLITE, _DEFAULT = "sqlite:///", "mlflow.db"
+_SQLITE = "sqlite:///"
+_DEFAULT = "mlflow.db"
 
 
 class StoreError(InsideRayError):
@@ -38,7 +40,8 @@ def database_of(uri: str) -> Path | None:
 def gets_texts(settings: Tracking, runs: Path) -> bool:
     """The default store lies beside the run folders. Any other may be shared, even a file."""
     database = database_of(tracking_uri(settings, runs))
-    return settings.texts or (database is not None and database.resolve() == (runs / _DEFAULT).resolve())
+    is_default = database is not None and database.resolve() == (runs / _DEFAULT).resolve()
+    return settings.texts or is_default
 
 
 @contextmanager
@@ -49,7 +52,9 @@ def talking_to(uri: str) -> Iterator[None]:
     too, they are that one's, and no other gets them.
     """
     credentials = {name: os.environ[name] for name in _CREDENTIALS if name in os.environ}
-    secrets = [*credentials.values(), *_secrets_of(uri)]
+    secrets = list(credentials.values())
+    if not database_of(uri):
+        secrets += Uri.parse(uri, "tracking.uri").secrets
     if _USER in credentials:
         secrets.append(basic_token(credentials[_USER], credentials.get(_PASSWORD, "")).rstrip("="))
     withheld = credentials if _is_another_server(uri) else {}
@@ -60,13 +65,10 @@ def talking_to(uri: str) -> Iterator[None]:
     except InsideRayError:
         raise
     except Exception as error:  # each kind of store has its own, and its traceback holds the URI
-        raise StoreError(first_line(StoreError(without_secrets(str(error) or repr(error), secrets)))) from None
+        said = without_secrets(str(error).strip() or repr(error), secrets)
+        raise StoreError(said.splitlines()[0]) from None
     finally:
         os.environ.update(withheld)
-
-
-def _secrets_of(uri: str) -> list[str]:
-    return [] if database_of(uri) else Uri.parse(uri, "tracking.uri").secrets
 
 
 def _is_another_server(uri: str) -> bool:
@@ -76,21 +78,24 @@ def _is_another_server(uri: str) -> bool:
     return Uri.parse(named, URI_VARIABLE).origin != Uri.parse(uri, "tracking.uri").origin
 
 
-def open_client(uri: str) -> Any:
+def import_mlflow() -> Any:
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read as mlflow is imported
     os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # its link holds the password
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own default waits for minutes
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
-    from mlflow import MlflowClient
+    return importlib.import_module("mlflow")
 
-    return MlflowClient(uri)
+
+def open_client(uri: str) -> Any:
+    return import_mlflow().MlflowClient(uri)
 
 
 def open_experiment(uri: str, name: str) -> tuple[Any, str]:
     def find_or_create(artifacts: str | None) -> tuple[Any, str]:
         client = open_client(uri)
-        found = client.get_experiment_by_name(name)
-        return client, found.experiment_id if found else client.create_experiment(name, artifacts)
+        if experiment := client.get_experiment_by_name(name):
+            return client, experiment.experiment_id
+        return client, client.create_experiment(name, artifacts)
 
     if (database := database_of(uri)) is None:
         return find_or_create(None)

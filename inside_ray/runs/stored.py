@@ -21,17 +21,16 @@ class StoredRun:
     folder: RunFolder
     config: Config
     summary: dict[str, Any]
-    score_tables: Sequence[ScoreTable] | None = None  # of a run from a store that has no tables to make them from
+    score_tables: Sequence[ScoreTable] | None = None  # from a store that has no tables
 
     @classmethod
     def open(cls, path: str | Location) -> "StoredRun":
         folder = RunFolder(path)
-        manifest, summary = folder.manifest(), folder.read_json(SUMMARY)
-        if manifest is None:
+        if (manifest := folder.manifest()) is None:
             raise InsideRayError(f"{path} is no run folder")
         if manifest.command == "sweep":
             raise InsideRayError(f"{path} is a sweep. Name the runs in it, such as {folder.path / 'points' / '000'}")
-        if summary is None:
+        if (summary := folder.read_json(SUMMARY)) is None:
             raise InsideRayError(f"{path} is not finished. Run its command again first")
         check_whole(folder, manifest, summary)
         return cls(folder.path.resolve().name, folder, build_config(manifest.settings), summary)
@@ -42,4 +41,4 @@ class StoredRun:
         return cls(folder.path.name, folder, build_config(manifest.settings), {})
 
     def table(self, name: str) -> pa.Table | None:
-        return self.folder.read(name) if self.folder.parts(name) else None
+        return self.folder.read(name) if self.folder.batch_files(name) else None

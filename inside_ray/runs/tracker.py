@@ -1,20 +1,23 @@
-"""Logs a run to MLflow from a second process, which imports MLflow and opens its store while the run is at work."""
+"""Logs a run from a second process, which imports MLflow while the run is at work.
+
+That takes seconds. A thread would slow the model, and race the run's own imports.
+"""
 
 import gc
-import json
-import subprocess
+import multiprocessing
+import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from inside_ray.config.schema import Tracking
-from inside_ray.errors import InsideRayError, first_line
 from inside_ray.runs.folder import RunFolder
 from inside_ray.runs.scores_only import Json
-from inside_ray.runs.store import open_experiment, talking_to, tracking_uri
+from inside_ray.runs.store import database_of, import_mlflow, open_experiment, tracking_uri
 from inside_ray.runs.tracking import log_run
 
 Log = Callable[[list[Json]], str]  # from the run's score tables to MLflow's id for it
@@ -23,55 +26,35 @@ Log = Callable[[list[Json]], str]  # from the run's score tables to MLflow's id 
 @contextmanager
 def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Log]:
     """Gives the function to call once the folder is finished."""
+    log = partial(log_run, settings, runs, RunFolder(folder.path))
     if "mlflow" in sys.modules:  # the slow part is done
-        yield partial(log_run, settings, runs, folder)
+        yield log
         return
-    # In a session of its own, and never killed: a new database whose making is broken off cannot be opened again.
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-c", f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.main()"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    assert child.stdin and child.stdout
-    with _closing(child.stdin) as asked, child.stdout as answers:
-        # Not as arguments, which anyone can list: a URI may hold a password.
-        asked.write(json.dumps([settings.model_dump(), str(runs), str(folder.path)]).encode() + b"\n")
-        asked.flush()
-
-        def finish(score_tables: list[Json]) -> str:
-            asked.write(json.dumps(score_tables).encode() + b"\n")
-            asked.flush()
-            answer = json.loads(answers.readline() or '{"error": "the process that logs it has died"}')
-            if "error" in answer:
-                raise InsideRayError(answer["error"])
-            return str(answer["run"])
-
-        yield finish
-
-
-@contextmanager
-def _closing(pipe: IO[bytes]) -> Iterator[IO[bytes]]:
+    # Out of Ctrl-C's reach: a database whose making is broken off cannot be opened again.
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=os.setsid)
+    pool.submit(_start, tracking_uri(settings, runs), settings.experiment)
     try:
-        yield pipe
+        yield lambda score_tables: pool.submit(log, score_tables).result()
     finally:
-        with suppress(BrokenPipeError):  # the process has died, which `finish` has reported
-            pipe.close()
+        pool.shutdown(wait=False)
 
 
-def main() -> None:
+def _start(uri: str, experiment: str) -> None:
+    """What fails here is tried again, and reported, when the run is logged."""
     gc.disable()  # it would walk the libraries again and again as they are imported
-    answers, sys.stdout = sys.stdout, sys.stderr  # MLflow prints links
-    values, runs, folder = json.loads(sys.stdin.readline())
-    settings = Tracking(**values)
-    uri = tracking_uri(settings, Path(runs))
-    with suppress(Exception), talking_to(uri):  # it is tried again below, and the store may be back by then
-        open_experiment(uri, settings.experiment)
-    if not (score_tables := sys.stdin.readline()):  # the run has failed
-        return
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for stream in (sys.stdout, sys.stderr):  # a client's warnings may quote a password
+        os.dup2(nowhere, stream.fileno())
     try:
-        answer = {"run": log_run(settings, Path(runs), RunFolder(folder), json.loads(score_tables))}
-    except Exception as error:
-        answer = {"error": first_line(error)}
-    print(json.dumps(answer), file=answers, flush=True)
+        import_mlflow()
+        if database_of(uri):
+            open_experiment(uri, experiment)
+    finally:
+        gc.freeze()
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A pool's worker outlives a parent that is killed."""
+    multiprocessing.parent_process().join()  # type: ignore[union-attr]
+    os._exit(0)

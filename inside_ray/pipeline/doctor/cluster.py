@@ -1,4 +1,4 @@
-"""Runs the checks on the driver and on every node, all at once, and waits for none past a limit."""
+"""Runs the checks on the driver and on every node at once, and waits for none past a limit."""
 
 import threading
 import time
@@ -24,7 +24,7 @@ from inside_ray.sampling.settings import SamplerSettings
 
 SECONDS = 45  # for the checks; Ray's start, and a node's, come on top
 DRIVER = "The driver"
-_ALL_GPUS = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}  # also those that a job is holding
+_ALL_GPUS = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}  # even those in use
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,9 @@ def examine(visit: Visit, say: Callable[[str], None]) -> dict[str, list[Diagnosi
         "output": _begun("output", partial(check_store, visit.out), store_advice),
         "MLflow": _begun("MLflow", partial(check_tracking, visit.tracking_uri, visit.experiment)),
     }
-    settings, driver, infos = visit.settings, [], list[ModelInfo]()
-    if settings:
+    driver = []
+    infos: list[ModelInfo] = []
+    if settings := visit.settings:
         settings = replace(settings, model=settings.model.replace(name=model_path(settings.model.name)))
         driver += [_ended("model", _begun("model", partial(_describe, settings.model, infos)), deadline)]
     expected = Expected(versions(), settings, next(iter(infos), None))
@@ -59,7 +60,8 @@ def examine(visit: Visit, say: Callable[[str], None]) -> dict[str, list[Diagnosi
             nodes = _on_nodes(replace(expected, store=visit.out if "://" in visit.out else None), model)
     else:
         nodes = {"This machine": check_node(expected)}
-    return {DRIVER: [*driver, *(_ended(name, check, deadline) for name, check in services.items())], **nodes}
+    driver += [_ended(name, check, deadline) for name, check in services.items()]
+    return {DRIVER: driver, **nodes}
 
 
 def _describe(model: Model, infos: list[ModelInfo]) -> str:
@@ -80,14 +82,16 @@ def _check_cluster(scale: Scale, model: Model, say: Callable[[str], None]) -> st
 
 
 def _on_nodes(expected: Expected, model: Model) -> dict[str, list[Diagnosis]]:
-    nodes, deadline, calls = [node for node in ray.nodes() if node["Alive"]], time.monotonic() + SECONDS, {}
+    deadline = time.monotonic() + SECONDS
     on_gpus = model.device != "cpu" and (ray.cluster_resources().get("GPU") or autoscales())
     check = ray.remote(max_calls=1, max_retries=0, num_cpus=0, runtime_env=_ALL_GPUS)(check_node)
-    for node in nodes:
-        gpus, cores = int(node["Resources"].get("GPU", 0)), node["Resources"].get("CPU", 0)
-        own = replace(expected, gpus=gpus, runs_models=bool(cores and (gpus or not on_gpus)))
+    calls = {}
+    for node in (node for node in ray.nodes() if node["Alive"]):
+        gpus = int(node["Resources"].get("GPU", 0))
+        runs_models = bool(node["Resources"].get("CPU") and (gpus or not on_gpus))
         name = f"Node {node['NodeManagerAddress']} ({node['NodeID'][-8:]})"
-        calls[name] = check.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote(own)
+        there = check.options(label_selector={"ray.io/node-id": node["NodeID"]})
+        calls[name] = there.remote(replace(expected, gpus=gpus, runs_models=runs_models))
     return {name: _answer(call, deadline) for name, call in calls.items()}
 
 

@@ -1,15 +1,13 @@
 """What a check found."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError, first_line
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     check: str
     state: Literal["ok", "warning", "failed"]
     text: str  # what was found and, unless it is ok, what to change
@@ -20,7 +18,7 @@ class Doubt(Exception):
 
 
 def checked(name: str, check: Callable[[], str], advice: str = "") -> Diagnosis:
-    """`check` says what it found, or raises. `advice` goes with another library's error, which gives none."""
+    """`check` says what it found, or raises. `advice` goes with another library's error."""
     try:
         return Diagnosis(name, "ok", redact(check()))
     except Doubt as doubt:
@@ -28,4 +26,5 @@ def checked(name: str, check: Callable[[], str], advice: str = "") -> Diagnosis:
     except InsideRayError as error:
         return Diagnosis(name, "failed", redact(str(error)))
     except Exception as error:  # whatever ails one check, the others are still wanted
-        return Diagnosis(name, "failed", f"{redact(first_line(error))[:200].rstrip('.')}. {advice}".strip())
+        cause = redact(first_line(error))[:200].rstrip(".")
+        return Diagnosis(name, "failed", f"{cause}. {advice}".strip())

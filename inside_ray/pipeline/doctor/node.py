@@ -37,13 +37,14 @@ class Expected:
 
 
 def versions() -> dict[str, str]:
-    found = {"inside-ray": __version__, "python": ".".join(platform.python_version_tuple()[:2])}
+    python = ".".join(platform.python_version_tuple()[:2])
+    installed = {"inside-ray": __version__, "python": python}
     for name in PACKAGES:
         try:
-            found[name] = version(name).partition("+")[0]  # a head may have PyTorch's CPU build
+            installed[name] = version(name).partition("+")[0]  # a head may have PyTorch's CPU build
         except PackageNotFoundError:
-            found[name] = "missing"
-    return found
+            installed[name] = "missing"
+    return installed
 
 
 def check_node(expected: Expected) -> list[Diagnosis]:
@@ -63,46 +64,46 @@ def _on_devices(expected: Expected) -> list[Diagnosis]:
 
     from inside_ray.pipeline.doctor.sample import check_sampling
 
-    gpus, settings = torch.cuda.device_count() if expected.gpus is None else expected.gpus, expected.settings
+    gpus = torch.cuda.device_count() if expected.gpus is None else expected.gpus
     advice = "Install a PyTorch that was built for this device and its driver"
     diagnoses = [
         checked(f"sampling on {device}", partial(check_sampling, device), advice)
         for device in ("cpu", *(f"cuda:{at}" for at in range(gpus)))
     ]
-    if settings and expected.info and expected.runs_models:
+    if (settings := expected.settings) and expected.info and expected.runs_models:
         diagnoses += [checked("memory", partial(_check_memory, settings, expected.info, gpus))]
     return diagnoses
 
 
 def _check_versions(wanted: Mapping[str, str]) -> str:
-    own = versions()
-    if missing := [name for name, found in own.items() if found == "missing"]:
+    here = versions()
+    if missing := [name for name in here if here[name] == "missing"]:
         raise InsideRayError(f"{', '.join(missing)} is not installed. Install inside-ray with constraints.txt here")
-    if other := [f"{name} is {own[name]}, not {wanted[name]}" for name in own if own[name] != wanted[name]]:
+    if other := [f"{name} is {here[name]}, not {wanted[name]}" for name in here if here[name] != wanted[name]]:
         raise InsideRayError(f"{'; '.join(other)} as on the driver. Install with constraints.txt on both")
-    return ", ".join(f"{name} {own[name]}" for name in ("inside-ray", "python", "ray", "torch", "transformers"))
+    return ", ".join(f"{name} {here[name]}" for name in ("inside-ray", "python", "ray", "torch", "transformers"))
 
 
 def _check_devices(counted: int | None) -> str:
     import torch
 
-    found = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    if found < (counted or 0):
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if gpus < (counted or 0):
         advice = "Install a CUDA build of PyTorch: this one is for CPUs"
         if torch.version.cuda:
             advice = (
                 f"It needs an NVIDIA driver for CUDA {torch.version.cuda}, and a container that is given the GPUs: "
                 "see what nvidia-smi says there"
             )
-        raise InsideRayError(f"Ray counts {counted} GPUs, but PyTorch finds {found}. {advice}")
-    if counted is not None and found > counted:
-        raise Doubt(f"PyTorch finds {found} GPUs, but Ray counts {counted}. To use all: ray start --num-gpus={found}")
-    cards = [torch.cuda.get_device_properties(at) for at in range(found)]
+        raise InsideRayError(f"Ray counts {counted} GPUs, but PyTorch finds {gpus}. {advice}")
+    if counted is not None and gpus > counted:
+        raise Doubt(f"PyTorch finds {gpus} GPUs, but Ray counts {counted}. To use all: ray start --num-gpus={gpus}")
+    cards = [torch.cuda.get_device_properties(at) for at in range(gpus)]
     kinds = sorted({f"{card.name} of {card.total_memory / GB:.0f} GB" for card in cards})
     if len(kinds) > 1:
         raise InsideRayError(f"its GPUs differ: {', '.join(kinds)}. Show Ray one kind, with CUDA_VISIBLE_DEVICES")
-    own = f"{psutil.cpu_count()} cores, {psutil.virtual_memory().total / GB:.0f} GB of memory"
-    return f"{own}, {found} × {kinds[0]}" if found else f"{own}, no GPU"
+    host = f"{psutil.cpu_count()} cores, {psutil.virtual_memory().total / GB:.0f} GB of memory"
+    return f"{host}, {gpus} × {kinds[0]}" if gpus else f"{host}, no GPU"
 
 
 def _check_memory(settings: SamplerSettings, info: ModelInfo, gpus: int) -> str:
@@ -114,10 +115,12 @@ def _check_memory(settings: SamplerSettings, info: ModelInfo, gpus: int) -> str:
 
     if info.kind != "causal":
         raise Doubt("only a causal language model's memory is planned")
-    shape, model = shape_of(info.config), settings.model
+    shape = shape_of(info.config)
+    model = settings.model
     load = Load(settings.sampling.cache_gb, clipping=settings.clipping.source != "off", adapter=bool(info.base))
     if device_of(model).type == "cpu" or not gpus:
-        plan, free = needs_on_cpu(shape, model, load), psutil.virtual_memory().available / GB
+        plan = needs_on_cpu(shape, model, load)
+        free = psutil.virtual_memory().available / GB
         total = plan.total - max(0, plan.weights - (model.cpu_gb or plan.weights))
         if total > free:
             advice = "Take a node with GPUs, model.quantization=nf4 or a lower sampling.cache_gb"
@@ -160,7 +163,8 @@ def _check_access(model: Model, info: ModelInfo) -> str:
         files: Any = weights(allow_patterns="*.safetensors") or weights(allow_patterns="*.bin")
     except (OSError, ValueError) as error:
         raise load_error(name, error) from error
-    wanted, free = sum(file.file_size or 0 for file in files if file.will_download), shutil.disk_usage(cache).free
+    wanted = sum(file.file_size or 0 for file in files if file.will_download)
+    free = shutil.disk_usage(cache).free
     if wanted > free:
         raise InsideRayError(
             f"{wanted / GB:.0f} GB are to be downloaded, and {cache} has {free / GB:.0f} GB free. "

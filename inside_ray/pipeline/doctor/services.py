@@ -11,10 +11,10 @@ from inside_ray.stores import located
 
 
 def check_store(out: str) -> str:
-    folder = located(out)
     if "://" not in out:
         return _writable(Path(out), "Choose another --out")
-    probe, content = folder / f"_doctor-{secrets.token_hex(4)}", secrets.token_bytes(8)
+    probe = located(out) / f"_doctor-{secrets.token_hex(4)}"
+    content = secrets.token_bytes(8)
     probe.write_bytes(content)
     try:
         if probe.read_bytes() != content:
