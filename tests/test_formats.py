@@ -18,12 +18,13 @@ from inside_ray import InsideRayError, Tagger
 from inside_ray.backends import choose_backend
 from inside_ray.cli.main import main
 from inside_ray.config.load import build_config, read_settings
+from inside_ray.detectors.acceptance import with_its_settings
+from inside_ray.planning.make import make_plan
 from inside_ray.runs.folder import RunFolder, new_manifest
 from inside_ray.runs.stored import StoredRun
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.taggers.readers.joint import JointBart
 from inside_ray.taggers.trained_on import TRAINED_ON_FILE, TrainedOn
-from inside_ray.tasks.commands import prepare_summarize, prepare_tag
 from inside_ray.training.loop import Loop
 from tests.tiny import settings, summariser_of
 
@@ -53,15 +54,52 @@ def stored(tmp_path, monkeypatch, release):
     ],
 )
 def test_a_run_is_reported_and_its_config_would_resume_it(name, rows):
-    assert main(["report", name]) == 0 and Path(name, "report.html").read_text().count("<details>") == rows
-    manifest, config = RunFolder(name).manifest(), build_config(read_settings(f"{name}/config.yaml"))
+    assert main(["report", name]) == 0
+    assert Path(name, "report.html").read_text().count("<details>") == rows
+    manifest = RunFolder(name).manifest()
+    config = build_config(read_settings(f"{name}/config.yaml"))
     assert manifest.difference(new_manifest(manifest.command, config, manifest.inputs)) is None
+
+
+def test_a_finished_run_of_the_tagger_surprise_still_opens():
+    for file in (Path("tagged/run.json"), Path("tagged/config.yaml")):
+        file.write_text(file.read_text().replace("not_in_source", "surprise"))
+    assert StoredRun.open("tagged").config.tagger.name == "surprise"
+    assert main(["report", "tagged"]) == 0
+    assert main(["table", "tagged"]) == 0
+    assert main(["review", "tagged", "--out", "new.csv"]) == 0
+
+
+@pytest.mark.parametrize("release", ["2"])
+def test_a_run_begun_with_another_value_of_a_removed_setting_is_not_resumed():
+    folder = RunFolder("head")
+    before = Path("head/run.json").read_bytes()
+    with pytest.raises(InsideRayError, match="begun with train.planted=1"), folder.claim(folder.manifest()):
+        pass
+    assert Path("head/run.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(("release", "name"), [("1", "scored"), ("2", "tagged")])
+def test_a_run_that_only_wrote_removed_settings_down_is_resumed(name):
+    folder = RunFolder(name)
+    stored = folder.manifest()
+    wanted = new_manifest(stored.command, StoredRun.open(name).config, stored.inputs)
+    with folder.claim(wanted) as manifest:
+        assert manifest.cost == stored.cost
+
+
+@pytest.mark.parametrize("release", ["1", "2"])
+def test_a_file_of_thresholds_opens_and_supplies_its_settings():
+    stored = json.loads(Path("limit.json").read_text())
+    config = build_config(with_its_settings({"thresholds": "limit.json"}))
+    assert config.sampling.k == stored["holds_for"]["sampling.k"]
 
 
 def test_signals_a_probe_and_thresholds_give_the_scores_that_they_gave():
     fitted = ["thresholds=limit.json", "scoring.probe=probe", "detectors=[sequence_nll,eigenscore,probe]"]
     assert main(["eval", "--from", "scored", *fitted, "tracking.uri=none://", "--out", "again"]) == 0
-    then, now = pd.read_parquet("scored/answers"), pd.read_parquet("again/answers")
+    then = pd.read_parquet("scored/answers")
+    now = pd.read_parquet("again/answers")
     pd.testing.assert_frame_equal(now[then.columns.drop("reasons")], then.drop(columns="reasons"))
     promise = json.loads(Path("limit.json").read_text())["promise"]
     assert now.accepted.mean() == promise["accepted"]
@@ -73,7 +111,8 @@ def test_clipping_thresholds_open():
     bounds = read_bounds(
         Path("scored/thresholds.safetensors"), choose_backend(StoredRun.open("scored").config).bounds_fingerprint
     )
-    assert bounds.low.shape == (32,) and (bounds.low < bounds.high).all()
+    assert bounds.low.shape == (32,)
+    assert (bounds.low < bounds.high).all()
 
 
 def test_a_review_sheet_is_read_back():
@@ -94,7 +133,8 @@ def test_a_checkpoint_restores_its_weights():
     torch.nn.init.zeros_(model.tag_head.weight)
     loop = Loop(model, model.tag_head, 1e-3, 5)
     loop.restore(Path("checkpoint"))
-    assert loop.step == 2 and model.tag_head.weight.equal(load_file("joint/model.safetensors")["tag_head.weight"])
+    assert loop.step == 2
+    assert model.tag_head.weight.equal(load_file("joint/model.safetensors")["tag_head.weight"])
 
 
 def test_a_sweeps_record_opens():
@@ -124,17 +164,18 @@ def test_a_joint_bart_and_an_adapter_write_what_they_wrote():
 
 
 @pytest.mark.parametrize("release", ["2"])
-@pytest.mark.parametrize(("name", "prepare"), [("tagged", prepare_tag), ("written", prepare_summarize)])
-def test_another_word_probe_makes_another_run_and_a_run_from_before_it_counted_still_fits(name, prepare):
+@pytest.mark.parametrize(("name", "command"), [("tagged", "tag"), ("written", "summarize")])
+def test_another_word_probe_makes_another_run_and_a_run_from_before_it_counted_still_fits(name, command):
     config = build_config(read_settings(f"{name}/config.yaml"))
-    stored, first = RunFolder(name).manifest(), prepare(config).manifest
+    stored = RunFolder(name).manifest()
+    first = make_plan(command, config).manifest()
     by_file_times = {key: stored.inputs[key] for key in ("tagger", "model revision") if key in stored.inputs}
     assert stored.difference(replace(first, settings=stored.settings, inputs=first.inputs | by_file_times)) is None
     probe = Path("joint/word_probe.json")
     probe.write_text(json.dumps(json.loads(probe.read_text()) | {"bias": 1.0}))
-    assert "word probe has changed" in first.difference(prepare(config).manifest)
+    assert "word probe has changed" in first.difference(make_plan(command, config).manifest())
     probe.unlink()
-    assert "word probe has changed" in first.difference(prepare(config).manifest)
+    assert "word probe has changed" in first.difference(make_plan(command, config).manifest())
 
 
 @pytest.mark.parametrize("release", ["2"])

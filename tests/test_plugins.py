@@ -19,7 +19,8 @@ def test_a_tagger_from_a_file_tags_a_file_and_its_exception_costs_one_row(home, 
     plugin = f"plugins={PLUGINS / 'long_words.py'}"
     assert home.run("tag", "rows.csv", "--tagger", "long_words", plugin, "tracking.uri=none://", "--out", "run") == 0
     rows = home.table("run", "summaries")
-    assert rows.probabilities[0].tolist() == [2 / 16, 13 / 16, 3 / 16] and rows.flagged.tolist() == [True, None, False]
+    assert rows.probabilities[0].tolist() == [2 / 16, 13 / 16, 3 / 16]
+    assert rows.flagged.tolist() == [True, None, False]
     assert rows.unscored[1] == "the plug-in raised ValueError: no explosions, please"
     assert "[extraordinary]/N" in capfd.readouterr().out
 
@@ -34,7 +35,7 @@ def test_a_tagger_comes_from_an_entry_point_and_cannot_replace_ours(tmp_path, mo
     monkeypatch.syspath_prepend(tmp_path)
     assert Tagger("mine").tag("A: hi", "Tom left.")[0].tags == ("O", "N", "O")
     with pytest.raises(InsideRayError, match="defined already"):
-        inside_ray.tagger("surprise")(lambda source, words: [])
+        inside_ray.tagger("grounded")(lambda source, words: [])
 
 
 @pytest.mark.parametrize(
@@ -56,10 +57,10 @@ def test_a_back_end_from_a_file_serves_the_detectors_that_it_can():
     own = {"plugins": [str(PLUGINS / name) for name in ("dice.py", "odd_answers.py")], "sampling.engine": "dice"}
     assert {"eigenscore", "energy"} & Detector("d6", settings=own).check("Who?")[0].scores.keys() == {"eigenscore"}
     fine, failed = Detector("d6", detectors=["odd_answer", "perplexity"], settings=own).check(["Who?", "Boom?"])
-    assert (
-        fine.scores["odd_answer"] == int(fine.answer) % 2 and failed.scores["perplexity"] == fine.scores["perplexity"]
-    )
-    assert failed.scores["odd_answer"] is None and "KeyError" in failed.reasons["odd_answer"]
+    assert fine.scores["odd_answer"] == int(fine.answer) % 2
+    assert failed.scores["perplexity"] == fine.scores["perplexity"]
+    assert failed.scores["odd_answer"] is None
+    assert "KeyError" in failed.reasons["odd_answer"]
     with pytest.raises(InsideRayError, match="energy needs a local model"):
         Detector("d6", detectors=["energy"], settings=own)
 

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from inside_ray.backends import choose_backend
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.cli.places import base_folder, run_folder
 from inside_ray.cli.show import console, show_grid
 from inside_ray.config.schema import Config
@@ -11,7 +12,6 @@ from inside_ray.pipeline.resources import Scale
 from inside_ray.plugins import load_plugins
 from inside_ray.report.grid import Grid
 from inside_ray.runs.store import tracking_uri
-from inside_ray.tasks.settings import sampler_settings
 
 
 def doctor(arguments: Namespace, config: Config) -> int:

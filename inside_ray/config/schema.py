@@ -1,6 +1,5 @@
 """Every setting, with its type, default and meaning. docs/settings.md is made from this file."""
 
-import datetime
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationInfo, field_validator
@@ -145,8 +144,6 @@ class Prompt(Section):
     """An answer ends at any of these strings, or at the end-of-text token. With `sentences`, only if you set them."""
     template_arguments: Annotated[dict[str, bool | int | str], BeforeValidator(as_arguments)] = {}
     """For the model's chat template, such as `{enable_thinking: true}`. Unless it is set here, thinking is off."""
-    date: datetime.date = datetime.date(2024, 7, 26)
-    """What a chat template takes for today, so that a prompt is the same on every day."""
     summary_template: str | None = None
     """Replaces the request for a summary, in whichever mode. Takes `{dialogue}`."""
 
@@ -269,8 +266,6 @@ class Api(Section):
     """Ask for the answers' log-probabilities. Turn it off for a server that refuses."""
     omit: Annotated[tuple[Omitted, ...], BeforeValidator(as_names)] = ()
     """Parameters to leave out, for a model that refuses them: `temperature`, `top_p`, `stop`, `seed` or `n`."""
-    window_characters: int = Field(default=12_000, ge=100)
-    """A longer source is sent in overlapping windows."""
 
 
 class Train(Section):

@@ -32,7 +32,9 @@ def failures(diagnoses):
 
 def test_a_sound_machine_passes_and_nothing_is_left_behind(home, said, llama_folder):
     status, text = said("--model", llama_folder, "sampling.cache_gb=0.01")
-    assert status == 0 and "sampling on cpu ok" in text and "0 warning, 0 failed" in text
+    assert status == 0
+    assert "sampling on cpu ok" in text
+    assert "0 warning, 0 failed" in text
     assert not list(home.path.iterdir())
 
 
@@ -41,7 +43,9 @@ def test_each_fault_is_named_with_what_to_change_and_no_key(home, said, tmp_path
     (tmp_path / "config.json").write_text(json.dumps(PRESETS["llama-70b"].shape | {"num_hidden_layers": 2}))
     server = f"tracking.uri=http://me:secret@127.0.0.1:{free_port()}"
     status, text = said("--model", tmp_path, "sampling.cache_gb=1e5", "--out", tmp_path / "config.json" / "run", server)
-    assert status == 1 and "3 failed" in text and "secret" not in text
+    assert status == 1
+    assert "3 failed" in text
+    assert "secret" not in text
     for advice in ("sampling.cache_gb", "Choose another --out", "set tracking.uri"):
         assert advice in text
 
@@ -50,15 +54,19 @@ def test_a_service_that_never_answers_fails_and_holds_nothing_up(said, monkeypat
     monkeypatch.setattr(cluster, "SECONDS", 0.5)
     monkeypatch.setattr(cluster, "check_tracking", lambda *_: threading.Event().wait())
     status, text = said("--model", "./nowhere")
-    assert status == 1 and "MLflow failed no answer" in text and "there is no such folder" in text
+    assert status == 1
+    assert "MLflow failed no answer" in text
+    assert "there is no such folder" in text
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 def test_gpus_that_pytorch_does_not_find_and_another_version_fail(said, llama_folder):
     found = failures(check_node(Expected(versions() | {"transformers": "4.0"}, None, None, gpus=4)))
-    assert "Ray counts 4 GPUs, but PyTorch finds 0" in found["devices"] and "not 4.0" in found["versions"]
+    assert "Ray counts 4 GPUs, but PyTorch finds 0" in found["devices"]
+    assert "not 4.0" in found["versions"]
     status, text = said("--model", llama_folder, "model.device=cuda")
-    assert status == 1 and "model.device=cuda, but PyTorch finds no GPU" in text
+    assert status == 1
+    assert "model.device=cuda, but PyTorch finds no GPU" in text
 
 
 def test_a_hub_cache_that_cannot_be_written_fails(llama_folder, tmp_path, monkeypatch):

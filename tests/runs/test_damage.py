@@ -48,7 +48,8 @@ def remove(path):
 def test_report_names_the_damage_and_the_command_makes_the_lost_rows(home, tmp_path, capfd, table, name, harm, named):
     run = shutil.copytree(home.path / table, tmp_path / "run")
     harm(run / name)
-    assert main(["report", str(run)]) == 2 and named in capfd.readouterr().err
+    assert main(["report", str(run)]) == 2
+    assert named in capfd.readouterr().err
     assert home.run(*(EVAL if table == "answers" else TAG), "--out", run) == 0
     assert "is damaged" in capfd.readouterr().err
     pd.testing.assert_frame_equal(home.table(run, table), home.table(table, table))
@@ -60,7 +61,8 @@ def test_lost_signals_are_not_scored_again_as_if_they_were_all(home, tmp_path, c
     remove(run / "signals" / PART)
     assert home.run("eval", "--from", run, "--out", tmp_path / "again") == 2
     assert f"signals/{PART} is missing" in capfd.readouterr().err
-    assert home.run(*EVAL, "--out", run) == 0 and len(home.table(run, "signals")) == 12
+    assert home.run(*EVAL, "--out", run) == 0
+    assert len(home.table(run, "signals")) == 12
 
 
 def test_strangers_are_ignored_and_left_alone(home, tmp_path):
@@ -68,7 +70,8 @@ def test_strangers_are_ignored_and_left_alone(home, tmp_path):
     (run / "answers" / "Thumbs.db").write_text("x")
     shutil.copy(run / "answers" / PART, run / "answers" / PART.replace(".", " (1)."))
     remove(run / "summary.json")
-    assert home.run(*EVAL, "--out", run) == 0 and home.summary(run)["rows"]["read"] == 12
+    assert home.run(*EVAL, "--out", run) == 0
+    assert home.summary(run)["rows"]["read"] == 12
     assert (run / "answers" / "Thumbs.db").exists()
 
 
@@ -76,13 +79,15 @@ def test_strangers_are_ignored_and_left_alone(home, tmp_path):
 def test_an_out_that_is_a_file_is_called_one(home, capfd, out):
     (home.path / "mine.csv").write_text("mine")
     assert home.run(*TAG, "--out", out) == 2
-    assert "mine.csv is a file" in capfd.readouterr().err and (home.path / "mine.csv").read_text() == "mine"
+    assert "mine.csv is a file" in capfd.readouterr().err
+    assert (home.path / "mine.csv").read_text() == "mine"
 
 
 def test_a_run_opens_with_its_columns_and_stores_them(home, capfd):
     assert home.run("tag", CASES / "files" / "ragas-columns.csv", *TAG[4:], "--out", "ragas") == 0
     opening = capfd.readouterr().err.splitlines()[0]
-    assert "dialogue = retrieved_contexts, summary = response" in opening and opening.endswith("carried: faithfulness")
+    assert "source = retrieved_contexts, text = response" in opening
+    assert opening.endswith("carried: faithfulness")
     assert RunFolder(home.path / "ragas").manifest().columns == {
         "dialogue": "retrieved_contexts",
         "summary": "response",
@@ -97,4 +102,5 @@ def test_a_run_on_a_store_is_mended_too(home):
     folder = RunFolder("memory://damaged/run")
     before = folder.read("summaries")
     cut_short(folder.path / "summaries" / PART)
-    assert home.run(*TAG, "--out", "memory://damaged/run") == 0 and folder.read("summaries") == before
+    assert home.run(*TAG, "--out", "memory://damaged/run") == 0
+    assert folder.read("summaries") == before

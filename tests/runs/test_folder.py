@@ -16,7 +16,7 @@ def manifest(data="a", **values):
 @pytest.fixture
 def used(tmp_path):
     with RunFolder(tmp_path).claim(manifest()):
-        RunFolder(tmp_path).write_part("answers", "0", ROWS)
+        RunFolder(tmp_path).write_batch("answers", "0", ROWS)
     return RunFolder(tmp_path)
 
 
@@ -58,7 +58,7 @@ def test_pandas_opens_a_table_before_its_first_part_and_in_the_middle_of_one(tmp
 
     with pytest.raises(KeyboardInterrupt):
         folder.write("answers/part-1.parquet", killed)
-    folder.write_part("answers", "0", ROWS)
+    folder.write_batch("answers", "0", ROWS)
     assert len(pd.read_parquet(tmp_path / "answers")) == 1
 
 

@@ -20,7 +20,7 @@ def url(request, tmp_path, monkeypatch):
 
 def test_a_live_run_keeps_others_out_until_it_ends(url):
     with (folder := RunFolder(url)).claim(MANIFEST):
-        folder.write_part("answers", "0", ROWS)
+        folder.write_batch("answers", "0", ROWS)
         with pytest.raises(InsideRayError, match="another run is writing"), RunFolder(url).claim(MANIFEST):
             pass
     with (later := RunFolder(url)).claim(MANIFEST):
@@ -31,7 +31,7 @@ def test_a_silent_runs_lease_lapses_and_it_may_write_no_more(url, monkeypatch):
     monkeypatch.setattr(locks, "EXPIRY_SECONDS", 0.1)
     monkeypatch.setattr(locks._Lease, "_write", lambda *_: None)
     with (silent := RunFolder(url)).claim(MANIFEST), (later := RunFolder(url)).claim(MANIFEST):
-        later.write_part("answers", "0", ROWS)
+        later.write_batch("answers", "0", ROWS)
         with pytest.raises(InsideRayError, match="taken .* over"):
-            silent.write_part("answers", "1", ROWS)
-    assert list(later.parts("answers")) == ["0"]
+            silent.write_batch("answers", "1", ROWS)
+    assert list(later.batch_files("answers")) == ["0"]
