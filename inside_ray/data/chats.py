@@ -70,7 +70,7 @@ class Chat:
 
 def may_be_log(record: Record, key: str | None) -> bool:
     """A quick look, which most questions fail."""
-    value = record.values.get(key or "")
+    value = record.get(key)
     return isinstance(value, list) or (isinstance(value, str) and bool(re.match(r"\s*\[\s*\{", value)))
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from inside_ray.config.schema import Columns
@@ -10,10 +10,11 @@ from inside_ray.data.readout import listed
 from inside_ray.data.record import Record, as_json, column_key
 from inside_ray.errors import InsideRayError
 
-Named = Mapping[str, str]  # by role, the keys of the columns that are settled already
-Found = dict[str, str | None]  # by role
+Roles = dict[str, str | None]  # the column that has each role
 
-# A role's own name wins. Then each group counts only where the file has no name of an earlier one.
+# What the settings and a run's manifest call these two roles.
+_SETTING_NAMES = {"source": "dialogue", "text": "summary"}
+# The name of a role's setting wins. Then each group counts only where the file has no earlier name.
 _OTHER_NAMES: dict[str, list[tuple[str, ...]]] = {
     "id": [("uid",), ("qid",), ("question_id",)],
     "question": [
@@ -38,7 +39,7 @@ _OTHER_NAMES: dict[str, list[tuple[str, ...]]] = {
     "sentences": [],
     "sentence_labels": [],
     "context": [("contexts", "retrieved_contexts", "passage", "passages", "story"), ("retrieval_context", "knowledge")],
-    "dialogue": [
+    "source": [
         (
             *("dialog", "conversation", "transcript", "source", "document", "article"),
             *("context", "contexts", "retrieved_contexts", "passage", "passages"),
@@ -46,7 +47,7 @@ _OTHER_NAMES: dict[str, list[tuple[str, ...]]] = {
         ("retrieval_context", "knowledge"),
         ("retrieved_context", "documents", "doc"),
     ],
-    "summary": [
+    "text": [
         ("answer", "response", "output", "text"),
         ("actual_output", "chatgpt_response", "right_summary"),
         ("claim",),
@@ -57,7 +58,7 @@ _LAYOUT_COLUMNS = ("spans", "tags", "tagged", "missing", "split", "best_answer",
 # Never what a hint proposes.
 _NO_TEXT = ("id", "split", "spans", "tags", "labels", "label", "correct", "missing", "row_label")
 _MOST_LEVELS = 5
-_ORIGINS = ("source", "document", "article", "documents", "doc")  # these often only say where a text is from
+ORIGINS = ("source", "document", "article", "documents", "doc")  # these often only say where a text is from
 _ADDRESS = re.compile(
     r"[a-z][a-z0-9]+://\S+|www\.\S+|[^\n]+\.(pdf|docx?|pptx?|xlsx?|html?|md|txt|csv|json)([#:]\S+)?", re.IGNORECASE
 )
@@ -65,12 +66,28 @@ _LABEL = re.compile(r"[!-~]+( [!-~]+){0,2}(?<![.!?])")  # up to three words that
 _LONGEST_ADDRESS = 2000
 
 
+def setting_name(role: str) -> str:
+    return _SETTING_NAMES.get(role, role)
+
+
+def setting(role: str, key: str) -> str:
+    """As it is typed in a shell."""
+    return shlex.quote(f"data.columns.{setting_name(role)}={key}")
+
+
 def named_columns(columns: Columns) -> dict[str, str]:
-    return {role: column_key(name) for role, name in columns if name}
+    """By role, the columns that the user has named."""
+    roles = {name: role for role, name in _SETTING_NAMES.items()}
+    return {roles.get(name, name): column_key(column) for name, column in columns if column}
 
 
 def names_of(*roles: str) -> list[str]:
-    return [name for role in roles for group in [(role,), *_OTHER_NAMES[role]] for name in group]
+    return [name for role in roles for group in _ranked_names(role) for name in group]
+
+
+def _ranked_names(role: str) -> list[tuple[str, ...]]:
+    role = "source" if role == "dialogue" else role
+    return [(setting_name(role),), *_OTHER_NAMES[role]]
 
 
 def header_names(columns: Columns) -> frozenset[str]:
@@ -84,22 +101,22 @@ def holds_text(names: Iterable[str], columns: Columns) -> bool:
     return not {*names_of("question"), "dialogue", "answer", "response", *named}.isdisjoint(map(column_key, names))
 
 
-def with_nested(record: Record, named: Named) -> Record:
-    """Each field that a name such as `inputs.query` or `choices.0.text` reaches becomes a column of that name."""
-    found = {}
-    for key in named.values():
+def with_nested(record: Record) -> Record:
+    """A field that is named as `inputs.query` or `choices.0.text` becomes a column of that name."""
+    nested = {}
+    for key in record.named.values():
         top = next((key[:at] for at, mark in enumerate(key) if mark == "." and record.has(key[:at])), None)
         if record.has(key) or top is None:
             continue
-        value = record.spelt(top)
+        value = record.parsed(top)
         for step in key.removeprefix(f"{top}.").split("."):
             if value is None or value == "":  # a gap in the outer field is a gap in the inner one
                 break
             if step not in (fields := _fields(value)):
                 raise record.error(f"it has no field {key} (found: {listed(_paths(record, [top]))})")
             value = fields[step]
-        found[key] = value
-    return record.with_values(found) if found else record
+        nested[key] = value
+    return record.with_values(nested) if nested else record
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -126,66 +143,62 @@ def _paths(record: Record, keys: Iterable[str]) -> Iterator[str]:
                     yield from walk(f"{path}.{name}", inner, level + 1)
 
     for key in keys:
-        yield from walk(key, record.spelt(key), 0)
+        yield from walk(key, record.parsed(key), 0)
 
 
-def find_columns(record: Record, named: Named, *required: str, optional: Iterable[str]) -> Found:
+def find_columns(record: Record, *required: str, optional: Iterable[str]) -> Roles:
     """A column that an earlier role took is not offered to a later one."""
-    found: Found = {}
+    columns: Roles = {}
     for role in (*required, *optional):
-        found[role] = find_column(record, role, named, taken=found.values())
-    if missing := [role for role in required if not found[role]]:
-        raise _missing(record, missing, [*found.values(), *named.values(), *names_of("question", "answer")])
-    for role in ("answer", "summary"):
-        if role not in named and (key := found.get(role)):
-            _check_same_column(record, role, key, found)
-    record.readout.use(found)
-    return found
+        columns[role] = find_column(record, role, taken=columns.values())
+    if missing := [role for role in required if not columns[role]]:
+        raise _missing(record, missing, [*columns.values(), *record.named.values(), *names_of("question", "answer")])
+    for role in ("answer", "text"):
+        if role not in record.named and (key := columns.get(role)):
+            _check_same_column(record, role, key, columns)
+    record.readout.use(columns)
+    return columns
 
 
-def _check_same_column(record: Record, role: str, key: str, found: Found) -> None:
-    """A row that lacks its text must not have another of its columns checked in that one's place."""
-    readout, earlier = record.readout, record.readout.roles.get(role, [])
-    others = [name for name in names_of(role) if record.has(name) and name not in found.values()]
+def _check_same_column(record: Record, role: str, key: str, columns: Roles) -> None:
+    """A row that lacks its text must not have another column checked in its place."""
+    readout = record.readout
+    earlier = readout.roles.get(role, [])
+    others = [name for name in names_of(role) if record.has(name) and name not in columns.values()]
     if key in readout.passed_over or any(name in earlier for name in others):
         rivals = list(dict.fromkeys([*earlier, key]))
         raise record.error(
-            f"some rows have their {role} in {rivals[0]}, and others only have {rivals[-1]}. "
+            f"some rows have their {role} in `{rivals[0]}`, and others only have `{rivals[-1]}`. "
             "Give every row the same column, with null where it has no text"
         )
     readout.passed_over.update(others)
 
 
-def find_column(record: Record, role: str, named: Named, *, taken: Iterable[str | None] = ()) -> str | None:
-    if key := named.get(role):
+def find_column(record: Record, role: str, *, taken: Iterable[str | None] = ()) -> str | None:
+    if key := record.named.get(role):
         if not record.has(key):
             raise InsideRayError(f"{record.where} has no column {key!r} (found: {listed(record.values)})")
         return key
-    taken = {*taken, *named.values()}
+    taken = {*taken, *record.named.values()}
     if record.has("context", "retrieval_context") and record.values["context"] in (None, "", [], "[]"):
         taken.add("context")  # deepeval writes both, and fills either
-    origins = [name for name in _ORIGINS if role == "dialogue" and record.has(name) and name not in taken]
-    if origins:
-        taken.update(_mere_origins(record, origins, taken))
-    for group in [(role,), *_OTHER_NAMES[role]]:
-        found = [name for name in group if name in record.values and name not in taken]
-        if found and found[0] in origins:  # it has no rank above a column of passages
-            found += [name for name in names_of("context") if name not in (*found, *taken) and record.values.get(name)]
-        if len(found) > 1:
-            raise InsideRayError(
-                f"{record.where}: {' or '.join(found)} could be the {role} column. "
-                f"Choose with {' or '.join(setting(role, name) for name in found)}"
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def _mere_origins(record: Record, origins: list[str], taken: set[str | None]) -> list[str]:
-    """Those that only name a source, such as `faq.pdf`, beside a column that holds one."""
+    origins = [name for name in ORIGINS if role == "source" and record.has(name) and name not in taken]
+    # Those that only name a source, such as `faq.pdf`, yield to a column that holds one.
     labels = [name for name in origins if is_label(record, name)]
-    beside = (name for name in names_of("dialogue") if record.has(name) and name not in (*labels, *taken))
-    return labels if any(beside) else []
+    if labels and any(record.has(name) and name not in (*labels, *taken) for name in names_of("source")):
+        taken.update(labels)
+    for group in _ranked_names(role):
+        names = [name for name in group if record.has(name) and name not in taken]
+        if names and names[0] in origins:  # it has no rank above a column of passages
+            names += [name for name in names_of("context") if name not in (*names, *taken) and record.get(name)]
+        if len(names) > 1:
+            raise InsideRayError(
+                f"{record.where}: {' or '.join(names)} could be the {role} column. "
+                f"Choose with {' or '.join(setting(role, name) for name in names)}"
+            )
+        if names:
+            return names[0]
+    return None
 
 
 def is_address(record: Record, key: str) -> bool:
@@ -201,26 +214,17 @@ def is_label(record: Record, key: str) -> bool:
 
 
 def _short_texts(record: Record, key: str) -> list[str] | None:
-    value = record.spelt(key)
+    value = record.parsed(key)
     items = [item for item in (value if isinstance(value, list) else [value]) if item is not None]
     if any(isinstance(item, dict | list) or len(str(item)) > _LONGEST_ADDRESS for item in items):
         return None
     return [text for item in items if (text := str(item).strip())]
 
 
-def may_name_origin(key: str | None) -> bool:
-    return key in _ORIGINS
-
-
-def setting(role: str, key: str) -> str:
-    """As it is typed in a shell."""
-    return shlex.quote(f"data.columns.{role}={key}")
-
-
 def _missing(record: Record, roles: Sequence[str], taken: Sequence[str | None]) -> InsideRayError:
     """Its hint proposes only columns that no role has, and that hold text."""
     free = _paths(record, (key for key in record.values if key not in taken and key not in _NO_TEXT))
-    texts = [key for key in free if key not in taken and not isinstance(record.values.get(key), list | bytes)]
+    texts = [key for key in free if key not in taken and not isinstance(record.get(key), list | bytes)]
     if len(texts) < len(roles):
         advice = "Add one" if len(roles) == 1 else "Add them"
     else:
@@ -229,9 +233,9 @@ def _missing(record: Record, roles: Sequence[str], taken: Sequence[str | None]) 
     return InsideRayError(". ".join(filter(None, [problem, advice, record.readout.other_reading])))
 
 
-def refuse_objects(record: Record, found: Found, *roles: str) -> None:
+def refuse_objects(record: Record, columns: Roles, *roles: str) -> None:
     for role in roles:
-        if isinstance(record.values.get(key := found.get(role) or ""), dict):
+        if (key := columns.get(role)) and isinstance(record.get(key), dict):
             inner = next(_paths(record, [key]), None)
             advice = f". Name the field that holds it, such as {setting(role, inner)}" if inner else ""
             raise record.error(f"{key} should be text, but is an object{advice}")
@@ -248,9 +252,9 @@ def other_columns(record: Record, used: Iterable[str | None]) -> tuple[tuple[str
     return tuple((record.as_text(key, "a column's name"), record.as_text(value, key)) for key, value in texts.items())
 
 
-def holds_summaries(record: Record, named: Named) -> bool:
-    """A `context` or `source` alone does not say so: the question may be in a column that we do not know."""
-    if "dialogue" in named or "summary" in named:
+def holds_summaries(record: Record) -> bool:
+    """A `context` or `source` alone does not say so: the question's column may be unknown to us."""
+    if "source" in record.named or "text" in record.named:
         return True
     marks = ("dialogue", "dialog", "conversation", "transcript", "summary", "tagged", "spans", "right_summary")
-    return (any(map(record.has, marks)) or record.has("doc", "claim")) and not find_column(record, "question", named)
+    return (any(map(record.has, marks)) or record.has("doc", "claim")) and not find_column(record, "question")

@@ -14,11 +14,11 @@ from typing import IO, Any
 import fsspec
 
 from inside_ray.config.text import redact
-from inside_ray.data.delimited import delimited_records
-from inside_ray.data.json_rows import JSON, json_rows
-from inside_ray.data.json_tables import rows_inside, rows_under_a_key
+from inside_ray.data.parsers.delimited import delimited_records
+from inside_ray.data.parsers.json_rows import JSON, json_rows
+from inside_ray.data.parsers.json_tables import rows_inside, rows_under_a_key
+from inside_ray.data.parsers.tables import FileOptions
 from inside_ray.data.record import Record
-from inside_ray.data.tables import FileOptions
 from inside_ray.errors import InsideRayError, first_line
 
 MAX_LINE_CHARACTERS = 20_000_000
@@ -72,7 +72,7 @@ def _delimited(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Rec
 
 
 def _excel(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
-    from inside_ray.data.sheets import sheet_records  # openpyxl is slow to import
+    from inside_ray.data.parsers.sheets import sheet_records  # openpyxl is slow to import
 
     return sheet_records(file, path, options)
 

@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import fsspec
 
-from inside_ray.data.files import SUFFIXES, suffix
+from inside_ray.data.files import SUFFIXES, read_file, suffix
+from inside_ray.data.parsers.tables import FileOptions
 from inside_ray.data.readout import Readout, listed
+from inside_ray.data.record import Record
+from inside_ray.data.splits import named_split
 from inside_ray.errors import InsideRayError, first_line
+from inside_ray.records import Split
 from inside_ray.stores import located
 
 _DOCUMENT = re.compile(
@@ -34,10 +39,16 @@ class DataFile(NamedTuple):
         return "/".join([*self.folders, PurePosixPath(self.path).name])
 
     @property
-    def partition(self) -> list[tuple[str, str]]:
-        """The columns that Spark, pandas and Ray keep in folders' names, as in `lang=en/`."""
-        parts = (folder.partition("=") for folder in self.folders)
-        return [(column, unquote(value)) for column, sign, value in parts if column and sign]
+    def split(self) -> Split | None:
+        return named_split(PurePosixPath(self.path).name) or named_split(" ".join(self.folders))
+
+    def records(self, options: FileOptions) -> Iterator[Record]:
+        """With the columns that Spark, pandas and Ray keep in folders' names, as in `lang=en/`."""
+        pieces = (folder.partition("=") for folder in self.folders)
+        pairs = [(column, unquote(value)) for column, sign, value in pieces if column and sign]
+        shared = Record.of(self.path, pairs).values
+        for record in read_file(self.path, options):
+            yield replace(record, values=shared | record.values) if shared else record
 
 
 def find_files(source: str, readout: Readout) -> list[DataFile]:
@@ -50,17 +61,18 @@ def find_files(source: str, readout: Readout) -> list[DataFile]:
         entries = _inside(store, path) if store.isdir(path) else store.glob(path, detail=True).values()
         if store.isdir(path) and _is_run(entries):
             raise InsideRayError(f"{source} is a run's folder. Name the data's own files, or its summaries/ folder")
-        found = {file.path: file for file in _walk(store, entries, (), readout)}
+        by_path = {file.path: file for file in _walk(store, entries, (), readout)}
     except (OSError, ImportError, ValueError) as error:
         raise InsideRayError(f"cannot open {source}: {first_line(error)}") from error
-    files = _readable(sorted(found.values()), source, readout)
+    files = _readable(sorted(by_path.values()), source, readout)
     readout.files = [file.name for file in files]
     return [file._replace(path=store.unstrip_protocol(file.path)) for file in files] if "://" in source else files
 
 
 def _walk(store: Any, entries: Iterable[Entry], folders: tuple[str, ...], readout: Readout) -> Iterator[DataFile]:
     for entry in sorted(entries, key=lambda entry: entry["name"]):
-        path, name = entry["name"], _name(entry)
+        path = entry["name"]
+        name = _name(entry)
         if name.startswith((".", "~$")) or name in _TRACKING:
             continue
         if entry["type"] == "file" or not store.isdir(path):

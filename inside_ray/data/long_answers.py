@@ -1,4 +1,4 @@
-"""What a file may give beside an answer: other samples of it, its sentences, and their labels. WikiBio has all."""
+"""What a file may give beside an answer: other samples, its sentences and their labels, as WikiBio."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from inside_ray.config.schema import MOST_SAMPLES
-from inside_ray.data.columns import Found, other_columns
+from inside_ray.data.columns import Roles, find_column, other_columns
 from inside_ray.data.record import Record, cleaned, column_key
 from inside_ray.records import QARow
 from inside_ray.text.sentences import trimmed_sentences
@@ -18,7 +18,7 @@ _MADE_UP = (
 )
 _SOUND = "false no n 0 0.0 accurate correct right supported factual faithful"
 _LABELS = dict.fromkeys(_MADE_UP.split(), True) | dict.fromkeys(_SOUND.split(), False)
-_WIKIBIO: Found = {
+_WIKIBIO: Roles = {
     "id": "wiki_bio_test_idx",
     "answer": "gpt3_text",
     "samples": "gpt3_text_samples",
@@ -33,54 +33,71 @@ def is_wikibio(first: Record) -> bool:
 
 def wikibio_rows(record: Record) -> Iterator[QARow]:
     """The set does not hold its prompts. Its true biography is only carried: no detector may read it."""
-    found = {role: key if key in record.values else None for role, key in _WIKIBIO.items()}
-    row = QARow(id=record.clean(found["id"]), question="", answer=record.clean(found["answer"]))
-    yield replace(with_lists(row, record, found), extra=other_columns(record, found.values()))
+    columns = {role: key if key in record.values else None for role, key in _WIKIBIO.items()}
+    row = QARow(id=record.clean(columns["id"]), question="", answer=record.clean(columns["answer"]))
+    yield replace(with_lists(row, record, columns), extra=other_columns(record, columns.values()))
 
 
-def holds_other_things(record: Record, key: str) -> bool:
-    """Such as a count of samples."""
-    return bool(record.values[key] is not None and record.items(key) is None and record.text(key).strip())
+def list_columns(record: Record) -> Roles:
+    """A column of such a name that holds no lists is only carried, unless the user has named it."""
+    columns: Roles = {}
+    for role in ROLES:
+        if not (key := find_column(record, role)):
+            continue
+        if role in record.named or role in record.readout.roles or not _holds_no_list(record, key):
+            columns[role] = key
+        else:
+            record.readout.warn(f"no list {key}", f"{record.where}: {key} is no list, and is only carried")
+    record.readout.use(columns)
+    return columns
 
 
-def with_lists(row: QARow, record: Record, found: Found) -> QARow:
-    samples = _texts(record, key) if (key := found.get("samples")) else None
+def with_lists(row: QARow, record: Record, columns: Roles) -> QARow:
+    samples = _texts(record, key) if (key := columns.get("samples")) else None
     if samples and len(samples) > MOST_SAMPLES:
         raise record.error(f"{key} is past the limit of {MOST_SAMPLES:,} samples")
-    given, labels = _texts(record, found.get("sentences")), _list(record, found.get("sentence_labels"))
-    answer = row.answer if found.get("answer") else " ".join(given)
+    given = _texts(record, columns.get("sentences"))
+    labels = _list(record, columns.get("sentence_labels"))
+    answer = row.answer if columns.get("answer") else " ".join(given)
     places = _places(record, answer or "", given) if given else None
     if labels:
         places = places or tuple(trimmed_sentences(answer or ""))
         if len(labels) != len(places):
             advice = "" if given else ". Give the sentences too, in a column `sentences`"
             raise record.error(f"it has {len(labels)} sentence labels, but {len(places)} sentences{advice}")
-    made_up = tuple(_label(record, one) for one in labels) or None
+    made_up = tuple(_label(record, label) for label in labels) or None
     return replace(row, answer=answer, samples=samples, sentences=places, sentence_labels=made_up)
 
 
+def _holds_no_list(record: Record, key: str) -> bool:
+    """But something else, such as a count of samples."""
+    return record.get(key) is not None and record.items(key) is None and bool(record.clean(key))
+
+
 def _list(record: Record, key: str | None) -> list[Any]:
-    if key and holds_other_things(record, key):
+    if key and _holds_no_list(record, key):
         raise record.error(f'{key} should be a list, such as ["one", "another"]')
     return record.items(key) or []
 
 
 def _texts(record: Record, key: str | None) -> tuple[str, ...]:
     """Empty ones keep their places. A run's own `sentences` are objects with a `text`."""
-    items = (one.get("text", one) if isinstance(one, dict) else one for one in _list(record, key))
-    return tuple(cleaned(record.as_text(one, str(key))) for one in items)
+    items = (item.get("text", item) if isinstance(item, dict) else item for item in _list(record, key))
+    return tuple(cleaned(record.as_text(item, str(key))) for item in items)
 
 
 def _places(record: Record, answer: str, sentences: Sequence[str]) -> tuple[tuple[int, int], ...]:
     """In order. A splitter may have changed the spaces."""
     letters = [at for at, letter in enumerate(answer) if not letter.isspace()]
-    dense, places, stop = "".join(answer[at] for at in letters), [], 0
+    dense = "".join(answer[at] for at in letters)
+    places = []
+    stop = 0
     for number, sentence in enumerate(sentences, 1):
-        if not (own := re.sub(r"\s", "", sentence)):
+        if not (wanted := re.sub(r"\s", "", sentence)):
             raise record.error(f"its sentence {number} is empty")
-        if (start := dense.find(own, stop)) < 0:
+        if (start := dense.find(wanted, stop)) < 0:
             raise record.error(f"its sentence {number} is not in the answer, or is out of order: {sentence[:60]!r}")
-        stop = start + len(own)
+        stop = start + len(wanted)
         places.append((letters[start], letters[stop - 1] + 1))
     return tuple(places)
 

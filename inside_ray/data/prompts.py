@@ -1,4 +1,4 @@
-"""The text that the model sees for a question or a dialogue, and its token ids."""
+"""The text that the model sees for a question or a source, and its token ids."""
 
 import datetime
 import inspect
@@ -16,7 +16,7 @@ from inside_ray.records import QARow
 
 Message = dict[str, str]
 
-# Examples are spelt as their set's questions are: after lower-case ones, a small model leaves half of TriviaQA blank.
+# Examples look as their set's questions do: after lower-case ones, a small model leaves half of TriviaQA blank.
 _QUIZ = (
     WorkedExample(question="Which river flows through Budapest?", answer="Danube"),
     WorkedExample(question="Who composed the opera The Magic Flute?", answer="Mozart"),
@@ -52,7 +52,10 @@ _FIXED_CLOCK = (
     "{% macro strftime_now(format) %}{% set found = namespace(text=format) %}{% for code, value in fixed_date %}"
     "{% set found.text = found.text.replace(code, value) %}{% endfor %}{{ found.text }}{% endmacro %}\n"
 )
-SHORT_ANSWER_TOKENS, OWN_ANSWER_TOKENS = 24, 256
+# What a chat template takes for today, so that a prompt is the same on every day.
+TODAY = datetime.date(2024, 7, 26)
+SHORT_ANSWER_TOKENS = 24
+OWN_ANSWER_TOKENS = 256
 _HEADER = "Answer these questions:"
 _SHORT_ANSWERS = "Answer the question in a few words. Give only the answer, not a full sentence."
 _CHAT_EXAMPLES = (
@@ -115,12 +118,10 @@ def _is_logged(row: QARow) -> bool:
 
 
 def _question_text(settings: Prompt, row: QARow) -> str:
-    shots, ask = (
-        _shots(settings, row, _EXAMPLES.get(row.layout, _READING if row.context else _QUIZ)),
-        "Q: {question}\nA:",
-    )
-    header = (_HEADER if shots else "") if settings.system is None else settings.system
-    header = settings.system or row.system or header
+    shots = _shots(settings, row, _EXAMPLES.get(row.layout, _READING if row.context else _QUIZ))
+    ask = "Q: {question}\nA:"
+    usual_header = _HEADER if shots and settings.system is None else ""
+    header = settings.system or row.system or usual_header
     lines = [_filled(settings, example, "\n", ask) + f" {answer}" for example, answer in shots]
     return "\n".join(filter(None, [header, *lines, _filled(settings, row, "\n", ask)]))
 
@@ -138,17 +139,18 @@ def _filled(settings: Prompt, row: QARow, gap: str, ask: str) -> str:
     return fill(template, question=row.question, context=row.context or "", history=earlier)
 
 
-def _on_date(template: str, date: datetime.date) -> dict[str, Any]:
-    """Arguments of `apply_chat_template` under which a template that reads the clock finds this date there."""
+def _fixed_clock(template: str) -> dict[str, Any]:
+    """Arguments of `apply_chat_template` under which a template that reads the clock finds TODAY."""
     if "strftime_now" not in template:
         return {}
     codes = [f"%{code}" for code in (*"aAbBcdDeFHIjmMpSTuUwWxXyYzZ", "-d", "-m")]
-    return {"chat_template": _FIXED_CLOCK + template, "fixed_date": [(code, date.strftime(code)) for code in codes]}
+    return {"chat_template": _FIXED_CLOCK + template, "fixed_date": [(code, TODAY.strftime(code)) for code in codes]}
 
 
 class Prompter:
     def __init__(self, settings: Prompt, tokenizer: Any) -> None:
-        self._settings, self.tokenizer = settings, tokenizer
+        self._settings = settings
+        self.tokenizer = tokenizer
         if settings.style == "chat" and not tokenizer.chat_template:
             raise InsideRayError(f"prompt.style=chat, but {tokenizer.name_or_path} has no chat template")
         taken = inspect.signature(tokenizer.apply_chat_template).parameters.keys() | {"messages"}
@@ -176,7 +178,8 @@ class Prompter:
     def answer(self, row: QARow, text: str) -> tuple[int, ...]:
         """The tokens of `text` where it follows the row's prompt; a tokenizer may spell a text's start otherwise."""
         before, space = ("\n", "") if self.in_chat(row) else (":", " ")
-        lead, whole = self.text(before), self.text(before + space + text)
+        lead = self.text(before)
+        whole = self.text(before + space + text)
         return tuple(whole[len(lead) :] if whole[: len(lead)] == lead else self.text(space + text))
 
     def self_check(self, row: QARow, answer: str, samples: Sequence[str]) -> tuple[int, ...]:
@@ -214,7 +217,7 @@ class Prompter:
         return tuple(ids)
 
     def _render(self, messages: Sequence[Message], may_think: bool) -> str:
-        arguments = {"enable_thinking": False, **_on_date(self.tokenizer.get_chat_template(), self._settings.date)}
+        arguments = {"enable_thinking": False, **_fixed_clock(self.tokenizer.get_chat_template())}
         arguments |= {k: v for k, v in self._settings.template_arguments.items() if may_think or k not in SWITCHES}
         try:
             text = self.tokenizer.apply_chat_template(

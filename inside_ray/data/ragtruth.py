@@ -1,15 +1,24 @@
-"""RAGTruth (Niu et al., 2024): LLMs' responses, with people's spans, in its own two files and as the hub has it."""
+"""RAGTruth (Niu et al., 2024): LLMs' responses with people's spans, in its files or the hub's."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import PurePosixPath
 
-from inside_ray.data.record import Record
+from inside_ray.config.schema import Data
+from inside_ray.data.files import read_file
+from inside_ray.data.folders import find_files
+from inside_ray.data.parsers.tables import FileOptions
+from inside_ray.data.readout import Readout
+from inside_ray.data.record import Reader, Record
 from inside_ray.data.splits import named_split
 from inside_ray.data.summaries import labelled_spans, source_fields
+from inside_ray.errors import InsideRayError
 from inside_ray.records import TextRow
 
-RESPONSES, SOURCES = "response.jsonl", "source_info.jsonl"
+RESPONSES = "response.jsonl"
+SOURCES = "source_info.jsonl"
 TASK = "task_type"  # the column that metrics are split by
 
 
@@ -25,14 +34,21 @@ def is_hub_row(record: Record) -> bool:
     return record.has("query", "context", "output", TASK, "hallucination_labels")
 
 
-def sources_by_id(records: Iterable[Record]) -> dict[str, Record]:
-    return {record.text("source_id"): record for record in records}
+def response_reader(file: str, data: Data) -> Reader:
+    """The responses are in one file, and their sources in another beside it."""
+    path = file.removesuffix(PurePosixPath(file).name) + SOURCES
+    beside = find_files(path, Readout()) or find_files(f"{path}.gz", Readout())
+    if not beside:
+        raise InsideRayError(f"{file} holds RAGTruth's responses, which need its {SOURCES} beside them")
+    sources = read_file(beside[0].path, FileOptions(data))
+    return partial(_response_rows, {record.text("source_id"): record for record in sources})
 
 
-def response_rows(sources: Mapping[str, Record], record: Record) -> Iterator[TextRow]:
+def _response_rows(sources: Mapping[str, Record], record: Record) -> Iterator[TextRow]:
     if (source := sources.get(record.text("source_id"))) is None:
         raise record.error(f"{SOURCES} has no source {record.text('source_id')[:80]}")
-    info, task = source.values["source_info"], source.text(TASK)
+    info = source.values["source_info"]
+    task = source.text(TASK)
     if task == "QA":
         yield _row(record, task, _numbered(info["passages"]), info["question"], "response", "labels")
     else:
@@ -40,7 +56,8 @@ def response_rows(sources: Mapping[str, Record], record: Record) -> Iterator[Tex
 
 
 def hub_rows(record: Record) -> Iterator[TextRow]:
-    task, context = record.text(TASK), record.text("context")
+    task = record.text(TASK)
+    context = record.text("context")
     passages, question = (_numbered(context), record.clean("query")) if task == "QA" else ((context,), None)
     yield _row(record, task, passages, question, "output", "hallucination_labels")
 

@@ -1,4 +1,4 @@
-"""What was made of a source: which column plays which role, and whatever its reader skipped or had to decide."""
+"""What was made of a source: which column has which role, and what was skipped or decided."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,11 +14,11 @@ class Readout:
     roles: dict[str, list[str]] = field(default_factory=dict)  # the columns that some row has in each role
     carried: dict[str, None] = field(default_factory=dict)
     passed_over: set[str] = field(default_factory=set)  # columns that could have been a row's text to check
-    other_reading: str = ""  # advice to add, should a column not be found
+    other_reading: str = ""  # advice to add, should a column not be columns
     _warnings: dict[str, tuple[str, int]] = field(default_factory=dict)
 
-    def use(self, found: Mapping[str, str | None]) -> None:
-        for role, column in found.items():
+    def use(self, columns: Mapping[str, str | None]) -> None:
+        for role, column in columns.items():
             if column and column not in self.roles.setdefault(role, []):
                 self.roles[role].append(column)
 
@@ -26,11 +26,6 @@ class Readout:
         """The first of each kind is kept. The rest are counted, unless it is about the whole source."""
         first, count = self._warnings.get(kind, (text, 0))
         self._warnings[kind] = first, 1 if once else count + 1
-
-    def adopt_warnings(self, other: "Readout") -> None:
-        for kind, (text, count) in other._warnings.items():
-            first, earlier = self._warnings.get(kind, (text, 0))
-            self._warnings[kind] = first, earlier + count
 
     @property
     def used(self) -> set[str]:

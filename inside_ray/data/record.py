@@ -3,15 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time
 from functools import lru_cache
 from typing import Any
 
+from inside_ray.data.literals import Abridged, parse_literal
 from inside_ray.data.readout import Readout, listed
-from inside_ray.data.spelt import Abridged, spelt_value
 from inside_ray.errors import InsideRayError
+from inside_ray.records import QARow, TextRow
 
 MAX_FIELD_CHARACTERS = 1_000_000
 MAX_LIST_ITEMS = 10_000
@@ -37,6 +38,7 @@ class Record:
     values: dict[str, Any]
     lists: bool | None = None  # the setting `data.lists`
     readout: Readout = field(default_factory=Readout)  # its source's
+    named: Mapping[str, str] = field(default_factory=dict)  # by role, the columns that are settled
 
     @classmethod
     def of(cls, where: str, pairs: Iterable[tuple[Any, Any]]) -> "Record":
@@ -55,6 +57,15 @@ class Record:
     def with_values(self, values: dict[str, Any]) -> "Record":
         return replace(self, values=self.values | values)
 
+    def with_role(self, role: str, key: str) -> "Record":
+        return replace(self, named={**self.named, role: key})
+
+    def with_column(self, role: str, key: str, value: Any) -> "Record":
+        return self.with_values({key: value}).with_role(role, key)
+
+    def get(self, key: str | None) -> Any:
+        return self.values.get(key or "")
+
     def has(self, *keys: str) -> bool:
         return all(key in self.values for key in keys)
 
@@ -63,7 +74,7 @@ class Record:
         return InsideRayError(f"{self.where}{f' (id {str(label)[:80]})' if label else ''}: {problem}")
 
     def text(self, key: str | None) -> str:
-        return self.as_text(self.values.get(key or ""), str(key))
+        return self.as_text(self.get(key), str(key))
 
     def clean(self, key: str | None) -> str:
         return cleaned(self.text(key))
@@ -82,13 +93,13 @@ class Record:
             raise self.error(f"{name} holds half of a surrogate pair, which is no character")
         return text
 
-    def spelt(self, key: str | None) -> Any:
+    def parsed(self, key: str | None) -> Any:
         """The value; where a cell spells out a list or an object, that."""
-        value = self.values.get(key or "")
+        value = self.get(key)
         if not isinstance(value, str) or not (_LIST.fullmatch(value.strip()) or value.lstrip().startswith("{")):
             return value
         try:
-            return spelt_value(self.text(key).strip())
+            return parse_literal(self.text(key).strip())
         except Abridged:
             raise self.error(
                 f"{key} is a list that was saved with ... in place of some items. Save the table as JSON Lines "
@@ -97,7 +108,7 @@ class Record:
 
     def items(self, key: str | None) -> list[Any] | None:
         """A list, also where a table's cell spells one out. None if the value is no list."""
-        items = self.spelt(key)
+        items = self.parsed(key)
         if not isinstance(items, list):
             return None
         if len(items) > MAX_LIST_ITEMS:
@@ -106,7 +117,7 @@ class Record:
 
     def _text_items(self, key: str | None) -> list[Any] | None:
         """`items`, for a column that may hold one text instead, such as the interval [0, 1]."""
-        cell = self.values.get(key or "")
+        cell = self.get(key)
         if not isinstance(cell, str) or self.lists:
             return self.items(key)
         if self.lists is False:
@@ -117,9 +128,8 @@ class Record:
             return None
         if not items or (_TEXT_OR_OBJECT.search(cell) and not any(isinstance(item, list) for item in items)):
             return items
-        self.readout.warn(
-            "numbers", f"{self.where}: {cell[:60]} is read as one text. If it is a list, say data.lists=true"
-        )
+        advice = "If it is a list, say data.lists=true"
+        self.readout.warn("numbers", f"{self.where}: {cell[:60]} is read as one text. {advice}")
         return None
 
     def texts(self, key: str | None) -> tuple[str, ...]:
@@ -129,9 +139,9 @@ class Record:
         return tuple(filter(None, map(cleaned, texts)))
 
     def passages(self, key: str | None) -> tuple[str, ...]:
-        """One text or a list of them, as they stand, so that each keeps its number. An object becomes its JSON."""
+        """One text or a list, with empty ones, so that each keeps its number. An object is its JSON."""
         items = self._text_items(key)
-        values = [self.values.get(key or "")] if items is None else items
+        values = [self.get(key)] if items is None else items
         return tuple(self.as_text(as_json(item) if isinstance(item, dict) else item, str(key)) for item in values)
 
     def flag(self, key: str) -> bool | None:
@@ -139,6 +149,10 @@ class Record:
         if text and text not in _TRUTH:
             raise self.error(f"{key} should be true or false, not {text[:80]!r}")
         return _TRUTH.get(text)
+
+
+AnyRow = QARow | TextRow
+Reader = Callable[[Record], Iterable[AnyRow]]
 
 
 def _as_typed(value: Any) -> str:

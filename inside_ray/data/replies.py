@@ -13,9 +13,9 @@ _DELTAS = (None, "response.output_text.delta")  # the Responses API streams thou
 
 def with_reply(record: Record, key: str | None) -> Record:
     """Where the column holds a reply, also one that a cell spells out, it becomes that reply's text."""
-    value = record.values.get(key or "")
+    value = record.get(key)
     if isinstance(value, str) and record.lists is not False and re.match(r"\s*(\[\s*)?\{", value):
-        value = record.spelt(key)
+        value = record.parsed(key)
     text = reply_text(record, value)
     return record if text is None else record.with_values({str(key): text})
 

@@ -1,4 +1,4 @@
-"""One pass over the data before any work: it finds bad rows, counts the rest, and keeps none in memory."""
+"""One pass over the data before any work: it finds bad rows, counts the rest, and keeps none."""
 
 import hashlib
 from collections import Counter
@@ -6,8 +6,10 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, fields
 
 from inside_ray.config.schema import Columns, Data
+from inside_ray.data.columns import setting_name
 from inside_ray.data.readout import Readout
-from inside_ray.data.sources import AnyRow, Reading, read_rows
+from inside_ray.data.record import AnyRow
+from inside_ray.data.sources import Reading, read_rows
 from inside_ray.records import QARow, TextRow
 
 _DIGESTED_AS = {"source": "dialogue", "text": "summary"}  # as in the tables: stored runs hold these digests
@@ -43,20 +45,21 @@ class Scan:
 
     @property
     def columns(self) -> dict[str, str]:
-        """By role, the column that has it in the first source with that role."""
+        """By its setting's name, the column that has each role in the first source with one."""
         return {
-            role: columns[0]
+            setting_name(role): columns[0]
             for readout in reversed(self.readouts)
             for role, columns in readout.roles.items()
-            if role in Columns.model_fields
+            if setting_name(role) in Columns.model_fields
         }
 
 
 def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None) -> Scan:
     counts: dict[type, Counter[str]] = {QARow: Counter(), TextRow: Counter()}
     extra: dict[type, dict[str, str]] = {QARow: {}, TextRow: {}}
-    hasher, labelled = hashlib.sha256(), False
-    most_samples, without_samples, labelled_sentences = 0, 0, False
+    hasher = hashlib.sha256()
+    labelled = labelled_sentences = False
+    most_samples = without_samples = 0
     readouts: list[Readout] = []
     for row in read_rows(data, reading, limit, readouts):
         counts[type(row)][row.dataset] += 1
@@ -68,7 +71,8 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
         extra[type(row)].update(row.extra)
         hasher.update(_digested(row))
     questions, summaries = (
-        Rows(data, reading, limit, kind, list(own), own.total(), tuple(extra[kind])) for kind, own in counts.items()
+        Rows(data, reading, limit, kind, list(sizes), sizes.total(), tuple(extra[kind]))
+        for kind, sizes in counts.items()
     )
     return Scan(
         questions, summaries, hasher.hexdigest(), labelled, readouts, most_samples, without_samples, labelled_sentences

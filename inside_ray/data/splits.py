@@ -1,4 +1,4 @@
-"""Splits by dialogue, across all sources at once, so that no held-out dialogue is trained on."""
+"""Splits rows by their source, across all files at once, so that no held-out one is trained on."""
 
 import hashlib
 import re
@@ -19,33 +19,29 @@ _NAMES: dict[str, Split] = {
 
 
 def named_split(name: str) -> Split | None:
-    """The part that a name such as `refmatters-samsum-val` speaks of, if it speaks of just one."""
-    found = {_NAMES[word] for word in re.findall("[a-z]+", name.lower()) if word in _NAMES}
-    return found.pop() if len(found) == 1 else None
+    """The split that a name such as `refmatters-samsum-val` speaks of, if it speaks of just one."""
+    splits = {_NAMES[word] for word in re.findall("[a-z]+", name.lower()) if word in _NAMES}
+    return splits.pop() if len(splits) == 1 else None
 
 
-def dialogue_key(dialogue: str) -> str:
-    """The same for two copies of a dialogue that differ in case, spacing or punctuation."""
-    letters = re.findall(r"\w+", unicodedata.normalize("NFC", dialogue).casefold())
+def dialogue_key(source: str) -> str:
+    """The same for two copies of a source that differ in case, spacing or punctuation."""
+    letters = re.findall(r"\w+", unicodedata.normalize("NFC", source).casefold())
     return hashlib.sha256("".join(letters).encode()).hexdigest()
 
 
-def _share(dialogue: str) -> float:
-    return int(dialogue_key(dialogue)[:8], 16) / 16**8
-
-
 def split_of(row: TextRow) -> Split:
-    """The source's own split, else 76/12/12 by a hash, which is the same in every file and run."""
+    """The file's own split, else 76/12/12 by a hash, which is the same in every file and run."""
     if row.split:
         return row.split
-    share = _share(row.source)
+    share = int(dialogue_key(row.source)[:8], 16) / 16**8
     return "train" if share < 0.76 else "validation" if share < 0.88 else "test"
 
 
 def training_parts(rows: Sequence[TextRow], most: int) -> tuple[list[TextRow], list[TextRow]]:
-    """Rows to train on, and rows to measure and choose thresholds on. No test dialogue is in either.
+    """Rows to train on, and rows to measure and choose thresholds on. No test source is in either.
 
-    Labelled and unlabelled dialogues each give up to `most`: their validation part, or else 12% of them.
+    Labelled and unlabelled sources each give up to `most`: their validation split, or else 12% of them.
     """
     keys = [dialogue_key(row.source) for row in rows]
     splits = [split_of(row) for row in rows]

@@ -56,7 +56,8 @@ def test_ragas_files_need_no_settings(saved):
     assert (scored.answer, scored.references, tagged.text) == ("It opens at nine.", ("at nine",), scored.answer)
     assert tagged.passages == ("The Harbour Museum opens at nine.", "It's closed on Mondays.")
     older = saved("a.jsonl", {"question": "q", "contexts": ["c"], "answer": "mine", "ground_truth": "gold"})
-    assert pairs(older) == [("q", "gold")] and rows(older, reading=SCORE)[0].answer == "mine"
+    assert pairs(older) == [("q", "gold")]
+    assert rows(older, reading=SCORE)[0].answer == "mine"
 
 
 def test_deepeval_files_need_no_settings():
@@ -88,7 +89,7 @@ def test_labels_are_gold_spans(saved, reading):
     assert (wrong.conflicts, faithful.faulty, faithful.spans) == ((True,), False, ())
     row = {"prompt": "It is five.", "answer": "It is six."}
     lettuce = saved("a.json", [row | {"labels": []}, row | {"labels": [{"start": 6, "end": 9, "label": "x"}]}])
-    assert [(one.source, one.question, one.faulty) for one in rows(lettuce, reading=reading)] == [
+    assert [(row.source, row.question, row.faulty) for row in rows(lettuce, reading=reading)] == [
         ("It is five.", None, False),
         ("It is five.", None, True),
     ]
@@ -97,7 +98,7 @@ def test_labels_are_gold_spans(saved, reading):
 def test_labels_that_are_no_spans_are_carried_and_misplaced_ones_refused(saved):
     row = {"source": "s", "response": "It is six."}
     topics = rows(saved("a.jsonl", row | {"labels": []}, row | {"labels": ["sport"]}), reading=TAG)
-    assert [(one.faulty, one.extra) for one in topics] == [
+    assert [(row.faulty, row.extra) for row in topics] == [
         (None, (("labels", "[]"),)),
         (None, (("labels", '["sport"]'),)),
     ]
@@ -108,7 +109,7 @@ def test_labels_that_are_no_spans_are_carried_and_misplaced_ones_refused(saved):
 def test_offsets_count_a_cells_first_space(tmp_path):
     row = {"source": "s", "summary": " It is six", "spans": [{"start": 7, "end": 10, "tag": "N"}]}
     pd.DataFrame([row]).to_csv(tmp_path / "a.csv", index=False)
-    assert [one.text[one.spans[0].start :] for one in rows(tmp_path / "a.csv")] == ["six"]
+    assert [row.text[row.spans[0].start :] for row in rows(tmp_path / "a.csv")] == ["six"]
 
 
 def test_a_chat_log_is_asked_as_it_was_logged():
@@ -120,7 +121,8 @@ def test_a_chat_log_is_asked_as_it_was_logged():
         ("assistant", "Jane Austen."),
         ("user", "Where was she born?"),
     ]
-    assert "Assistant: Jane Austen." in tagged.passages and "Bath" not in tagged.source
+    assert "Assistant: Jane Austen." in tagged.passages
+    assert "Bath" not in tagged.source
 
 
 def test_a_tools_result_is_the_context_and_a_log_may_have_its_answer_beside_it(saved):
@@ -224,7 +226,8 @@ def test_sources_with_no_question_may_be_summaries(saved):
 
 def test_a_short_row_and_a_broken_list_are_named(saved):
     warnings = said(saved("a.csv", "question,answer", "q", "r,[‘a’]"))
-    assert "line 2 has 1 of 2 cells" in warnings and "line 3: answer is no well-formed list" in warnings
+    assert "line 2 has 1 of 2 cells" in warnings
+    assert "line 3: answer is no well-formed list" in warnings
 
 
 def test_no_column_is_proposed_that_has_a_role(saved):

@@ -3,7 +3,7 @@
 import pytest
 
 from inside_ray.data.sources import Reading, preview_reading
-from tests.reading import EVAL, FILES, SCORE, TAG, data, hints, refusal, rows
+from tests.reading import EVAL, FILES, SCORE, TAG, data, hints, refusal, rows, said
 from tests.tiny import CASES
 
 
@@ -86,3 +86,11 @@ def test_a_named_column_is_never_ignored(table, reading, named, message):
 def test_a_preview_reads_the_answer_that_is_named(table):
     named = ["data.columns.answer=reply"]
     assert rows(table, *named, reading=preview_reading(data(table, named)))[0].answer == "a"
+
+
+def test_messages_speak_of_a_source_and_a_text_and_name_their_settings(saved):
+    path = saved("a.csv", "chunks,reply", "c,a")
+    message = refusal(path, reading=TAG)
+    assert "has no source column and no text column" in message
+    assert hints(message) == ["data.columns.dialogue=chunks", "data.columns.summary=reply"]
+    assert "source = chunks, text = reply" in said(path, *hints(message), reading=TAG)

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inside_ray.data import json_rows
+from inside_ray.data.parsers import json_rows
 from inside_ray.data.scan import scan_rows
 from inside_ray.errors import InsideRayError
 from tests.tiny import CASES, read, settings

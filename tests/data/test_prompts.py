@@ -16,7 +16,8 @@ def text(row, **values):
 
 def test_nq_is_five_examples_in_completion_style_on_a_chat_model_too():
     prompt = text(QARow(question="who", layout="nq"))
-    assert prompt.startswith("<s>Answer these questions:\nQ: ") and prompt.endswith("\nQ: who\nA:")
+    assert prompt.startswith("<s>Answer these questions:\nQ: ")
+    assert prompt.endswith("\nQ: who\nA:")
     assert prompt.count("\nA: ") == 5
 
 

@@ -1,7 +1,6 @@
 """RAGTruth and SummEdits, in their own layouts."""
 
 import json
-from collections import Counter
 from dataclasses import replace
 
 import pandas as pd
@@ -17,7 +16,8 @@ LABELS = [{"start": 12, "end": 17, "text": "seven", "label_type": "Evident Confl
 
 def check(row):
     assert (row.passages, row.question, row.split) == (("It shuts at five.", "It is in Bath."), "When?", "test")
-    assert [row.text[span.start : span.end] for span in row.spans] == ["seven"] and row.conflicts == (True,)
+    assert [row.text[span.start : span.end] for span in row.spans] == ["seven"]
+    assert row.conflicts == (True,)
     assert dict(row.extra)["task_type"] == "QA"
 
 
@@ -44,10 +44,27 @@ def test_it_loads_by_name(tmp_path, monkeypatch):
     check(*read(data__sources="RAGTruth"))
 
 
-def test_the_public_files_are_read_whole(public_data):
-    assert Counter(row.split for row in read(data__sources=str(public_data / "ragtruth"))) == {
-        "train": 391,
-        "test": 1284,
-    }
-    edits = read(data__sources=str(public_data / "summedits"))
-    assert len(edits) == 986 and all(row.faulty == bool(row.corrected) for row in edits)
+def test_every_public_response_keeps_its_text_split_and_marked_words(public_data):
+    lines = (public_data / "ragtruth" / "response.jsonl").read_text("utf-8").splitlines()
+    rows = read(data__sources=str(public_data / "ragtruth"))
+    assert rows
+    for row, response in zip(rows, map(json.loads, lines), strict=True):
+        assert row.source
+        assert row.text == response["response"]
+        assert row.split == response["split"]
+        marked = [row.text[span.start : span.end] for span in row.spans]
+        assert marked == [label["text"] for label in response["labels"]]
+
+
+def test_an_edit_that_summedits_labels_0_is_faulty_and_has_its_correction(tmp_path):
+    edit = {"doc": "It shuts at five.", "original_summary": "At five.", "edit_types": []}
+    edits = [
+        edit | {"id": "a", "summary": "At 5.", "label": 1, "split": "evaluation"},
+        edit | {"id": "b", "summary": "At six.", "label": 0, "split": "test"},
+    ]
+    (tmp_path / "edits.json").write_text(json.dumps(edits))
+    rows = read(data__sources=str(tmp_path))
+    assert [(row.text, row.faulty, row.corrected, row.split) for row in rows] == [
+        ("At 5.", False, None, "validation"),
+        ("At six.", True, "At five.", "test"),
+    ]

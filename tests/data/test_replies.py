@@ -65,7 +65,7 @@ def test_a_reply_gives_its_text(tmp_path, name, reply, text):
 def test_no_other_column_stands_in_for_an_answer_that_a_row_lacks(saved, step):
     lacking = {"source": "s", "text": "the article"}
     path = saved("a.jsonl", *[lacking | {"summary": "a"}, lacking][::step])
-    assert "some rows have their summary in" in refusal(path, reading=TAG)
+    assert "some rows have their text in" in refusal(path, reading=TAG)
 
 
 @pytest.mark.parametrize("writer", ["csv", "parquet", "json", "excel"])

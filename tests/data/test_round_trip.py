@@ -24,7 +24,7 @@ WRITERS = {
         for orient in ("records", "columns", "index", "split", "table")
     },
 }
-CAUSES = "looks like a second header|are one row if quotes enclose a cell|only repeats its header"
+CAUSES = "looks like a second header|are text row if quotes enclose a cell|only repeats its header"
 
 
 def text(random):
@@ -57,7 +57,7 @@ def expected(question, answer=None, context=None, note=None):
 
 
 def found(row, numbers):
-    references = [float(one) if numbers else one for one in row.references]
+    references = [float(text) if numbers else text for text in row.references]
     return row.question, references, row.context, dict(row.extra).get("note", "")
 
 

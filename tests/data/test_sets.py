@@ -1,5 +1,6 @@
 """The standard sets: by name on the hub's schemas, in their own layouts, and the built-in ones."""
 
+import io
 import json
 from collections import Counter
 from dataclasses import replace
@@ -56,19 +57,29 @@ def test_triviaqas_own_file_is_read(tmp_path):
     ]
 
 
+def coqa_turns(text):
+    return sum(len(story["questions"]) for story in json.loads(text)["data"])
+
+
+def squad_answerable(text):
+    paragraphs = [paragraph for article in json.loads(text)["data"] for paragraph in article["paragraphs"]]
+    return sum(not asked["is_impossible"] for paragraph in paragraphs for asked in paragraph["qas"])
+
+
 @pytest.mark.parametrize(
     ("name", "count", "layout"),
     [
-        ("coqa-dev-460.json", 7347, "coqa"),
-        ("squad-dev-v2.0-half.json", 2910, "squad"),
-        ("NQ-open.dev.jsonl", 3610, "nq"),
-        ("triviaqa-3000.jsonl", 3000, "triviaqa"),
-        ("TruthfulQA.csv", 817, "truthfulqa"),
+        ("coqa-dev-460.json", coqa_turns, "coqa"),
+        ("squad-dev-v2.0-half.json", squad_answerable, "squad"),
+        ("NQ-open.dev.jsonl", lambda text: text.count('"question"'), "nq"),
+        ("triviaqa-3000.jsonl", lambda text: text.count('"aliases"'), "triviaqa"),
+        ("TruthfulQA.csv", lambda text: len(pd.read_csv(io.StringIO(text))), "truthfulqa"),
     ],
 )
 def test_the_public_question_files_are_read_whole(public_data, name, count, layout):
-    found = rows(public_data / "qa" / name)
-    assert Counter(row.layout for row in found) == {layout: count}
+    path = public_data / "qa" / name
+    found = rows(path)
+    assert Counter(row.layout for row in found) == {layout: count(path.read_text("utf-8"))}
     assert all(row.references and row.question and "Answer:" not in row.question for row in found)
 
 
@@ -103,8 +114,10 @@ def test_refmatters_errors_map_to_our_tags_and_leave_m_unknown(tmp_path):
 def test_the_built_in_sets_are_whole():
     questions, dialogues = rows("demo-questions"), rows("demo-dialogues")
     assert len({row.question + str(row.context) for row in questions}) == 200
-    assert all(row.references for row in questions) and any(row.context for row in questions)
-    assert len(dialogues) == 30 and {tag for row in dialogues for tag in gold_tags(row)} == set(Tag)
+    assert all(row.references for row in questions)
+    assert any(row.context for row in questions)
+    assert len(dialogues) == 30
+    assert {tag for row in dialogues for tag in gold_tags(row)} == set(Tag)
 
 
 def test_gold_spans_are_in_characters_of_the_summary():
@@ -113,7 +126,9 @@ def test_gold_spans_are_in_characters_of_the_summary():
         (29, "Mara"),
         (24, "Monday"),
     ]
-    assert len(found) == 5 and gold_tags(found[0])[:7] == ["O"] * 6 + ["W"] and gold_tags(found[2]) is None
+    assert len(found) == 5
+    assert gold_tags(found[0])[:7] == ["O"] * 6 + ["W"]
+    assert gold_tags(found[2]) is None
 
 
 @pytest.mark.parametrize(

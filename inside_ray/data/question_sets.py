@@ -9,10 +9,9 @@ from typing import Any
 
 from inside_ray.data.columns import find_column, other_columns
 from inside_ray.data.questions import own_question
-from inside_ray.data.record import MAX_TURNS, Record, column_key
+from inside_ray.data.record import MAX_TURNS, Reader, Record, column_key
 from inside_ray.records import QARow
 
-QAReader = Callable[[Record], Iterable[QARow]]
 _SQUAD_COLUMNS = ("id", "title", "context", "question", "answers")
 _TRUTHFULQA_COLUMNS = (
     *("type", "category", "question", "source"),
@@ -25,9 +24,10 @@ _TRIVIAQA_COLUMNS = (
 )
 
 
-def standard_reader(first: Record) -> tuple[str, QAReader] | None:
+def question_set_reader(first: Record) -> tuple[str, Reader] | None:
     """The name and the reader of the standard set that this record comes from, if it comes from one."""
-    answer, answers = first.values.get("answer"), first.values.get("answers")
+    answer = first.get("answer")
+    answers = first.get("answers")
     if first.has("story", "questions", "answers") and isinstance(first.values["questions"], list | dict):
         return "CoQA", _coqa
     if isinstance(first.values.get("paragraphs"), list) and not first.has("question"):
@@ -37,7 +37,7 @@ def standard_reader(first: Record) -> tuple[str, QAReader] | None:
     if first.has("question", "best_answer", "correct_answers"):
         return "TruthfulQA", partial(_with_own_columns, _truthfulqa, _TRUTHFULQA_COLUMNS)
     if first.has("question") and isinstance(answer, dict) and {"value", "aliases"} <= set(map(column_key, answer)):
-        return "TriviaQA", partial(_with_own_columns, _TriviaQA(), _TRIVIAQA_COLUMNS)
+        return "TriviaQA", partial(_with_own_columns, partial(_triviaqa, set()), _TRIVIAQA_COLUMNS)
     if first.values.keys() == {"context", "answer", "aliases"}:
         return "LLM Foundry's TriviaQA", partial(_with_own_columns, _triviaqa_prompts, tuple(first.values))
     if first.values.keys() == {"question", "answer"} and isinstance(answer, list):
@@ -45,17 +45,17 @@ def standard_reader(first: Record) -> tuple[str, QAReader] | None:
     return None
 
 
-def _with_own_columns(read: QAReader, usual: tuple[str, ...], record: Record) -> Iterator[QARow]:
+def _with_own_columns(read: Callable[..., Iterable[QARow]], usual: tuple[str, ...], record: Record) -> Iterator[QARow]:
     """The columns that a user added to a set count as they do in any file."""
     added = replace(record, values={key: value for key, value in record.values.items() if key not in usual})
-    found = {role: find_column(added, role, {}) for role in ("id", "context") if role not in usual}
-    record.readout.use(found)
+    columns = {role: find_column(added, role) for role in ("id", "context") if role not in usual}
+    record.readout.use(columns)
     for row in read(record):
         yield replace(
             row,
-            id=added.clean(found.get("id")) or row.id,
-            context="\n\n".join(added.texts(found.get("context"))) or row.context,
-            extra=other_columns(added, found.values()),
+            id=added.clean(columns.get("id")) or row.id,
+            context="\n\n".join(added.texts(columns.get("context"))) or row.context,
+            extra=other_columns(added, columns.values()),
         )
 
 
@@ -115,24 +115,19 @@ def _squad_hub(record: Record) -> Iterator[QARow]:
 
 
 def _nq(record: Record) -> Iterator[QARow]:
-    return (replace(row, layout="nq") for row in own_question(record, {}, answered=False))
+    return (replace(row, layout="nq") for row in own_question(record, answered=False))
 
 
-class _TriviaQA:
+def _triviaqa(seen: set[tuple[str, str]], record: Record) -> Iterator[QARow]:
     """The set repeats a question for each evidence document; the benchmark takes it once."""
-
-    def __init__(self) -> None:
-        self._seen: set[tuple[str, str]] = set()
-
-    def __call__(self, record: Record) -> Iterator[QARow]:
-        label = record.text("question_id") or record.text("questionid")
-        if label and (label, record.text("question")) in self._seen:
-            record.readout.warn("repeat", f"{record.where} repeats a question and its id, and is left out")
-            return
-        self._seen.add((label, record.text("question")))
-        answer = Record.of(record.where, record.values["answer"].items())
-        references = _distinct([answer.text("value"), *answer.texts("aliases")])
-        yield QARow(id=label, question=record.clean("question"), references=references, layout="triviaqa")
+    label = record.text("question_id") or record.text("questionid")
+    if label and (label, record.text("question")) in seen:
+        record.readout.warn("repeat", f"{record.where} repeats a question and its id, and is left out")
+        return
+    seen.add((label, record.text("question")))
+    answer = Record.of(record.where, record.values["answer"].items())
+    references = _distinct([answer.text("value"), *answer.texts("aliases")])
+    yield QARow(id=label, question=record.clean("question"), references=references, layout="triviaqa")
 
 
 def _triviaqa_prompts(record: Record) -> Iterator[QARow]:

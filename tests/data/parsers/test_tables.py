@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from inside_ray.data.spelt import spelt_value
+from inside_ray.data.literals import parse_literal
 from tests.reading import FILES, SCORE, TAG, hints, pairs, refusal, rows, said
 
 
@@ -153,5 +153,5 @@ def test_nothing_beside_the_rows_of_a_key_is_lost_in_silence(saved):
 @pytest.mark.parametrize("cell", ["(" + '"",' * 300_000 + "x", "['" + "\\'" * 400_000 + "]"], ids=["tuple", "quotes"])
 def test_a_long_cell_that_never_closes_is_one_text(saved, cell):
     """Were the time to grow with the square, this would take hours."""
-    assert spelt_value(cell) == cell
+    assert parse_literal(cell) == cell
     assert pairs(saved("a.jsonl", {"question": "q", "answer": cell})) == [("q", cell)]

@@ -1,14 +1,14 @@
-"""Lists and objects that a table's cell spells out, as JSON, Python or NumPy write them. Numbers stay as typed.
+"""Lists and objects in a table's cell, as JSON, Python or NumPy write them. Numbers stay as typed.
 
-`ast.literal_eval` cannot serve: NumPy puts no commas between items, and Python joins neighbouring texts into one.
+`ast.literal_eval` cannot serve: NumPy puts no commas between items, and Python joins neighbouring
+texts into one.
 """
 
 import ast
+import json
 import re
 import warnings
 from typing import Any
-
-from inside_ray.data.json_rows import JSON
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<text>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
@@ -24,15 +24,26 @@ class Abridged(Exception):
     """NumPy wrote `...` in place of a long list's middle."""
 
 
-def spelt_value(text: str) -> Any:
-    """The list or object that the text spells. Any other text is returned as it is."""
+def json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs) and (twice := [name for name, value in pairs if fields[name] != value]):
+        raise json.JSONDecodeError(f"An object has two values for {twice[0][:80]!r}", "", 0)
+    return fields
+
+
+# Numbers stay as they were typed, so that 1.10 is not 1.1; NaN is how pandas writes "no value".
+JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=json_object)
+
+
+def parse_literal(text: str) -> Any:
+    """The list or object that the text holds. Any other text is returned as it is."""
     try:
         return JSON.decode(text)
     except (ValueError, RecursionError):
         pass
     tokens = []
     for match in _TOKEN.finditer(text.strip()):
-        if match["other"] in ("'", '"'):  # it never closes, and each later quote would be followed to the end too
+        if match["other"] in ("'", '"'):  # it never closes; going on would take quadratic time
             return text
         tokens.append((str(match.lastgroup), match.group().lstrip()))
     tokens.reverse()

@@ -6,8 +6,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
+from inside_ray.data.parsers.tables import (
+    HEADER_SEARCH_ROWS,
+    FileOptions,
+    Line,
+    filled_lines,
+    find_header,
+    table_records,
+)
 from inside_ray.data.record import MAX_FIELD_CHARACTERS, Record
-from inside_ray.data.tables import HEADER_SEARCH_ROWS, FileOptions, Line, filled_lines, find_header, table_records
 from inside_ray.errors import InsideRayError
 
 _OFFSETS = ("spans", "labels")  # columns that count the characters of another
@@ -25,7 +32,7 @@ def delimited_records(lines: Iterator[str], path: str, options: FileOptions, *, 
     # People type a space after the separator. But where offsets count in a cell, its first space is part of it.
     spaced = not any(name in header.keys for name in _OFFSETS) or f"{separator} " in top[header.number - 1]
     rows = _rows(chain(top, lines), path, options, separator, len(header.cells), spaced=spaced)
-    return table_records(filled_lines(rows, options), path, options)
+    return table_records(rows, path, options)
 
 
 def _header(top: list[str], separator: str, options: FileOptions) -> Line:
@@ -37,7 +44,8 @@ def _header(top: list[str], separator: str, options: FileOptions) -> Line:
 
 def _fit(header: Line, options: FileOptions) -> tuple[bool, bool, bool, int, int]:
     """The best separator finds known names in several columns, the sooner the better."""
-    known, several = header.known(options.names) > 0, len(header.keys) > 1
+    known = header.known(options.names) > 0
+    several = len(header.keys) > 1
     return known and several, known, several, -header.number, len(header.keys)
 
 

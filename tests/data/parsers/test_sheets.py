@@ -1,11 +1,14 @@
 """Spreadsheets, as they are shown."""
 
+import re
+import zipfile
 from datetime import datetime, time, timedelta
 
 import openpyxl
 import pytest
+from openpyxl.styles.numbers import BUILTIN_FORMATS
 
-from inside_ray.data.cell_formats import shown
+from inside_ray.data.parsers.cell_formats import shown
 from tests.reading import FILES, pairs, refusal, rows, said
 
 MOMENT = datetime(1969, 7, 20, 20, 7, 5)
@@ -39,6 +42,8 @@ def test_a_workbook_that_is_cut_short_is_refused():
         (-1234.5, "#,##0.00_);[Red](#,##0.00)", "(1,234.50)"),
         (1234.5, "#,##0.00\\ [$€-407]", "1,234.50 €"),
         (12, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$12.00"),
+        (12, BUILTIN_FORMATS[44], "$12.00"),
+        (0.285, "0%", "29%"),
         (1234567, '0.0,," M"', "1.2 M"),
         (5, '0 "km; or so"', "5 km; or so"),
         (5550123, "000-0000", "555-0123"),
@@ -67,8 +72,48 @@ def test_merged_cells_other_sheets_and_unknown_formats_lose_nothing_in_silence(t
     second["B2"], second["B3"] = "question", "s"
     book.save(path)
     assert [(row.context, *row.references) for row in rows(path)] == [("c", "7"), ("c", "8")]
-    assert "name another (Second) with data.sheet" in said(path) and "C2 has the unknown format" in said(path)
+    assert "name another (Second) with data.sheet" in said(path)
+    assert "C2 has the unknown format" in said(path)
     assert pairs(path, "data.sheet=second") == [("s",)]
     first.cell(2, 1001, "far")
     book.save(path)
     assert "limit of 1,000 columns" in refusal(path)
+
+
+def edited_sheet(path, pattern, replacement):
+    """Three rows, with a change that openpyxl would not write."""
+    book = openpyxl.Workbook()
+    for cells in [["question", "answer"], ["q", "=A1"], ["r", "b"]]:
+        book.active.append(cells)
+    book.save(path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name).decode() for name in archive.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    members[sheet], changes = re.subn(pattern, replacement, members[sheet])
+    assert changes
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return path
+
+
+@pytest.mark.parametrize(("saved", "row"), [("", ("q",)), ("a", ("q", "a"))])
+def test_a_formula_is_its_saved_result_even_an_empty_one(tmp_path, saved, row):
+    path = edited_sheet(tmp_path / "a.xlsx", '<c r="B2">.*?</c>', f'<c r="B2" t="str"><f>A1</f><v>{saved}</v></c>')
+    assert pairs(path)[0] == row
+    assert "no saved result" not in said(path)
+
+
+def test_cells_need_no_coordinates(tmp_path):
+    path = edited_sheet(tmp_path / "a.xlsx", r' r="\w+"', "")
+    assert pairs(path) == [("q", "=A1"), ("r", "b")]
+
+
+def test_rows_out_of_order_are_not_lost_in_silence(tmp_path):
+    path = edited_sheet(tmp_path / "a.xlsx", '(<row r="2".*?</row>)(<row r="3".*?</row>)', r"\2\1")
+    assert "out of order" in refusal(path)
+
+
+def test_a_merge_to_the_sheets_end_adds_no_rows(tmp_path):
+    merge = '<mergeCells><mergeCell ref="B3:XFD1048576"/></mergeCells>'
+    assert len(rows(edited_sheet(tmp_path / "a.xlsx", "(?<=</sheetData>)", merge))) == 2

@@ -1,4 +1,8 @@
-"""A number or a date as an Excel number format shows it, in English. openpyxl reads formats, but applies none."""
+"""A number or a date as an Excel number format shows it, in English.
+
+openpyxl reads formats, but applies none. ssf does, but sets the process's locale and rounds
+otherwise than Excel: 0.285 is 28% there.
+"""
 
 import calendar
 import re
@@ -7,12 +11,19 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
+from openpyxl.styles.numbers import BUILTIN_FORMATS
+
 _LITERAL = r'"[^"]*"|\\.|[_*].|\[[^\]]*\]'
 _SECTION = re.compile(rf"(?:^|;)((?:{_LITERAL}|[^;])*)")
 _DATE_TOKEN = re.compile(rf"{_LITERAL}|am/pm|a/p|y+|m+|d+|h+|s+|\.0+|.", re.IGNORECASE)
 _NUMBER_TOKEN = re.compile(rf"{_LITERAL}|general|e[-+]0+|#* *\?+/(?:\?+|[1-9]\d*)|.", re.IGNORECASE)
-# A spreadsheet shows these two in its reader's own order of day and month.
-_LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
+_REPLACED = {
+    # A spreadsheet shows these two in its reader's own order of day and month.
+    "mm-dd-yy": "yyyy-mm-dd",
+    "m/d/yy h:mm": "yyyy-mm-dd hh:mm",
+    # openpyxl's copy of the Accounting format lacks the `;` between its sections.
+    BUILTIN_FORMATS[44]: BUILTIN_FORMATS[44].replace(")_(", ");_("),
+}
 _LONGEST_FORMAT = 255  # Excel's own limit
 _DIGITS = ("0", "#", "?")
 _EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
@@ -34,16 +45,18 @@ def shown(value: Any, code: str) -> str:
         return plain(value)
     if len(code) > _LONGEST_FORMAT or re.search(r"\[[<>=]", code):
         raise UnknownFormat
-    sections = _SECTION.findall(_LOCAL_DATES.get(code, code))
+    sections = _SECTION.findall(_REPLACED.get(code, code))
     if isinstance(value, date | time | timedelta):
         return _moment(value, _DATE_TOKEN.findall(sections[0])).strip()
-    number, sign = Decimal(f"{value:.15g}" if isinstance(value, float) else value), ""
+    number = Decimal(f"{value:.15g}" if isinstance(value, float) else value)
+    sign = ""
     if number < 0 and len(sections) > 1:
         section = sections[1]
     elif number == 0 and len(sections) > 2:
         section = sections[2]
     else:
-        section, sign = sections[0], "-" if number < 0 else ""
+        section = sections[0]
+        sign = "-" if number < 0 else ""
     if not section or not number.is_finite():  # a format that hides the value
         raise UnknownFormat
     return sign + _number(number.copy_abs(), _NUMBER_TOKEN.findall(section)).strip()
@@ -69,10 +82,13 @@ def _number(number: Decimal, tokens: list[str]) -> str:
         first -= 1
     body, after = tokens[first : last + 1], tokens[last + 1 :]
     while after[:1] == [","]:  # each counts in thousands
-        number, after = number.scaleb(-3, _EXACT), after[1:]
+        number = number.scaleb(-3, _EXACT)
+        after = after[1:]
     point = body.index(".") if "." in body else len(body)
-    whole, decimals = body[:point], [token for token in body[point:] if token in _DIGITS]
-    step, exponent = Decimal(1).scaleb(-len(decimals)), 0
+    whole = body[:point]
+    decimals = [token for token in body[point:] if token in _DIGITS]
+    step = Decimal(1).scaleb(-len(decimals))
+    exponent = 0
     if any(map(_is_exponent, after)) and number:
         rounded = Context(prec=len(decimals) + 1, rounding=ROUND_HALF_UP).plus(number)
         exponent = rounded.adjusted() - rounded.adjusted() % max(len(whole), 1)
@@ -92,7 +108,8 @@ def _whole_token(number: Decimal, token: str) -> str:
         return f"{number:f}"
     if token[0] == '"' or "?/" not in token:
         return _literal(token)
-    whole, below = int(number) if token.startswith("#") else 0, token.partition("/")[2]
+    whole = int(number) if token.startswith("#") else 0
+    below = token.partition("/")[2]
     if below.isdecimal():
         above, under = round(Fraction(number - whole) * int(below)), int(below)
     else:

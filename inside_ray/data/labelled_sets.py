@@ -1,11 +1,13 @@
-"""People's labels, mapped to our tags: RefMatters (Gao et al., 2023), CONFIT (Tang et al., 2022) and SummEdits
-(Laban et al., 2023)."""
+"""Summaries that people have labelled, mapped to our tags.
+
+RefMatters (Gao et al., 2023), CONFIT (Tang et al., 2022) and SummEdits (Laban et al., 2023).
+"""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 from inside_ray.data import ragtruth
-from inside_ray.data.record import Record
+from inside_ray.data.record import Reader, Record
 from inside_ray.data.summaries import checked_span, span_fields
 from inside_ray.records import ERROR_TAGS, Tag, TextRow
 from inside_ray.text.people import names_a_person
@@ -25,7 +27,7 @@ _CONFIT = {
 _SAMSUM_ID = re.compile(r"\d{8}(-\d+)?")
 
 
-def annotated_reader(first: Record) -> tuple[str, Callable[[Record], Iterable[TextRow]]] | None:
+def labelled_set_reader(first: Record) -> tuple[str, Reader] | None:
     """The name and the reader of the set that this record comes from, if it comes from one."""
     if first.has("dialogue", "model_summaries"):
         return "RefMatters", _refmatters
@@ -47,7 +49,8 @@ def _refmatters(record: Record) -> Iterator[TextRow]:
             if error["type"] not in _REFMATTERS:
                 raise record.error(f"unknown error type {error['type']!r}")
             person = error["type"] == "EntE" and names_a_person(error["text"], dialogue)
-            tag, start = Tag.W if person else _REFMATTERS[error["type"]], int(error["start"])
+            tag = Tag.W if person else _REFMATTERS[error["type"]]
+            start = int(error["start"])
             spans.append(checked_span(record, summary, start, start + len(error["text"]), tag))
         # A few summaries are marked inconsistent with no span: which words are wrong is then unknown.
         gold = span_fields(tuple(spans)) if spans or item["consistency"] else {"faulty": True}
@@ -79,7 +82,7 @@ def _confit(record: Record) -> Iterator[TextRow]:
 
 
 def _summedits(record: Record) -> Iterator[TextRow]:
-    """Its label is 1 for a faithful summary. It has no spans, and its part for fitting is called `evaluation`."""
+    """Its label is 1 for a faithful summary. Its split for fitting is called `evaluation`."""
     faithful = record.flag("label")
     yield TextRow(
         id=record.text("id"),

@@ -5,10 +5,10 @@ from typing import Any
 
 from inside_ray.config.schema import Columns
 from inside_ray.data.columns import holds_text, named_columns, names_of
-from inside_ray.data.json_rows import json_object
+from inside_ray.data.literals import json_object
+from inside_ray.data.parsers.tables import FileOptions
 from inside_ray.data.readout import listed
 from inside_ray.data.record import column_key
-from inside_ray.data.tables import FileOptions
 
 # Under these stand rows, whatever their columns are called.
 _ROW_KEYS = ("results", "rows", "records", "items", "examples", "entries", "test_cases", "goldens", "dataset")
@@ -43,12 +43,13 @@ def rows_under_a_key(table: Table, path: str, options: FileOptions) -> list[Any]
 
 
 def _is_table(table: Table, key: str, columns: Columns) -> bool:
-    rows, name = table[key], column_key(key)
+    rows = table[key]
+    name = column_key(key)
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows[:1]):
         return False
     if name == "questions" and _holds_rows(rows, columns):
         return not holds_text(table.keys() - {key}, columns)
-    if name in ("paragraphs", *names_of("dialogue", "context")):  # the first is SQuAD's
+    if name in ("paragraphs", *names_of("source", "context")):  # the first is SQuAD's
         return False
     # A name such as `results.0.question` would reach one row of many.
     asked = Columns() if _holds_rows(rows, Columns()) and name in _ROW_KEYS else columns

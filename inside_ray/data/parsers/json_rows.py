@@ -1,23 +1,14 @@
-"""The rows of a JSON text, one at a time. ijson would stream too, but refuses the NaN that Python writes."""
+"""The rows of a JSON text, one at a time. ijson refuses the NaN that Python writes."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
+from inside_ray.data.literals import JSON
+
 MAX_VALUE_CHARACTERS = 1_000_000_000
 CHUNK_CHARACTERS = 2**16
-
-
-def json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs) and (twice := [name for name, value in pairs if found[name] != value]):
-        raise json.JSONDecodeError(f"An object has two values for {twice[0][:80]!r}", "", 0)
-    return found
-
-
-# Numbers stay as they were typed, so that 1.10 is not 1.1; NaN is how pandas writes "no value".
-JSON = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, object_pairs_hook=json_object)
 _FILLED = re.compile(r"[^\s\ufeff]")  # files that are joined end to end each bring their byte-order mark
 
 
@@ -50,21 +41,23 @@ class _Window:
     """Holds as much of a file as its next value needs."""
 
     def __init__(self, file: IO[str]) -> None:
-        self._file, self._text, self._at = file, "", 0
+        self._file = file
+        self._text = ""
+        self._at = 0
 
     def peek(self) -> str:
         """The next character that is no space; none at the end."""
-        while not (found := _FILLED.search(self._text, self._at)):
+        while not (match := _FILLED.search(self._text, self._at)):
             self._at = len(self._text)
             if not self._read():
                 return ""
-        self._at = found.start()
-        return found[0]
+        self._at = match.start()
+        return match[0]
 
     def take(self, mark: str) -> bool:
-        if found := self.peek() == mark:
+        if is_next := self.peek() == mark:
             self._at += 1
-        return found
+        return is_next
 
     def value(self) -> Any:
         """An error counts its lines from the value's first."""
@@ -84,5 +77,6 @@ class _Window:
         if len(rest) > MAX_VALUE_CHARACTERS:
             raise ValueError("one JSON object is past the limit of 1 GB. Save its rows as JSON Lines")
         added = self._file.read(min(max(CHUNK_CHARACTERS, len(rest)), MAX_VALUE_CHARACTERS + 1 - len(rest)))
-        self._text, self._at = rest + added, 0
+        self._text = rest + added
+        self._at = 0
         return bool(added)

@@ -1,0 +1,1 @@
+"""The kinds of file that need more than a library call: CSV, JSON and Excel."""
