@@ -23,7 +23,8 @@ _END = rf"(?<!\\){re.escape(EOS)}"
 
 def lead_ins(text: str) -> list[str]:
     """What is written before each tag: one part for each word, then one for [EOS]."""
-    parts, at = [], 0
+    parts = []
+    at = 0
     for word in find_words(text):
         parts.append(f"{_escape(text[at : word.start])}{word.text}/")
         at = word.end
@@ -36,10 +37,11 @@ def write_inline(text: str, tags: Sequence[Tag]) -> str:
 
 def read_inline(inline: str) -> tuple[str, list[Tag]]:
     """The text, and one tag for each word and for [EOS]. Raises ValueError if it is not well formed."""
-    body, found, final = inline.rstrip().rpartition(f"{EOS}/")
-    if not found or final not in (Tag.O, Tag.M):
+    body, ending, final = inline.rstrip().rpartition(f"{EOS}/")
+    if not ending or final not in (Tag.O, Tag.M):
         raise ValueError(f"tagged text must end in {EOS}/O or {EOS}/M")
-    text, tags = [], []
+    text = []
+    tags = []
     for part in _PART.finditer(body.removesuffix(" ")):
         if part["bare"]:
             raise ValueError(f"the word {part['bare'][:80]!r} has no tag")
@@ -67,7 +69,7 @@ def tags_in_reply(reply: str, text: str) -> list[Tag]:
         tagged = [(word_key(word), Tag(tag)) for chunk, tag in chunks for word in pattern.findall(chunk)]
         if [word for word, _ in tagged] == list(map(word_key, pattern.findall(text))):
             return [*tags_by_word(text, [tag for _, tag in tagged]), Tag(final[1])]
-    raise ValueError("its tagged words are not the summary's")
+    raise ValueError("its tagged words are not the text's")
 
 
 def _escape(text: str) -> str:

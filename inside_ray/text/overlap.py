@@ -42,37 +42,38 @@ class SourceIndex:
     def __init__(self, passages: Sequence[str]) -> None:
         self.passages = passages
         self.statements = statements_of(passages)
-        turns = sum(speaker_at(passages[one.passage], one.start) is not None for one in self.statements)
-        names = speakers("\n".join(passages))
+        turns = sum(speaker_at(passages[passage], start) is not None for passage, start, *_ in self.statements)
         self.is_dialogue = (
-            len(names) > 1 and turns > 0.8 * len(self.statements) and not passages[0].lstrip().startswith(("{", "["))
+            len(speakers("\n".join(passages))) > 1
+            and turns > 0.8 * len(self.statements)
+            and not passages[0].lstrip().startswith(("{", "["))
         )
-        self.stems = [content_stems(self._with_speaker(one)) for one in self.statements]
-        self._holders: dict[str, list[int]] = defaultdict(list)
-        for at, own in enumerate(self.stems):
-            for one in own:
-                self._holders[one].append(at)
+        self.stems = [content_stems(self._with_speaker(statement)) for statement in self.statements]
+        self._holders: dict[str, list[int]] = defaultdict(list)  # the statements with each stem
+        for at, terms in enumerate(self.stems):
+            for term in terms:
+                self._holders[term].append(at)
 
     def _with_speaker(self, statement: Statement) -> str:
         speaker = self.is_dialogue and speaker_at(self.passages[statement.passage], statement.start)
         return f"{speaker} {statement.text}" if speaker else statement.text
 
-    def weight(self, one: str) -> float:
+    def weight(self, term: str) -> float:
         """A stem that few statements hold says most about where a sentence comes from."""
-        return math.log(1 + len(self.statements) / (1 + len(self._holders.get(one, ()))))
+        return math.log(1 + len(self.statements) / (1 + len(self._holders.get(term, ()))))
 
     def nearest(self, stems: Set[str], emphasis: Mapping[str, float] | None = None) -> int | None:
         """The statement that holds most of these stems, by weight; of two alike, the shorter."""
         shared: dict[int, float] = defaultdict(float)
-        for one in sorted(stems):
-            for at in self._holders.get(one, ()):
-                shared[at] += self.weight(one) * (emphasis or {}).get(one, 1)
+        for term in sorted(stems):
+            for at in self._holders.get(term, ()):
+                shared[at] += self.weight(term) * (emphasis or {}).get(term, 1)
         return max(shared, key=lambda at: (round(shared[at], 9), -len(self.stems[at]), -at), default=None)
 
     @cached_property
     def phrases(self) -> set[tuple[str, ...]]:
         """Every run of one to three stems in a statement, function words too."""
-        runs = [stems(one.text) for one in self.statements]
+        runs = [stems(statement.text) for statement in self.statements]
         return {tuple(run[at : at + size]) for run in runs for size in (1, 2, 3) for at in range(len(run))}
 
 

@@ -2,13 +2,12 @@
 
 import re
 
-from inside_ray.records import Tag
 from inside_ray.text.words import WORD
 
-PRONOUNS = frozenset(("he she they him her them his hers their theirs i we you himself herself").split())
-WEEKDAYS = tuple(("monday tuesday wednesday thursday friday saturday sunday").split())
-MONTHS = tuple(("january february march april june july august september october november december").split())
-NUMBERS = tuple(("two three four five six seven eight nine ten twelve twenty thirty").split())
+PRONOUNS = frozenset("he she they him her them his hers their theirs i we you himself herself".split())
+WEEKDAYS = tuple("monday tuesday wednesday thursday friday saturday sunday".split())
+MONTHS = tuple("january february march april june july august september october november december".split())
+NUMBERS = tuple("two three four five six seven eight nine ten twelve twenty thirty".split())
 DAYS = ("today", "tomorrow", "yesterday", "tonight")
 DAYTIMES = ("morning", "afternoon", "evening", "night")
 PERIODS = ("minutes", "hours", "days", "weeks", "months", "years")
@@ -52,21 +51,3 @@ def names_a_person(phrase: str, dialogue: str) -> bool:
         if capital and lower not in spoken and lower not in TIME_WORDS and lower not in _OPENERS:
             return True
     return False
-
-
-def guess_kinds(text: str, dialogue: str) -> list[Tag]:
-    """For each word, the kind of error that it would be, from its form and the two words before it."""
-    people = PRONOUNS | PERSON_NOUNS | speaker_words(dialogue)
-    words = WORD.findall(text)
-    kinds = []
-    for at, word in enumerate(words):
-        lower, before = word.lower(), [other.lower() for other in words[max(at - 2, 0) : at]]
-        if lower in people:
-            kinds.append(Tag.W)
-        elif lower in TIME_WORDS or lower[0].isdigit() or {"at", "in", "on"} & {lower, *before}:
-            kinds.append(Tag.C)
-        elif word.istitle() and lower not in _OPENERS:
-            kinds.append(Tag.W)
-        else:
-            kinds.append(Tag.OB if before and before[-1] in ("the", "a", "an", "some", "his", "her") else Tag.N)
-    return kinds

@@ -1,6 +1,7 @@
 """The one sentence splitter: sentencex, which knows abbreviations and many scripts, with a cut at each new line."""
 
 import re
+from itertools import pairwise
 
 import regex
 from sentencex import get_sentence_boundaries
@@ -15,23 +16,23 @@ def find_sentences(text: str) -> list[tuple[int, int]]:
     """Start and end of each sentence, with the space after it, so that they cover the text. No word is cut."""
     lines = [0, *(match.end() for match in _LINE_BREAK.finditer(text)), len(text)]
     starts = []
-    for start, end in zip(lines, lines[1:], strict=False):
+    for start, end in pairwise(lines):
         line = _SURROGATE.sub("?", text[start:end]).replace("\n", " ")
-        own = [found["start_index"] for found in get_sentence_boundaries("en", line)]
-        starts += [start + at for at in own if not _LIST_NUMBER.fullmatch(line, 0, at)]
+        offsets = [boundary["start_index"] for boundary in get_sentence_boundaries("en", line)]
+        starts += [start + at for at in offsets if not _LIST_NUMBER.fullmatch(line, 0, at)]
     first = len(text) - len(text.lstrip())
     cuts = [at for at in sorted(set(starts)) if at > first and text[at : at + 1].strip() and not _in_word(text, at)]
-    return [(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True) if start < end]
+    return [(start, end) for start, end in pairwise([0, *cuts, len(text)]) if start < end]
 
 
 def trimmed_sentences(text: str) -> list[tuple[int, int]]:
     """Those that hold a word, without the space around them."""
-    found = []
+    trimmed = []
     for start, end in find_sentences(text):
         sentence = text[start:end]
         if re.search(r"\w", sentence):
-            found.append((end - len(sentence.lstrip()), start + len(sentence.rstrip())))
-    return found
+            trimmed.append((end - len(sentence.lstrip()), start + len(sentence.rstrip())))
+    return trimmed
 
 
 def _in_word(text: str, at: int) -> bool:

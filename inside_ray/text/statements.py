@@ -24,11 +24,11 @@ class Statement(NamedTuple):
 
 
 def statements_of(passages: Sequence[str]) -> list[Statement]:
-    found = []
+    statements = []
     for number, passage in enumerate(passages):
         parts = _fields(passage) if is_record(passage) else short_sentences(passage)
-        found += [Statement(number, *part) for part in parts]
-    return found
+        statements += [Statement(number, *part) for part in parts]
+    return statements
 
 
 def is_record(text: str) -> bool:
@@ -65,21 +65,28 @@ def _fields(record: str) -> Iterator[tuple[int, int, str]]:
     """Each value under its key. The first value of an inner object has that object's key before it too."""
     tokens = list(JSON_TOKEN.finditer(record))
     keys: list[str] = []  # for each open object or list, the key that it stands under
-    key, key_start, opened = "", None, False
+    key = ""
+    key_start = None
+    opened = False  # no value has followed the last opening bracket
     for token, following in zip(tokens, [*tokens[1:], None], strict=True):
         if token[0] in ("{", "["):
             keys.append(key or (keys[-1] if keys else ""))
-            key, key_start, opened = "", None, True
+            key = ""
+            key_start = None
+            opened = True
         elif token[0] in ("}", "]"):
             del keys[-1:]
             key = ""
         elif following and following[0] == ":":
-            key, key_start = key_in_words(json_value(token[0])[:KEY_CHARACTERS]), token.start()
+            key = key_in_words(json_value(token[0])[:KEY_CHARACTERS])
+            key_start = token.start()
         elif token[0] not in (",", ":"):
             outer = keys[-1] if keys else ""
             label = ", ".join(filter(None, [outer if opened or not key else "", key]))
             yield from _field(label, token, token.start() if key_start is None else key_start)
-            key, key_start, opened = "", None, False
+            key = ""
+            key_start = None
+            opened = False
 
 
 def _field(label: str, token: re.Match[str], start: int) -> Iterator[tuple[int, int, str]]:

@@ -103,8 +103,8 @@ def _quantity(text: str, match: re.Match[str]) -> Value:
     figure *= scale
     is_rough = scale >= 1000 or bool(_ROUGHLY.search(text[max(start - 16, 0) : start]))
     for unit, kind, size in _UNITS:
-        if found := unit.match(text, end):
-            return Value(start, found.end(), kind, figure * size, figure, step * scale, is_rough)
+        if named := unit.match(text, end):
+            return Value(start, named.end(), kind, figure * size, figure, step * scale, is_rough)
     return Value(start, end, "number", figure, figure, step * scale, is_rough)
 
 

@@ -13,7 +13,7 @@ from inside_ray.records import Span, Tag, TextRow
 
 # Letters and digits, with the marks on them: decomposed accents, and the vowel signs of Indic scripts.
 WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*")
-PIECE = re.compile(r"\w+")  # release 0.1.0 cut a word at each mark, and stored one tag for each piece
+PIECE = re.compile(r"\w+")  # a word cut at each mark: old runs stored a tag for each piece
 
 
 class Word(NamedTuple):

@@ -19,7 +19,8 @@ def test_a_record_is_written_out_as_sentences_that_point_back_into_it(spelt):
         *("Name: Café Nord.", "Hours, monday: 9:00 AM to 5:30 PM.", "Free parking: no.", "Wifi: unknown."),
         *("Tags: cosy.", "Tags: cheap.", "Reviews, stars: 2.", 'Text: The "soup" was cold.'),
     ]
-    assert {one.passage for one in found} == {1} and spelt[found[-1].start : found[-1].end] == REVIEW.split("\n")[1]
+    assert {one.passage for one in found} == {1}
+    assert spelt[found[-1].start : found[-1].end] == REVIEW.split("\n")[1]
     assert spelt[found[2].start : found[2].end].lower().replace("'", '"') == '"freeparking": false'
 
 
@@ -32,7 +33,8 @@ def test_text_that_only_opens_like_a_record_is_prose():
 
 def test_the_nearest_statement_is_found_by_rare_words_and_by_its_speaker():
     index = SourceIndex(["Ann: I fly to Oslo. It leaves at five.\nBob: I fly to Rome. It leaves at six."])
-    assert index.is_dialogue and index.nearest(content_stems("Bob's flight is leaving at 9")) == 3
+    assert index.is_dialogue
+    assert index.nearest(content_stems("Bob's flight is leaving at 9")) == 3
     assert index.nearest(content_stems("Cats purr")) is None
 
 

@@ -73,7 +73,8 @@ def test_a_word_is_wrong_if_a_span_touches_it_and_the_narrowest_span_names_the_e
 def test_each_word_gets_just_the_tokens_that_hold_some_of_it(text):
     words, offsets = find_words(text), tokenizer()(text, return_offsets_mapping=True).offset_mapping
     expected = [[at for at, span in enumerate(offsets) if set(range(*span)) & set(range(*word[1:]))] for word in words]
-    assert tokens_of_words(words, offsets) == expected and all(expected)
+    assert tokens_of_words(words, offsets) == expected
+    assert all(expected)
 
 
 @given(TEXTS)
@@ -90,7 +91,8 @@ def test_tokenised_text_is_mended():
 @given(st.integers(0, 60), st.integers(1, 20))
 def test_windows_cover_every_token(count, size):
     parts = windows(range(count), size)
-    assert {token for part in parts for token in part} == set(range(count)) and max(map(len, parts)) <= size
+    assert {token for part in parts for token in part} == set(range(count))
+    assert max(map(len, parts)) <= size
 
 
 @pytest.mark.parametrize(("name", "count"), [("sentences-latin.jsonl", 2), ("sentences-cjk.jsonl", 3)])
@@ -105,7 +107,8 @@ def test_each_item_of_a_list_is_a_sentence():
 
 def test_a_word_keeps_its_marks_and_is_the_same_however_they_are_composed():
     words = [word.text for word in find_words("किताब re\u0301sume\u0301, 🍽️ x²")]
-    assert words == ["किताब", "re\u0301sume\u0301", "x²"] and word_key(words[1]) == word_key("Résumé")
+    assert words == ["किताब", "re\u0301sume\u0301", "x²"]
+    assert word_key(words[1]) == word_key("Résumé")
     assert tags_in_reply("Résumé/N [EOS]/O", words[1]) == [Tag.N, Tag.O]
 
 
