@@ -1,8 +1,19 @@
-"""Times a greedy answer, ten samples and EigenScore beside other tools. docs/performance.md has the method.
+"""Times a greedy answer, ten samples and EigenScore beside other tools.
 
     python benchmarks/speed.py nq coqa samsum --polygraph POLYGRAPH_ENV/bin/python --llama-server llama-server
 
 Each repeat takes the next questions of the data, so that no cache has seen them. Ratios are within a repeat.
+
+All tools have the same model, precision, prompts, stop rule and threads, and the best of the batch
+sizes in workloads.py. The slow ones get a part of each repeat's questions.
+
+- The loop makes a greedy call, and one for the samples.
+- LM-Polygraph runs once, and only samples.
+- llama.cpp, unquantised and with its prompt cache, writes eleven answers in one request, and gives
+  no hidden states.
+
+The share of the peak rate is the arithmetic of the distinct tokens' matrix products, against the
+machine's rate on one large product. The whole takes about 70 minutes.
 """
 
 import argparse
@@ -34,7 +45,7 @@ from inside_ray.models.loading import load
 from inside_ray.models.packing import packed
 from inside_ray.models.shape import shape_of
 from inside_ray.sampling.clipping import percentile_bounds
-from inside_ray.sampling.request import Walk
+from inside_ray.sampling.request import Decoding
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.tasks.settings import sampler_settings
 
@@ -122,7 +133,7 @@ class Bench:
 
     def greedy(self) -> Times:
         alone = self.sampler()
-        batches = [[replace(request, walks=(Walk(),), embed=False) for request in own] for own in self.requests]
+        batches = [[replace(request, decodings=(Decoding(),), embed=False) for request in own] for own in self.requests]
         times = [each(alone.run, batch) for batch in batches]
         self.print_tokens("greedy answers alone", alone)
         return {"ours, greedy answers alone": times}
@@ -158,7 +169,7 @@ class Bench:
             sampling, requests = self.config.sampling, self.requests[repeat][: load.llama * self.arguments.scale]
             with llama_cpp.serving(self.arguments.llama_server, self.gguf, clients, sampling.k + 1) as server:
                 check = self.requests[repeat - 1][-1]  # it warms the server up, with any header that prompts share
-                (ours,) = self.sampler().run([replace(check, walks=(Walk(),), max_new_tokens=4)])
+                (ours,) = self.sampler().run([replace(check, decodings=(Decoding(),), max_new_tokens=4)])
                 theirs = server.ask(replace(check, max_new_tokens=4), temperature=0)["content"].strip()
                 if theirs != ours.completions[0].text:
                     print(f"llama.cpp says {theirs!r}, not {ours.completions[0].text!r}", file=sys.stderr)

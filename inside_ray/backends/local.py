@@ -14,7 +14,7 @@ from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.hub import ModelInfo, describe_model, folder_fingerprint
 from inside_ray.records import QARow, Unscored
-from inside_ray.sampling.request import Answered, Bounds, Request, Walk
+from inside_ray.sampling.request import Answered, Bounds, Decoding, Request
 
 if TYPE_CHECKING:
     from inside_ray.sampling.sampler import Sampler
@@ -60,15 +60,17 @@ class LocalPart(BackendPart):
         if self.settings.model.shard_count > 1:
             raise InsideRayError("a model that is loaded already cannot be cut into model.shards")
         name = self.settings.model.name and model_path(self.settings.model.name)
-        part = self.with_model(
-            self.settings.model.replace(name=name, revision=getattr(model.config, "_commit_hash", None))
-        )
-        layers, found = model.config.get_text_config().num_hidden_layers, folder_fingerprint("model.name", name)
+        revision = getattr(model.config, "_commit_hash", None)
+        part = self.with_model(self.settings.model.replace(name=name, revision=revision))
+        layers = model.config.get_text_config().num_hidden_layers
+        found = folder_fingerprint("model.name", name)
         return replace(part, layers=layers, found=found, users_own=(model, tokenizer))._with_layer()
 
     def _with_layer(self) -> Self:
         """Checks the layers that the settings name. An unset embedding layer is the middle one."""
-        embedding, block, name = self.settings.embedding, self.settings.clipping.block, self.settings.model.name
+        name = self.settings.model.name
+        embedding = self.settings.embedding
+        block = self.settings.clipping.block
         if beyond := [layer for layer in (embedding.layer or 0, *embedding.store) if not 0 <= layer <= self.layers]:
             raise InsideRayError(f"embedding layer {beyond[0]} does not exist: {name} has 0 to {self.layers}")
         if block is not None and not -self.layers <= block < self.layers:
@@ -82,7 +84,8 @@ class LocalPart(BackendPart):
         from inside_ray.models.memory import Load, needs_on_gpus
         from inside_ray.models.shape import shape_of
 
-        model, sampling = self.settings.model, self.settings.sampling
+        model = self.settings.model
+        sampling = self.settings.sampling
         if self.architecture != "causal":
             return super().placed(gpu_gb, beside_gb, batch_rows)
         info = describe_model(model)
@@ -103,11 +106,11 @@ class LocalPart(BackendPart):
         if self.users_own is None:
             model = settings.model.replace(name=locate(settings.model.name))
             return LocalBackend(Sampler.load(replace(settings, model=model)), settings.prompt.stop)
-        own, tokenizer = self.users_own
+        users_model, tokenizer = self.users_own
         # A peft wrapper's adapters live in the layers of the model under it.
-        bare = own.get_base_model() if hasattr(own, "get_base_model") else own
-        with _evaluating(own):
-            return LocalBackend(Sampler(settings, bare, tokenizer), settings.prompt.stop, own)
+        bare = users_model.get_base_model() if hasattr(users_model, "get_base_model") else users_model
+        with _evaluating(users_model):
+            return LocalBackend(Sampler(settings, bare, tokenizer), settings.prompt.stop, users_model)
 
 
 def _check_shards(model: Model, info: ModelInfo) -> None:
@@ -123,8 +126,10 @@ class LocalBackend(Backend):
     sampler: "Sampler"
 
     def __init__(self, sampler: "Sampler", stop: tuple[str, ...], users_model: Any = None) -> None:
-        self.sampler, self.note = sampler, sampler.note
-        self._stop, self._users_model = stop, users_model
+        self.sampler = sampler
+        self.note = sampler.note
+        self._stop = stop
+        self._users_model = users_model
 
     @property
     def tokens(self) -> Mapping[str, int]:
@@ -142,13 +147,14 @@ class LocalBackend(Backend):
             return self.sampler.answer(rows, bounds, activations=activations, self_check=self_check)
 
     def write(self, requests: Sequence[str], most_tokens: int, draw: Draw | None = None) -> list[Reply | Unscored]:
-        prompts, chat = map(self.sampler.prompter.summary, requests), self.sampler.prompter.chats
-        walk = Walk(draw.sample if draw else None)
+        prompts = map(self.sampler.prompter.summary, requests)
+        chat = self.sampler.prompter.chats
+        decoding = Decoding(draw.sample if draw else None)
         results = self.sampler.run(
-            [Request(prompt, (walk,), most_tokens, self._stop, embed=False, chat=chat) for prompt in prompts]
+            [Request(prompt, (decoding,), most_tokens, self._stop, embed=False, chat=chat) for prompt in prompts]
         )
-        first = (result if isinstance(result, Unscored) else result.completions[0] for result in results)
-        return [own if isinstance(own, Unscored) else Reply(own.text, own.cut_off) for own in first]
+        written = (result if isinstance(result, Unscored) else result.completions[0] for result in results)
+        return [item if isinstance(item, Unscored) else Reply(item.text, item.cut_off) for item in written]
 
 
 @contextmanager

@@ -72,28 +72,32 @@ class TreePass:
     def __init__(
         self, cache: KeyValueCache, slots: Ints, positions: Ints, layout: Layout, watched: Container[int] = ()
     ) -> None:
-        self.cache, self.layout, self.watched = cache, layout, watched
+        self.cache = cache
+        self.layout = layout
+        self.watched = watched  # the layers whose weights are kept
         self.layers_done = 0
-        self.own_weights: list[torch.Tensor] = []  # [rows, heads] for each watched layer: what a row gives itself
-        self._slots, self._positions = slots, positions
+        self.self_weights: list[torch.Tensor] = []  # [rows, heads] for each watched layer: what a row gives itself
+        self._slots = slots
+        self._positions = positions
         self._placed: dict[tuple[Any, ...], tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = {}
 
-    def like(self, query: torch.Tensor, shared: int, window: int | None) -> tuple[torch.Tensor, ...]:
+    def tensors_for(self, query: torch.Tensor, shared: int, window: int | None) -> tuple[torch.Tensor, ...]:
         """On this layer's device: the rows' slots, the groups' [groups, keys], and a mask [rows * shared, keys]."""
         kind = query.device, query.dtype, shared, window
         if kind not in self._placed:
             # Additive, so that no layer converts it again. As bytes, flags convert several times faster.
-            mask = (
-                self._hidden(query.device, window).view(torch.uint8).to(query.dtype).mul_(torch.finfo(query.dtype).min)
-            )
+            mask = self._masked(query.device, window).view(torch.uint8).to(query.dtype)
+            mask.mul_(torch.finfo(query.dtype).min)
             mask = mask[:, None].expand(-1, shared, -1).flatten(0, 1)
-            slots, table = (to_device(array, query.device) for array in (self._slots, self.layout.table.slots))
+            slots = to_device(self._slots, query.device)
+            table = to_device(self.layout.table.slots, query.device)
             self._placed[kind] = slots, table, mask
         return self._placed[kind]
 
-    def _hidden(self, device: torch.device, window: int | None) -> torch.Tensor:
+    def _masked(self, device: torch.device, window: int | None) -> torch.Tensor:
         """[rows, keys of the row's group]: what each row does not see."""
-        table, sizes = self.layout.table, np.diff(self.layout.edges)
+        table = self.layout.table
+        sizes = np.diff(self.layout.edges)
         narrow = np.int16 if len(self._slots) < 2**15 else np.int32
         arrays = [table.first.astype(narrow), table.stop.astype(narrow), np.arange(len(self._slots), dtype=narrow)]
         if window is not None:
@@ -118,25 +122,27 @@ def _tree_attention(
         raise Unsupported("its attention has inputs of its own")
     tree: TreePass = options["tree_pass"]
     # The heads that share a key head become more rows of one product, which reads those keys once.
-    heads, shared = key.shape[1], query.shape[1] // key.shape[1]
+    heads = key.shape[1]
+    shared = query.shape[1] // heads
     folded = query[0].unflatten(0, (heads, shared)).transpose(1, 2).flatten(1, 2)  # [heads, tokens * shared, d]
     sinks = options.get("s_aux")
     scale = options.get("scaling") or query.shape[-1] ** -0.5
     scoring = _Scoring(scale, options.get("softcap"), None if sinks is None else sinks.view(heads, shared))
-    slots, table, mask = tree.like(query, shared, _window(module, options))
+    slots, table, mask = tree.tensors_for(query, shared, _window(module, options))
     stored = tree.cache.store(id(module), slots, key, value)
 
     def attended(scoring: _Scoring) -> torch.Tensor:
         """[tokens, heads, d]."""
         if tree.layout.even:
-            found = _by_blocks(scoring, folded, stored, table, mask)
+            output = _by_blocks(scoring, folded, stored, table, mask)
         else:
-            found = _by_groups(scoring, folded, stored, table, mask, tree.layout.edges * shared, tree.layout.counts)
-        return found.unflatten(1, (-1, shared)).transpose(0, 1).flatten(1, 2)
+            output = _by_groups(scoring, folded, stored, table, mask, tree.layout.edges * shared, tree.layout.counts)
+        return output.unflatten(1, (-1, shared)).transpose(0, 1).flatten(1, 2)
 
     if tree.layers_done in tree.watched:  # a second call, so that asking for the weights changes no answer
-        own = scoring.scores((query[0] * key[0].repeat_interleave(shared, 0)).sum(-1, dtype=torch.float32)).T
-        tree.own_weights.append((own - attended(replace(scoring, totals=True))[..., 0]).exp())
+        products = (query[0] * key[0].repeat_interleave(shared, 0)).sum(-1, dtype=torch.float32)
+        totals = attended(replace(scoring, totals=True))[..., 0]
+        tree.self_weights.append((scoring.scores(products).T - totals).exp())
     tree.layers_done += 1
     return attended(scoring)[None].contiguous(), None
 
@@ -145,13 +151,17 @@ def _by_blocks(
     scoring: _Scoring, queries: torch.Tensor, stored: torch.Tensor, table: torch.Tensor, mask: torch.Tensor
 ) -> torch.Tensor:
     """All blocks in one call. Takes and returns [heads, queries, d]."""
-    (blocks, keys), found = table.shape, []
-    queries, mask = queries.unflatten(1, (blocks, -1)).transpose(0, 1), mask.view(blocks, 1, -1, keys)
+    blocks, keys = table.shape
+    queries = queries.unflatten(1, (blocks, -1)).transpose(0, 1)
+    mask = mask.view(blocks, 1, -1, keys)
     scores = 0 if scoring.fused else 3 * 4 * queries.shape[1] * queries.shape[2]
     at_once = max(1, MOST_BYTES // (keys * (stored[0].nbytes + scores)))
-    for some, slots, own_mask in zip(queries.split(at_once), table.split(at_once), mask.split(at_once), strict=True):
-        found.append(scoring.attend(some, stored.index_select(0, slots.flatten()).unflatten(0, (-1, keys)), own_mask))
-    return (found[0] if len(found) == 1 else torch.cat(found)).transpose(0, 1).flatten(1, 2)
+    calls = zip(queries.split(at_once), table.split(at_once), mask.split(at_once), strict=True)
+    outputs = [
+        scoring.attend(some, stored.index_select(0, slots.flatten()).unflatten(0, (-1, keys)), their_mask)
+        for some, slots, their_mask in calls
+    ]
+    return (outputs[0] if len(outputs) == 1 else torch.cat(outputs)).transpose(0, 1).flatten(1, 2)
 
 
 def _by_groups(
@@ -164,11 +174,13 @@ def _by_groups(
     counts: Ints,
 ) -> torch.Tensor:
     """A call for each group, with no padding, while its keys are in the CPU's cache."""
-    sizes, found = np.diff(edges).tolist(), []
+    sizes = np.diff(edges).tolist()
     groups = zip(queries[None].split(sizes, 2), table, mask[None, None].split(sizes, 2), counts.tolist(), strict=True)
-    for some, slots, own_mask, count in groups:
-        found.append(scoring.attend(some, stored.index_select(0, slots[:count])[None], own_mask[..., :count]))
-    return torch.cat(found, dim=2)[0]
+    outputs = [
+        scoring.attend(some, stored.index_select(0, slots[:count])[None], their_mask[..., :count])
+        for some, slots, their_mask, count in groups
+    ]
+    return torch.cat(outputs, dim=2)[0]
 
 
 def _window(module: Any, options: dict[str, Any]) -> int | None:
@@ -178,7 +190,8 @@ def _window(module: Any, options: dict[str, Any]) -> int | None:
     config = getattr(module, "config", None)
     if not (window := getattr(config, "sliding_window", None)):
         return None
-    kinds, layer = getattr(config, "layer_types", None), getattr(module, "layer_idx", None)
+    kinds = getattr(config, "layer_types", None)
+    layer = getattr(module, "layer_idx", None)
     if not kinds or layer is None:
         raise Unsupported("it does not say which layers have a sliding window")
     return window if kinds[layer] == "sliding_attention" else None

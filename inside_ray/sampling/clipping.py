@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from inside_ray.components import Fingerprint
+from inside_ray.config.upgrade import upgrade
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.records import Floats
 from inside_ray.sampling.request import Bounds
@@ -31,7 +32,9 @@ class MemoryBank:
     """
 
     def __init__(self, size: int, percentile: float, rolling: bool) -> None:
-        self._size, self._percentile, self._rolling = size, percentile, rolling
+        self._size = size
+        self._percentile = percentile
+        self._rolling = rolling
         self._held: dict[RowKey, Floats] = {}
         self._seen: dict[RowKey, None] = {}
 
@@ -85,7 +88,7 @@ def read_bounds(path: Path, wanted: Fingerprint) -> Bounds:
             bounds = Bounds(file.get_tensor("low"), file.get_tensor("high"))
     except (OSError, ValueError, SafetensorError) as error:
         raise InsideRayError(f"cannot read the clipping bounds {path}: {first_line(error)}") from error
-    Fingerprint(metadata, digests).check(str(path), _as_stored(wanted))
+    Fingerprint(upgrade(metadata), digests).check(str(path), _as_stored(wanted))
     return bounds
 
 

@@ -18,7 +18,7 @@ def middle_layers(count: int) -> range:
     return range(count // 3, min(math.ceil(count / 3 * 2) + 1, count))
 
 
-def keenest(weights: Floats) -> Floats:
+def strongest_heads(weights: Floats) -> Floats:
     """[steps, layers, heads] to [layers, steps], by each layer's head with the most weight in all."""
     heads = weights.sum(0).argmax(-1)
     return weights[:, np.arange(len(heads)), heads].T.copy()
@@ -27,20 +27,22 @@ def keenest(weights: Floats) -> Floats:
 class Alternatives:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._steps: dict[int, list[dict[int, float]]] = defaultdict(list)  # by walker; by token, the taken one first
+        # For each sequence and step: log-probabilities by token, the taken one first.
+        self._steps: dict[int, list[dict[int, float]]] = defaultdict(list)
 
-    def add(self, walkers: Ints, rows: Ints, tokens: Ints, logits: torch.Tensor) -> None:
+    def add(self, sequences: Ints, rows: Ints, tokens: Ints, logits: torch.Tensor) -> None:
         """They took these tokens, from these rows of `logits`."""
         logprobs = logits[to_device(rows, logits.device)].float().log_softmax(-1)
         likeliest = logprobs.topk(min(LIKELIEST, logprobs.shape[1])).indices
         kept = torch.cat([to_device(tokens, logits.device)[:, None], likeliest], 1)
-        for walker, ids, values in zip(walkers.tolist(), kept.tolist(), logprobs.gather(1, kept).tolist(), strict=True):
-            self._steps[walker].append(dict(zip(ids, values, strict=True)))
+        kept_logprobs = logprobs.gather(1, kept).tolist()
+        for sequence, ids, values in zip(sequences.tolist(), kept.tolist(), kept_logprobs, strict=True):
+            self._steps[sequence].append(dict(zip(ids, values, strict=True)))
 
-    def of(self, walker: int) -> tuple[tuple[Alternative, ...], ...] | None:
-        if walker not in self._steps:
+    def of(self, sequence: int) -> tuple[tuple[Alternative, ...], ...] | None:
+        if sequence not in self._steps:
             return None
         return tuple(
             tuple(map(Alternative, self._vocabulary.decode([[token] for token in step], special=True), step.values()))
-            for step in self._steps[walker]
+            for step in self._steps[sequence]
         )

@@ -18,5 +18,5 @@ def answer_start(text: str, *, chat: bool) -> int:
 def find_stop(text: str, stops: Sequence[str], *, chat: bool) -> int | None:
     """Where the first stop string begins. One of white space alone counts only once the answer has begun."""
     start = answer_start(text, chat=chat)
-    found = (text.find(stop, start if stop.isspace() else 0) for stop in stops)
-    return min((at for at in found if at >= 0), default=None)
+    places = (text.find(stop, start if stop.isspace() else 0) for stop in stops)
+    return min((at for at in places if at >= 0), default=None)

@@ -1,4 +1,4 @@
-"""Feeds the LM head the rows where a walker chooses, and clips those of clipped walkers on their way there."""
+"""Feeds the LM head only the rows whose logits are needed, clipped where that is asked for."""
 
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -9,17 +9,18 @@ import torch
 from torch.nn.functional import embedding_bag
 
 from inside_ray.sampling.arrays import Ints, to_device
-from inside_ray.sampling.taps import Clamp
+from inside_ray.sampling.hooks import Clamp
 
 SPARSE = 0.05  # the share of clipped features up to which correcting logits is faster than computing them again
 
 
 class Head:
-    """Clipping changes few features, so on a CPU a clipped row's logits are its node's, plus those features' part."""
+    """Clipping changes few features. So on a CPU a clipped row's logits are its node's, corrected."""
 
     def __init__(self, module: Any) -> None:
         self._module = module
-        self._correction: tuple[torch.Tensor, torch.Tensor] | None = None  # each row's node, and [rows, d] of changes
+        # Each row's node, and [rows, d] of what clipping changed.
+        self._correction: tuple[torch.Tensor, torch.Tensor] | None = None
 
     def rows(self, hidden: torch.Tensor, places: Ints, clips: Ints, clamp: Clamp, *, corrects: bool) -> torch.Tensor:
         """What the head takes [1, rows, d], from the last states [1, tokens, d]. `clips` index the clamp's bounds."""
@@ -44,12 +45,11 @@ class Head:
         nodes, changes = self._correction
         rows, features = changes.nonzero().T
         starts = torch.searchsorted(rows.contiguous(), torch.arange(len(changes)))
-        found = embedding_bag(
-            features, self._by_feature, starts, mode="sum", per_sample_weights=changes[rows, features]
-        )
-        for row, node in zip(found, nodes.tolist(), strict=True):  # a gather would be one more copy of them all
+        weights = changes[rows, features]
+        corrected = embedding_bag(features, self._by_feature, starts, mode="sum", per_sample_weights=weights)
+        for row, node in zip(corrected, nodes.tolist(), strict=True):  # a gather would copy them all
             row += logits[0, node]
-        return found[None]
+        return corrected[None]
 
     @cached_property
     def _by_feature(self) -> torch.Tensor:

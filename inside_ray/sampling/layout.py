@@ -11,11 +11,13 @@ from inside_ray.sampling.ancestors import Ancestors
 from inside_ray.sampling.arrays import Ints, changes, ranges
 
 # A group costs about keys * (rows + GATHER) + CALL: the products, copying its keys out, and the calls.
-CPU_GATHER, CPU_CALL = 8, 2000
+CPU_GATHER = 8
+CPU_CALL = 2000
 CPU_MOST_ROWS = 64  # of one prompt in a group: early rows need not meet the later keys
 GPU_GATHER = 256
 BLOCK_ROWS = (64, 256, 1024, 4096)
-LEAST_ROWS, LEAST_KEYS = 64, 256
+LEAST_ROWS = 64
+LEAST_KEYS = 256
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ def _key_bucket(keys: int) -> int:
 
 def _key_counts(ancestors: Ancestors, rows: int) -> tuple[Ints, Ints]:
     """[rows + 1] each. The rows from a to before b see `begun[b] - ended[a]` keys."""
-    begun, ended = (np.bincount(row, minlength=rows + 1).cumsum() for row in (ancestors.first + 1, ancestors.stop))
+    begun = np.bincount(ancestors.first + 1, minlength=rows + 1).cumsum()
+    ended = np.bincount(ancestors.stop, minlength=rows + 1).cumsum()
     return begun, ended
 
 
@@ -85,7 +88,8 @@ def _layout(ancestors: Ancestors, edges: Ints, spare_slot: int, *, even: bool) -
     reach = group_of[ancestors.stop - 1] + 1 - lowest
     groups = ranges(lowest, reach)
     order = groups.astype(np.min_scalar_type(len(edges))).argsort(kind="stable")  # small integers sort in linear time
-    keys, counts = np.repeat(np.arange(len(reach)), reach)[order], np.bincount(groups)
+    keys = np.repeat(np.arange(len(reach)), reach)[order]
+    counts = np.bincount(groups)
     width = _key_bucket(counts.max()) if even else counts.max()
     cells = ranges(np.arange(len(counts)) * width, counts)
     table = np.zeros((4, len(counts) * width), np.int32)

@@ -1,4 +1,4 @@
-"""From a pass's logits to each walker's token and figures, on the device, and a piece of the rows at a time."""
+"""From logits to each sequence's next token, on the device, a piece of the rows at a time."""
 
 import math
 from dataclasses import dataclass
@@ -11,35 +11,36 @@ from inside_ray.sampling.draws import draw
 
 GPU_PIECES = 8  # a fixed number, so that more rows take no more calls
 CPU_PIECE = 2**18  # logits that stay in a core's cache, with their temporaries
-NARROW = 256  # up to this top-k, a row's candidates are found once for all its walkers
+NARROW = 256  # up to this top-k, a row's candidates are found once for all its sequences
 WIDE_DRAWS = 2**21  # bounds the noise's memory where they are not
 STRIPE = 128
 
 
 @dataclass(frozen=True)
-class Choosers:
-    """The walkers that take a token in this pass. Each is greedy, unless it is forced or it draws."""
+class SamplingInputs:
+    """The sequences that take a token in this pass. Each is greedy, unless it is forced or it draws."""
 
-    rows: Ints  # [walkers]: its row of the logits
-    forced: Ints  # [walkers]: the token that it must take, or -1
-    drawing: Ints  # [draws]: indices into the walkers
+    rows: Ints  # [sequences]: its row of the logits
+    forced: Ints  # [sequences]: the token that it must take, or -1
+    drawing: Ints  # [draws]: indices into the sequences
     keys: Ints  # [draws]
 
 
-def choose(logits: torch.Tensor, choosers: Choosers, settings: Sampling, *, fixed_calls: bool) -> torch.Tensor:
-    """[walkers, 4]: the token, its log-probability, and the row's entropy and energy. Nothing waits for the device."""
-    rows, forced, drawing, keys = (to_device(array, logits.device) for array in vars(choosers).values())
-    vocabulary, narrow = logits.shape[1], 0 < settings.top_k <= NARROW
+def choose(logits: torch.Tensor, inputs: SamplingInputs, settings: Sampling, *, fixed_calls: bool) -> torch.Tensor:
+    """[sequences, 4]: the token, its log-probability, entropy and energy. Nothing waits for the device."""
+    rows, forced, drawing, keys = (to_device(array, logits.device) for array in vars(inputs).values())
+    vocabulary = logits.shape[1]
+    narrow = 0 < settings.top_k <= NARROW
     top_k = min(settings.top_k, vocabulary) if narrow and len(keys) else 1
     size = math.ceil(len(logits) / GPU_PIECES) if fixed_calls else max(1, CPU_PIECE // vocabulary)
     pieces = [_summary(piece.float(), top_k) for piece in logits.split(size)]
-    scores, candidates, total, entropy = (torch.cat(parts) for parts in zip(*pieces, strict=True))
+    scores, candidates, total, entropy = map(torch.cat, zip(*pieces, strict=True))
     # Among equals the greedy answer takes the first token, as argmax does.
     greedy = candidates.masked_fill(scores < scores[:, :1], vocabulary).amin(-1)
     tokens = torch.where(forced < 0, greedy[rows], forced)
     if len(keys) and narrow:
-        own = rows[drawing]
-        tokens.index_copy_(0, drawing, draw(scores[own], candidates[own], keys, settings))
+        at = rows[drawing]
+        tokens.index_copy_(0, drawing, draw(scores[at], candidates[at], keys, settings))
     elif len(keys):
         size = max(1, WIDE_DRAWS // vocabulary)
         for some, their_keys in zip(drawing.split(size), keys.split(size), strict=True):

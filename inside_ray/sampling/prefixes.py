@@ -13,10 +13,10 @@ MOST_IDLE = 65_536
 
 
 @dataclass(eq=False)
-class _Span:
+class _Segment:
     """Tokens in a row that no prompt branches from, or ends among."""
 
-    parent: Hashable  # a span, or at the root a namespace
+    parent: Hashable  # a segment, or at the root a namespace
     tokens: tuple[int, ...]
     slots: Ints
     users: int = 0
@@ -26,10 +26,11 @@ class PrefixCache:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self._fresh = 0  # slots from here on were never used, so their memory was never touched
-        self._free, self._free_count = np.empty(capacity, np.int64), 0  # a stack
-        self._children: dict[tuple[Hashable, int], _Span] = {}  # by parent and first token
-        self._ending_at: dict[int, _Span] = {}  # by last slot
-        self._idle: OrderedDict[_Span, None] = OrderedDict()  # oldest first, and a child before its parent
+        self._free = np.empty(capacity, np.int64)  # a stack
+        self._free_count = 0
+        self._children: dict[tuple[Hashable, int], _Segment] = {}  # by parent and first token
+        self._ending_at: dict[int, _Segment] = {}  # by last slot
+        self._idle: OrderedDict[_Segment, None] = OrderedDict()  # oldest first, and a child before its parent
         self._idle_tokens = 0
 
     @property
@@ -52,59 +53,66 @@ class PrefixCache:
 
     def cost(self, namespace: Hashable, tokens: Sequence[int]) -> int:
         """How many of the available slots this prompt would take."""
-        return len(tokens) - sum(shared for span, shared in self._match(namespace, tuple(tokens)) if span.users)
+        return len(tokens) - sum(shared for segment, shared in self._match(namespace, tuple(tokens)) if segment.users)
 
     def acquire(self, namespace: Hashable, tokens: Sequence[int]) -> tuple[Ints, int]:
         """A slot for each token, and how many of them, from the first, another prompt has already filled."""
-        tokens, path, known = tuple(tokens), [], 0
-        for span, shared in list(self._match(namespace, tokens)):
-            if not span.users:
+        tokens = tuple(tokens)
+        path = []
+        known = 0
+        for segment, shared in list(self._match(namespace, tokens)):
+            if not segment.users:
                 self._idle_tokens -= shared
-            used = span if shared == len(span.tokens) else self._split(span, shared)
+            used = segment if shared == len(segment.tokens) else self._split(segment, shared)
             used.users += 1
             self._idle.pop(used, None)
             path.append(used)
             known += shared
         if rest := tokens[known:]:
-            path.append(_Span(path[-1] if path else (namespace,), rest, self.allocate(len(rest)), users=1))
+            path.append(_Segment(path[-1] if path else (namespace,), rest, self.allocate(len(rest)), users=1))
             self._enter(path[-1])
-        return np.concatenate([np.empty(0, np.int64), *(span.slots for span in path)]), known
+        return np.concatenate([np.empty(0, np.int64), *(segment.slots for segment in path)]), known
 
     def release(self, slots: Ints) -> None:
         """Takes what `acquire` gave."""
-        span: Hashable = self._ending_at[int(slots[-1])] if len(slots) else None
-        while isinstance(span, _Span):
-            span.users -= 1
-            if not span.users:
-                self._idle[span] = None
-                self._idle_tokens += len(span.tokens)
-            span = span.parent
+        segment: Hashable = self._ending_at[int(slots[-1])] if len(slots) else None
+        while isinstance(segment, _Segment):
+            segment.users -= 1
+            if not segment.users:
+                self._idle[segment] = None
+                self._idle_tokens += len(segment.tokens)
+            segment = segment.parent
 
-    def _match(self, namespace: Hashable, tokens: tuple[int, ...]) -> Iterator[tuple[_Span, int]]:
-        """The spans along a prompt, with how many tokens of each it shares: all, but perhaps of the last."""
+    def _match(self, namespace: Hashable, tokens: tuple[int, ...]) -> Iterator[tuple[_Segment, int]]:
+        """The segments along a prompt, with how many tokens of each it shares: all, but perhaps of the last."""
         parent: Hashable = (namespace,)
         at = 0
-        while at < len(tokens) and (span := self._children.get((parent, tokens[at]))):
-            own = tokens[at : at + len(span.tokens)]
-            if own != span.tokens:
-                yield span, next((i for i, token in enumerate(own) if token != span.tokens[i]), len(own))
+        while at < len(tokens) and (segment := self._children.get((parent, tokens[at]))):
+            stretch = tokens[at : at + len(segment.tokens)]
+            if stretch != segment.tokens:
+                differing = (i for i, token in enumerate(stretch) if token != segment.tokens[i])
+                yield segment, next(differing, len(stretch))
                 return
-            yield span, len(own)
-            parent, at = span, at + len(own)
+            yield segment, len(stretch)
+            parent = segment
+            at += len(stretch)
 
-    def _split(self, span: _Span, at: int) -> _Span:
+    def _split(self, segment: _Segment, at: int) -> _Segment:
         """Returns the new upper part."""
-        upper = _Span(span.parent, span.tokens[:at], span.slots[:at], span.users)
-        span.parent, span.tokens, span.slots = upper, span.tokens[at:], span.slots[at:]
+        upper = _Segment(segment.parent, segment.tokens[:at], segment.slots[:at], segment.users)
+        segment.parent = upper
+        segment.tokens = segment.tokens[at:]
+        segment.slots = segment.slots[at:]
         self._enter(upper)
-        self._enter(span)
+        self._enter(segment)
         return upper
 
-    def _enter(self, span: _Span) -> None:
-        self._children[span.parent, span.tokens[0]] = self._ending_at[int(span.slots[-1])] = span
+    def _enter(self, segment: _Segment) -> None:
+        self._children[segment.parent, segment.tokens[0]] = segment
+        self._ending_at[int(segment.slots[-1])] = segment
 
     def _evict(self) -> None:
-        span, _ = self._idle.popitem(last=False)
-        del self._children[span.parent, span.tokens[0]], self._ending_at[int(span.slots[-1])]
-        self._idle_tokens -= len(span.tokens)
-        self.free(span.slots)
+        segment, _ = self._idle.popitem(last=False)
+        del self._children[segment.parent, segment.tokens[0]], self._ending_at[int(segment.slots[-1])]
+        self._idle_tokens -= len(segment.tokens)
+        self.free(segment.slots)

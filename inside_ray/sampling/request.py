@@ -1,21 +1,22 @@
 """What a sampling engine is asked, and what it answers."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from inside_ray.records import Completion, Floats, Generation
 
 
 @dataclass(frozen=True)
-class Walk:
-    """One answer to write: greedy, unless it has a sample number to draw by, or tokens to follow."""
+class Decoding:
+    """How one sequence is written: greedily, by the draws of a sample number, or as forced."""
 
     sample: int | None = None
     clipped: bool = False
     forced: tuple[int, ...] | None = None
     alternatives: bool = False  # whether its completion comes with them
     attention: bool = False  # likewise
+
+
+Walk = Decoding
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,25 +29,34 @@ class Bounds:
 
 @dataclass(frozen=True, eq=False)
 class Request:
+    """A prompt, and the sequences to write after it."""
+
     prompt: tuple[int, ...]
-    walks: tuple[Walk, ...]
+    decodings: tuple[Decoding, ...]
     max_new_tokens: int
     stop: tuple[str, ...] = ()
-    bounds: Bounds | None = None  # for the clipped walks
+    bounds: Bounds | None = None  # for the clipped sequences
     embed: bool = True  # whether completions come with embeddings
-    activations: bool = False  # whether to gather the features that thresholds come from
+    activations: bool = False  # whether to gather the features that clipping bounds come from
     chat: bool = False  # whether a reply may open with a lead-in, which no line break ends
     special: bool = False  # whether special tokens count as text, as the marks around a thought must
 
     @property
+    def walks(self) -> tuple[Decoding, ...]:
+        return self.decodings
+
+    @property
     def longest(self) -> int:
-        """The most tokens that a walk can take."""
-        return max(len(walk.forced) if walk.forced else self.max_new_tokens for walk in self.walks)
+        """The most tokens that one of its sequences can take."""
+        return max(map(self.limit, self.decodings))
+
+    def limit(self, decoding: Decoding) -> int:
+        return len(decoding.forced) if decoding.forced else self.max_new_tokens
 
 
 @dataclass(frozen=True)
 class Result:
-    completions: tuple[Completion, ...]  # one for each walk
+    completions: tuple[Completion, ...]  # one for each decoding
     activations: Floats | None  # [tokens of the unclipped samples, d]
 
 
@@ -54,11 +64,3 @@ class Result:
 class Answered:
     generation: Generation
     activations: Floats | None = None
-
-
-class Engine(Protocol):
-    @property
-    def tokens_forwarded(self) -> int: ...
-
-    def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
-        """Each request's index and result, in any order."""

@@ -8,24 +8,25 @@ import torch
 from inside_ray.models.shards import of_all_heads
 from inside_ray.records import Floats
 from inside_ray.sampling.arrays import Ints, ranges, to_device
-from inside_ray.sampling.details import keenest
+from inside_ray.sampling.details import strongest_heads
 from inside_ray.sampling.request import Result
-from inside_ray.sampling.walkers import Walkers
+from inside_ray.sampling.sequences import Sequences
 
 
 class States:
-    """Of one run: for each slot, its token's state at each tapped layer, and the features that clipping acts on."""
+    """For each slot, its token's state at each wanted layer, and the features that clipping acts on."""
 
-    def __init__(self, walkers: Walkers, slots: int) -> None:
-        self._walkers, self._slots = walkers, slots
-        layers = len(walkers.rules.embedding_names)
-        self._layers = range(layers if walkers.embed.any() else 0)
-        self._kept = [*self._layers, layers] if walkers.gathers.any() else list(self._layers)
+    def __init__(self, sequences: Sequences, slots: int) -> None:
+        self._sequences = sequences
+        self._slots = slots
+        layers = len(sequences.rules.embedding_names)
+        self._layers = range(layers if sequences.embed.any() else 0)
+        self._kept = [*self._layers, layers] if sequences.gathers.any() else list(self._layers)
         self._tables: dict[int, torch.Tensor] = {}  # [slots, d], each on its own layer's device
-        self._embeddings: list[tuple[Ints, list[torch.Tensor]]] = []  # walkers, and [walkers, d] for each layer
-        self._activations: list[tuple[Ints, torch.Tensor]] = []  # walkers, and [all their steps, d]
-        self._own_weights: torch.Tensor | None = None  # [slots, middle layers, heads]
-        self._attention: dict[int, Floats] = {}  # by walker
+        self._embeddings: list[tuple[Ints, list[torch.Tensor]]] = []  # sequences, and [sequences, d] for each layer
+        self._activations: list[tuple[Ints, torch.Tensor]] = []  # sequences, and [all their steps, d]
+        self._self_weights: torch.Tensor | None = None  # [slots, middle layers, heads]
+        self._attention: dict[int, Floats] = {}  # by sequence
 
     def store(self, slots: Ints, states: Sequence[torch.Tensor]) -> None:
         """Takes [rows, d] for each layer, and then the features."""
@@ -37,49 +38,61 @@ class States:
     def store_attention(self, slots: Ints, layers: Sequence[torch.Tensor]) -> None:
         """Takes [rows, heads] for each middle layer: the weight that a row's token gives itself."""
         weights = of_all_heads(torch.stack([layer.float().to(layers[0].device) for layer in layers], dim=1))
-        if self._own_weights is None:
-            self._own_weights = weights.new_empty(self._slots, *weights.shape[1:])
-        self._own_weights.index_copy_(0, to_device(slots, weights.device), weights)
+        if self._self_weights is None:
+            self._self_weights = weights.new_empty(self._slots, *weights.shape[1:])
+        self._self_weights.index_copy_(0, to_device(slots, weights.device), weights)
 
     def collect(self, ended: Ints) -> None:
-        """Takes what these walkers need out of their slots, which can then be used again."""
-        walkers = self._walkers
-        if len(embedded := ended[walkers.embed[ended]]):
-            self._embeddings.append((embedded, [self._pooled(embedded, self._tables[at]) for at in self._layers]))
-        if len(gathering := ended[walkers.gathers[ended]]):
+        """Takes what these sequences need out of their slots, which can then be used again."""
+        sequences = self._sequences
+        if len(embedded := ended[sequences.embed[ended]]):
+            pooled = [self._pooled(embedded, self._tables[at]) for at in self._layers]
+            self._embeddings.append((embedded, pooled))
+        if len(gathering := ended[sequences.gathers[ended]]):
             # The features that each generated token was chosen from, the stop token's too.
-            steps = walkers.steps[gathering]
+            steps = sequences.steps[gathering]
             features = self._along(gathering, np.zeros_like(steps), steps, self._tables[self._kept[-1]])
             self._activations.append((gathering, features.to("cpu", non_blocking=True)))
-        if self._own_weights is not None and len(attending := ended[walkers.attends[ended]]):
+        if self._self_weights is not None and len(attending := ended[sequences.attends[ended]]):
             # The step that chooses a token is the forward pass of the token before it.
-            counts = np.maximum(walkers.length[attending] - 1, 0)
-            weights = self._along(attending, np.ones_like(counts), counts, self._own_weights).cpu().numpy()
-            parts = np.split(weights, counts.cumsum()[:-1])
-            self._attention.update(zip(attending.tolist(), map(keenest, parts), strict=True))
+            counts = np.maximum(sequences.length[attending] - 1, 0)
+            weights = self._along(attending, np.ones_like(counts), counts, self._self_weights).cpu().numpy()
+            each = map(strongest_heads, np.split(weights, counts.cumsum()[:-1]))
+            self._attention.update(zip(attending.tolist(), each, strict=True))
 
     def results(self) -> list[Result]:
+        """One for each request, once all sequences are done."""
+        sequences = self._sequences
         for device in {table.device for table in self._tables.values() if table.is_cuda}:
             torch.cuda.synchronize(device)  # `collect` only queued its copies
-        embeddings: list = [()] * len(self._walkers.steps)
-        activations = embeddings.copy()
+        embeddings: dict[int, list[Floats]] = {}
         for which, layers in self._embeddings:
-            for at, *own in zip(which.tolist(), *(_floats(layer) for layer in layers), strict=True):
-                embeddings[at] = own
+            for at, *vectors in zip(which.tolist(), *map(_floats, layers), strict=True):
+                embeddings[at] = vectors
+        activations: dict[int, Floats] = {}
         for which, features in self._activations:
-            parts = np.split(_floats(features), self._walkers.steps[which].cumsum()[:-1])
-            for at, part in zip(which.tolist(), parts, strict=True):
-                activations[at] = part
-        return self._walkers.results(embeddings, activations, self._attention)
+            each = np.split(_floats(features), sequences.steps[which].cumsum()[:-1])
+            activations.update(zip(which.tolist(), each, strict=True))
+
+        completions = sequences.completions(embeddings, self._attention)
+        results = []
+        stop = 0
+        for request in sequences.requests:
+            start, stop = stop, stop + len(request.decodings)
+            gathered = [activations[at] for at in range(start, stop) if at in activations]
+            joined = np.concatenate(gathered) if gathered else None
+            results.append(Result(tuple(completions[start:stop]), joined))
+        return results
 
     def _along(self, which: Ints, first: Ints, counts: Ints, table: torch.Tensor) -> torch.Tensor:
-        """[all the counts, d]: the states along a stretch of each walker's path."""
-        slots = self._walkers.path[np.repeat(which, counts), ranges(first, counts)]
+        """[all the counts, d]: the states along a stretch of each sequence."""
+        slots = self._sequences.slot_table[np.repeat(which, counts), ranges(first, counts)]
         return table.index_select(0, to_device(slots, table.device)).float()
 
     def _pooled(self, which: Ints, table: torch.Tensor) -> torch.Tensor:
         """An empty answer has the state at the prompt's last token."""
-        length, mean = self._walkers.length[which], self._walkers.rules.pooling == "mean"
+        length = self._sequences.length[which]
+        mean = self._sequences.rules.pooling == "mean"
         first = np.minimum(length, 1) if mean else length
         counts = length + 1 - first
         states = self._along(which, first, counts, table)

@@ -1,6 +1,6 @@
 """The token-tree engine: runs the scheduler's passes through an unmodified transformers model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -15,95 +15,113 @@ from inside_ray.sampling.arrays import NONE, padded, to_device
 from inside_ray.sampling.attention import NAME, KeyValueCache, TreePass, attending_by
 from inside_ray.sampling.details import middle_layers
 from inside_ray.sampling.head import Head
+from inside_ray.sampling.hooks import Clamp, Hooks
 from inside_ray.sampling.layout import in_blocks, in_groups, row_bucket
 from inside_ray.sampling.prefixes import PrefixCache
 from inside_ray.sampling.request import Request, Result
 from inside_ray.sampling.scheduler import Pass, Questions, Scheduler
+from inside_ray.sampling.sequences import DecodingRules, Sequences
 from inside_ray.sampling.states import States
-from inside_ray.sampling.taps import Clamp, Taps
-from inside_ray.sampling.walkers import Rules, Walkers
 
-FRUGAL_STEP_TOKENS = 16  # for each request
+FRUGAL_STEP_TOKENS = 16  # for each request, once memory has run out
 
 
 class TreeEngine:
-    def __init__(self, model: Any, rules: Rules, taps: Taps, slots: int, step_tokens: int | None = None) -> None:
-        self._model, self._rules, self._taps, self._device = model, rules, taps, input_device(model)
+    def __init__(
+        self, model: Any, rules: DecodingRules, hooks: Hooks, slots: int, step_tokens: int | None = None
+    ) -> None:
+        self._model = model
+        self._rules = rules
+        self._hooks = hooks
+        self._head = Head(model.get_output_embeddings())
+        self._device = input_device(model)
         self._step_tokens = step_tokens or STEP_TOKENS.get(self._device.type, STEP_TOKENS["cpu"])
-        self._budget, self._frugal = slots, False
+        self._slots = slots
+        self._frugal = False
         # A GPU pays for each call and each new shape, and a CPU for each padded row.
         self.bucketed = self._device.type != "cpu"
-        self._head = Head(model.get_output_embeddings())
         self.tokens_forwarded = 0
-        self._reset(slots)
+        self._new_cache(slots)
 
-    def _reset(self, slots: int) -> None:
-        self._prefixes, self._cache = PrefixCache(slots), KeyValueCache(slots)
+    def _new_cache(self, slots: int) -> None:
+        self._prefixes = PrefixCache(slots)
+        self._cache = KeyValueCache(slots)
 
-    def run(self, requests: Sequence[Request]) -> Iterator[tuple[int, Result]]:
+    def run(self, requests: Sequence[Request]) -> list[Result]:
         try:
-            return enumerate(self._answer(requests) if requests else [])
+            return self._answer(requests) if requests else []
         except BaseException as error:
             self._frugal |= is_out_of_memory(error)
-            self._reset(0)  # a run that is broken off leaves slots that were promised and never filled
+            self._new_cache(0)  # the old one has slots that were promised and never filled
             raise
 
     @torch.inference_mode()
     def _answer(self, requests: Sequence[Request]) -> list[Result]:
-        """Once memory has run out, the cache and the passes grow with the requests, so that fewer need less."""
-        walkers = Walkers(self._rules, requests)
-        questions = Questions(walkers, clips_inside=self._taps.block is not None)
-        slots, step = self._budget, self._step_tokens
-        if self._frugal:
-            slots, step = min(slots, int(questions.most_slots.sum())), min(step, FRUGAL_STEP_TOKENS * len(requests))
-        if (slots := max(slots, int(questions.most_slots.max()))) > self._cache.capacity:
-            self._reset(slots)
-        scheduler = Scheduler(self._prefixes, step, walkers, questions)
-        states, clamp = States(walkers, self._cache.spare_slot + 1), Clamp(walkers.bounds)
-        done = 0.0
+        sequences = Sequences(self._rules, requests)
+        questions = Questions(sequences, clips_inside=self._hooks.block is not None)
+        slots = self._slots
+        step_tokens = self._step_tokens
+        if self._frugal:  # so that fewer requests need less memory
+            slots = min(slots, int(questions.most_slots.sum()))
+            step_tokens = min(step_tokens, FRUGAL_STEP_TOKENS * len(requests))
+        slots = max(slots, int(questions.most_slots.max()))
+        if slots > self._cache.capacity:
+            self._new_cache(slots)
+
+        scheduler = Scheduler(self._prefixes, step_tokens, sequences, questions)
+        states = States(sequences, self._cache.spare_slot + 1)
+        clamp = Clamp(sequences.bounds)
         # On a CPU one pass takes seconds, so its blocks report too.
-        with attending_by(self._model, NAME), nullcontext() if self.bucketed else self._taps.reporting():
-            while planned := scheduler.next_pass():
+        reporting = nullcontext() if self.bucketed else self._hooks.reporting()
+        done = 0.0
+        with attending_by(self._model, NAME), reporting:
+            while batch := scheduler.schedule():
                 before, done = done, scheduler.share_done
                 with portion(before, done):
-                    self._forward(planned, walkers, questions, states, clamp)
-                states.collect(scheduler.advance(planned))
+                    self._forward(batch, sequences, states, clamp)
+                states.collect(scheduler.advance(batch))
                 report(done)
         return states.results()
 
-    def _forward(self, planned: Pass, walkers: Walkers, questions: Questions, states: States, clamp: Clamp) -> None:
-        # A row of logits for each node where a walker chooses; and one more if a walker is clipped on its way there.
-        chooses = walkers.length[planned.walkers] == NONE
-        choosing, kinds = planned.walkers[chooses], len(walkers.bounds)
-        clips = walkers.clip[choosing] * (self._taps.block is None)
-        heads, head_of = np.unique(planned.places[chooses] * kinds + clips, return_inverse=True)
+    def _forward(self, batch: Pass, sequences: Sequences, states: States, clamp: Clamp) -> None:
+        # The LM head gets a row for each distinct pair of a node and clipping bounds.
+        unfinished = sequences.length[batch.sequences] == NONE
+        choosing = batch.sequences[unfinished]
+        clips = sequences.clip[choosing] * (self._hooks.block is None)
+        pairs = batch.rows[unfinished] * len(sequences.bounds) + clips
+        pairs, logit_rows = np.unique(pairs, return_inverse=True)
 
-        count, device, spare = len(planned.tokens), self._device, self._cache.spare_slot
+        spare = self._cache.spare_slot
+        rows = len(batch.tokens)
         if self.bucketed:
-            rows, heads = row_bucket(count), padded(heads, row_bucket(len(heads)))
-            layout = in_blocks(planned.ancestors, count, rows, spare)
+            rows = row_bucket(rows)
+            pairs = padded(pairs, row_bucket(len(pairs)))
+            layout = in_blocks(batch.ancestors, len(batch.tokens), rows, spare)
         else:
-            rows, layout = count, in_groups(planned.ancestors, planned.questions, spare)
-        slots, positions = padded(planned.slots, rows, spare), padded(planned.positions, rows)
-        block_clips, corrects = padded(questions.clip[planned.questions], rows), not self.bucketed
+            layout = in_groups(batch.ancestors, batch.questions, spare)
+        slots = padded(batch.slots, rows, spare)
+        positions = padded(batch.positions, rows)
+        block_clips = padded(batch.clips, rows)
+        head_rows, head_clips = np.divmod(pairs, len(sequences.bounds))
 
-        watching = self._taps.watch(
+        watching = self._hooks.watch(
             pick=lambda hidden: hidden.flatten(0, -2),
             clip_block=lambda hidden: clamp(hidden.flatten(0, -2), block_clips).view_as(hidden),
-            to_head=lambda hidden: self._head.rows(hidden, *np.divmod(heads, kinds), clamp, corrects=corrects),
+            to_head=lambda hidden: self._head.rows(hidden, head_rows, head_clips, clamp, corrects=not self.bucketed),
         )
         layers = middle_layers(self._model.config.get_text_config().num_hidden_layers)
-        tree_pass = TreePass(self._cache, slots, positions, layout, layers if walkers.attends.any() else ())
+        watched = layers if sequences.attends.any() else ()
+        tree_pass = TreePass(self._cache, slots, positions, layout, watched)
         with watching, self._head.correcting():
             logits = self._model(
-                input_ids=to_device(padded(planned.tokens.astype(np.int64), rows), device)[None],
-                position_ids=to_device(positions, device)[None],
+                input_ids=to_device(padded(batch.tokens.astype(np.int64), rows), self._device)[None],
+                position_ids=to_device(positions, self._device)[None],
                 use_cache=False,
                 tree_pass=tree_pass,
             ).logits[0]
-        self.tokens_forwarded += count
-        states.store(slots, self._taps.states())
-        if tree_pass.own_weights:
-            states.store_attention(slots, tree_pass.own_weights)
+        self.tokens_forwarded += len(batch.tokens)
+        states.store(slots, self._hooks.states())
+        if tree_pass.self_weights:
+            states.store_attention(slots, tree_pass.self_weights)
         if len(choosing):
-            walkers.advance(choosing, head_of, logits, fixed_calls=self.bucketed)
+            sequences.append_tokens(choosing, logit_rows, logits, fixed_calls=self.bucketed)

@@ -9,7 +9,8 @@ from inside_ray.errors import first_line, is_out_of_memory
 from inside_ray.models.loading import input_device
 from inside_ray.records import Floats
 from inside_ray.sampling.attention import Unsupported, attending_by
-from inside_ray.sampling.request import Engine, Request, Walk
+from inside_ray.sampling.request import Decoding, Request
+from inside_ray.sampling.tree import TreeEngine
 
 # Ordinary text: on tokens that a model has seldom seen, rounding alone moves a log-probability by a nat.
 PROMPT = "The old mill stood by the river,"
@@ -25,11 +26,11 @@ MARGIN = 4  # in 16 bits, the tree may differ by this many times the model's own
 
 
 @torch.inference_mode()
-def measured_obstacle(model: Any, tokenizer: Any, engine: Engine) -> str | None:
+def measured_obstacle(model: Any, tokenizer: Any, engine: TreeEngine) -> str | None:
     prompt, branches = _tokens(tokenizer)
-    request = Request(prompt, tuple(Walk(forced=branch) for branch in branches), 1, embed=False)
+    request = Request(prompt, tuple(Decoding(forced=branch) for branch in branches), 1, embed=False)
     try:
-        ((_, result),) = engine.run([request])
+        (result,) = engine.run([request])
     except (Unsupported, RuntimeError, TypeError, ValueError, IndexError) as error:
         if is_out_of_memory(error):
             raise
@@ -58,7 +59,7 @@ def _own_rounding(model: Any, ids: torch.Tensor, first: Floats, scale: float) ->
     Two passes can agree to the bit, so it is no less than the mean error of rounding a logit of this scale.
     """
     with attending_by(model, "eager"):
-        second = np.concatenate([_plain_pass(model, one[None], -first.shape[1])[0] for one in ids])
+        second = np.concatenate([_plain_pass(model, text[None], -first.shape[1])[0] for text in ids])
     return max(float(np.abs(first - second).mean()), scale * torch.finfo(model.dtype).eps / 4)
 
 

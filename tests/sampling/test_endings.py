@@ -11,9 +11,9 @@ from tokenizers import Tokenizer, decoders, models
 from inside_ray.data.prompts import Prompter
 from inside_ray.records import QARow
 from inside_ray.sampling.endings import find_stop
-from inside_ray.sampling.request import Request, Walk
+from inside_ray.sampling.request import Decoding, Request
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.sampling.walkers import Rules, Walkers
+from inside_ray.sampling.sequences import DecodingRules, Sequences
 from inside_ray.tasks.settings import sampler_settings
 from tests.tiny import causal_model, settings, tokenizer
 
@@ -34,11 +34,11 @@ WORDS = sentence_pieces()
 
 def written(tokens, stop, chat=False):
     """The completion of a model that writes these tokens."""
-    request = Request((0,), (Walk(),), len(tokens), stop, embed=False, chat=chat)
-    walkers, only = Walkers(Rules(settings(), WORDS, frozenset([END]), []), [request]), np.arange(1)
-    while not walkers.done(only)[0]:
-        walkers.advance(only, only, torch.eye(len(PIECES))[[tokens[walkers.steps[0]]]])
-    return walkers.results([], [], {})[0].completions[0]
+    request = Request((0,), (Decoding(),), len(tokens), stop, embed=False, chat=chat)
+    sequences, only = Sequences(DecodingRules(settings(), WORDS, frozenset([END]), []), [request]), np.arange(1)
+    while not sequences.done(only)[0]:
+        sequences.append_tokens(only, only, torch.eye(len(PIECES))[[tokens[sequences.steps[0]]]])
+    return sequences.completions({}, {})[0]
 
 
 @pytest.mark.parametrize(

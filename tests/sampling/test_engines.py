@@ -14,20 +14,20 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 
 from inside_ray.errors import InsideRayError
 from inside_ray.sampling.engines import choose_engine
+from inside_ray.sampling.hooks import Hooks
 from inside_ray.sampling.plain import PlainEngine
-from inside_ray.sampling.request import Bounds, Request, Walk
-from inside_ray.sampling.taps import Taps
+from inside_ray.sampling.request import Bounds, Decoding, Request
+from inside_ray.sampling.sequences import DecodingRules
 from inside_ray.sampling.tree import TreeEngine
-from inside_ray.sampling.walkers import Rules
 from tests.tiny import causal_model, settings, tokenizer
 
-WALKS = (Walk(), *(Walk(sample) for sample in range(5)))
+DECODINGS = (Decoding(), *(Decoding(sample) for sample in range(5)))
 STORY = "The mill stood by the river, and its wheel turned all day.\n"
 PROMPTS = [f"{STORY}Q: question {n}?\nA:" for n in range(8)] + [STORY, "Who?", "Who?", "Who? Why?", ""]
 
 
-def requests(prompts=PROMPTS, walks=WALKS, **more):
-    return [Request(tuple(tokenizer()(text).input_ids), walks, 6, ("\n",), **more) for text in prompts]
+def requests(prompts=PROMPTS, decodings=DECODINGS, **more):
+    return [Request(tuple(tokenizer()(text).input_ids), decodings, 6, ("\n",), **more) for text in prompts]
 
 
 def engine(kind="llama", **values):
@@ -35,8 +35,7 @@ def engine(kind="llama", **values):
 
 
 def run(engine, asked):
-    results = dict(engine.run(asked))
-    return [results[index] for index in range(len(asked))]
+    return engine.run(asked)
 
 
 def assert_same(ones, others):
@@ -57,10 +56,10 @@ def test_tokens_probabilities_and_embeddings_equal_a_plain_forward_pass(kind, po
     endings = set()
     for request, result in zip(asked, run(tree, asked), strict=True):
         last = len(request.prompt) - 1
-        for walk, done in zip(WALKS, result.completions, strict=True):
+        for decoding, done in zip(DECODINGS, result.completions, strict=True):
             output = causal_model(kind)(torch.tensor([request.prompt + done.token_ids]), output_hidden_states=True)
             logits = output.logits[0, last:-1]
-            if walk.sample is None:
+            if decoding.sample is None:
                 assert list(done.token_ids) == logits.argmax(-1).tolist()
             steps = torch.distributions.Categorical(logits=logits)
             np.testing.assert_allclose(done.logprobs, steps.log_prob(torch.tensor(done.token_ids)), atol=1e-4)
@@ -82,7 +81,8 @@ def test_the_tree_and_the_plain_engine_write_the_same_samples(kind):
     for one, other in zip(ours, theirs, strict=True):
         assert len(one.activations) == sum(len(sample.token_ids) for sample in one.completions[1:])
         np.testing.assert_allclose(one.activations, other.activations, atol=1e-3)
-    assert isinstance(tree, TreeEngine) and tree.tokens_forwarded < plain.tokens_forwarded / 4
+    assert isinstance(tree, TreeEngine)
+    assert tree.tokens_forwarded < plain.tokens_forwarded / 4
 
 
 def test_each_distinct_node_is_forwarded_once_and_prefixes_outlive_their_batch():
@@ -90,8 +90,8 @@ def test_each_distinct_node_is_forwarded_once_and_prefixes_outlive_their_batch()
     results = run(tree, asked)
     prefixes = {request.prompt[:end] for request in asked for end in range(1, len(request.prompt))}
     # A stop token is never forwarded; the last token of an answer that was cut off is.
-    walked = [[c.token_ids[: max(c.length, len(c.token_ids) - 1)] for c in r.completions] for r in results]
-    nodes = sum(len({path[:end] for path in paths for end in range(len(path) + 1)}) for paths in walked)
+    forwarded = [[c.token_ids[: max(c.length, len(c.token_ids) - 1)] for c in r.completions] for r in results]
+    nodes = sum(len({path[:end] for path in paths for end in range(len(path) + 1)}) for paths in forwarded)
     assert tree.tokens_forwarded == len(prefixes) + nodes
     run(tree, asked)
     assert tree.tokens_forwarded == len(prefixes) + 2 * nodes
@@ -103,7 +103,7 @@ def test_samples_have_the_distribution_of_plain_sampling(temperature, top_k, top
     """Over the first two tokens, so that a draw tied to an earlier one would show."""
     count, prompt = 6000, tuple(tokenizer()("Who? Why?").input_ids)
     tree = engine(sampling__temperature=temperature, sampling__top_k=top_k, sampling__top_p=top_p)
-    (result,) = run(tree, [Request(prompt, tuple(map(Walk, range(count))), 2, embed=False)])
+    (result,) = run(tree, [Request(prompt, tuple(map(Decoding, range(count))), 2, embed=False)])
     seen = Counter(completion.token_ids for completion in result.completions)
 
     def chances(texts):
@@ -129,8 +129,8 @@ def test_samples_have_the_distribution_of_plain_sampling(temperature, top_k, top
     batch=st.integers(1, 7),
 )
 def test_no_batch_size_order_or_cache_budget_changes_an_answer(prompts, slots, step_tokens, batch):
-    model, asked = causal_model(), [Request(prompt, WALKS[:3], 3, ("\n",)) for prompt in prompts]
-    parts = model, Rules(settings(), tokenizer(), frozenset([2]), [2]), Taps(model, [2], None)
+    model, asked = causal_model(), [Request(prompt, DECODINGS[:3], 3, ("\n",)) for prompt in prompts]
+    parts = model, DecodingRules(settings(), tokenizer(), frozenset([2]), [2]), Hooks(model, [2], None)
     alone = [run(TreeEngine(*parts, slots=50), [request])[0] for request in asked]
     cramped = TreeEngine(*parts, slots, step_tokens)
     assert_same([r for at in range(0, len(asked), batch) for r in run(cramped, asked[at : at + batch])], alone)
@@ -142,10 +142,12 @@ def test_the_seed_changes_the_samples_but_not_the_greedy_answer():
     assert [r.completions[1].token_ids for r in one] != [r.completions[1].token_ids for r in other]
 
 
-def test_a_run_that_is_broken_off_leaves_no_half_filled_prefix():
+def test_prefixes_that_an_earlier_run_left_in_the_cache_change_no_answer():
     model = causal_model()
-    tree = TreeEngine(model, Rules(settings(), tokenizer(), frozenset([2]), [2]), Taps(model, [2], None), 900, 8)
-    next(tree.run(requests()))
+    tree = TreeEngine(
+        model, DecodingRules(settings(), tokenizer(), frozenset([2]), [2]), Hooks(model, [2], None), 900, 8
+    )
+    tree.run(requests())
     assert_same(run(tree, requests()), run(engine(), requests()))
 
 
@@ -154,8 +156,8 @@ def test_a_run_that_is_broken_off_leaves_no_half_filled_prefix():
 @torch.no_grad()
 def test_clipping_changes_the_logits_as_a_plain_clamp_does(name, block):
     model, low, high = causal_model(), torch.linspace(-1, -0.2, 32), torch.linspace(0.1, 1.2, 32)
-    walks = (Walk(), Walk(0), Walk(0, clipped=True), Walk(1, clipped=True))
-    asked = requests(PROMPTS[6:10], walks, bounds=Bounds(low.numpy(), high.numpy()))
+    decodings = (Decoding(), Decoding(0), Decoding(0, clipped=True), Decoding(1, clipped=True))
+    asked = requests(PROMPTS[6:10], decodings, bounds=Bounds(low.numpy(), high.numpy()))
     clipping = engine(sampling__engine=name, clipping__block=block)
     results = run(clipping, asked)
     site = model.model.norm if block is None else model.model.layers[block]
@@ -167,15 +169,15 @@ def test_clipping_changes_the_logits_as_a_plain_clamp_does(name, block):
                 np.testing.assert_allclose(
                     done.logprobs, logits.log_softmax(-1)[range(len(logits)), done.token_ids], atol=1e-4
                 )
-    unclipped = run(engine(), requests(PROMPTS[6:10], walks[:2]))
+    unclipped = run(engine(), requests(PROMPTS[6:10], decodings[:2]))
     assert_same([replace(result, completions=result.completions[:2]) for result in results], unclipped)
     assert all(abs(r.completions[1].energy[0] - r.completions[2].energy[0]) > 1e-3 for r in results)
 
 
 def test_clipped_samples_reuse_the_draws_and_the_cache_of_the_unclipped():
     wide, plain, twinned = Bounds(np.full(32, -1e9), np.full(32, 1e9)), engine(), engine()
-    run(plain, requests(walks=(Walk(3),)))
-    for result in run(twinned, requests(walks=(Walk(3), Walk(3, clipped=True)), bounds=wide)):
+    run(plain, requests(decodings=(Decoding(3),)))
+    for result in run(twinned, requests(decodings=(Decoding(3), Decoding(3, clipped=True)), bounds=wide)):
         assert result.completions[0].token_ids == result.completions[1].token_ids
     assert twinned.tokens_forwarded == plain.tokens_forwarded
 
@@ -184,7 +186,8 @@ def test_clipped_samples_reuse_the_draws_and_the_cache_of_the_unclipped():
 @torch.no_grad()
 def test_an_architecture_that_the_tree_cannot_serve_goes_to_the_plain_engine_and_says_so(kind, cause):
     choice = choose_engine(causal_model(kind), tokenizer(), settings())
-    assert isinstance(choice.engine, PlainEngine) and cause in choice.note
+    assert isinstance(choice.engine, PlainEngine)
+    assert cause in choice.note
     (request,) = requests(PROMPTS[:1])
     greedy = run(choice.engine, [request])[0].completions[0]
     logits = causal_model(kind)(torch.tensor([request.prompt + greedy.token_ids])).logits[

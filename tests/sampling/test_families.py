@@ -12,15 +12,15 @@ from inside_ray.models.shape import shape_of
 from inside_ray.records import QARow
 from inside_ray.sampling import attention
 from inside_ray.sampling.engines import choose_engine
-from inside_ray.sampling.request import Bounds, Request, Walk
+from inside_ray.sampling.request import Bounds, Decoding, Request
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.sampling.tree import TreeEngine
 from inside_ray.tasks.settings import sampler_settings
-from tests.sampling.test_engines import PROMPTS, WALKS, assert_same, run
+from tests.sampling.test_engines import DECODINGS, PROMPTS, assert_same, run
 from tests.tiny import causal_model, multimodal_model, saved, settings, tokenizer, varied_model
 
 FAMILIES = "mistral mixtral phi3 gemma2 gemma3_text gemma3n_text qwen2 qwen3 qwen2_moe qwen3_moe gpt_oss".split()
-ASKED = [Request(tuple(tokenizer()(text).input_ids), WALKS[:3], 10) for text in (*PROMPTS[:2], "Who?")]
+ASKED = [Request(tuple(tokenizer()(text).input_ids), DECODINGS[:3], 10) for text in (*PROMPTS[:2], "Who?")]
 
 
 def engine_for(model, **values):
@@ -43,7 +43,8 @@ def assert_as_a_plain_pass(model, prompt, completion):
 def test_a_family_gets_the_tree_and_the_numbers_of_plain_sampling(kind):
     model = causal_model(kind)
     tree, blocks = engine_for(model), engine_for(packed(copy.deepcopy(model)))
-    assert isinstance(tree, TreeEngine) and len(ASKED[0].prompt) > 2 * model.config.sliding_window
+    assert isinstance(tree, TreeEngine)
+    assert len(ASKED[0].prompt) > 2 * model.config.sliding_window
     results = run(tree, ASKED)
     for request, result in zip(ASKED, results, strict=True):
         assert_as_a_plain_pass(model, request.prompt, result.completions[1])
@@ -54,14 +55,15 @@ def test_a_family_gets_the_tree_and_the_numbers_of_plain_sampling(kind):
 
 def test_clipping_a_block_of_several_streams_is_the_same_in_both_engines():
     bounds = Bounds(np.full(32, -0.5), np.full(32, 0.5))
-    asked = [Request(ASKED[2].prompt, (Walk(0), Walk(0, clipped=True)), 3, bounds=bounds, activations=True)]
+    asked = [Request(ASKED[2].prompt, (Decoding(0), Decoding(0, clipped=True)), 3, bounds=bounds, activations=True)]
     model = causal_model("gemma3n_text")
     tree, plain = (
         run(engine_for(model, sampling__engine=name, clipping__block=1), asked) for name in ("tree", "plain")
     )
     assert_same(tree, plain)
     unclipped, clipped = tree[0].completions
-    assert tree[0].activations.shape == (3, 32) and abs(unclipped.energy[0] - clipped.energy[0]) > 1e-3
+    assert tree[0].activations.shape == (3, 32)
+    assert abs(unclipped.energy[0] - clipped.energy[0]) > 1e-3
 
 
 def test_phi_4_mini_is_on_the_tree_up_to_the_length_where_its_rotary_embedding_changes():
@@ -71,7 +73,8 @@ def test_phi_4_mini_is_on_the_tree_up_to_the_length_where_its_rotary_embedding_c
     engine = engine_for(model)
     for request, result in zip(ASKED, run(engine, ASKED), strict=True):
         assert_as_a_plain_pass(model, request.prompt, result.completions[1])
-    assert engine.tree.tokens_forwarded and engine.plain.tokens_forwarded
+    assert engine.tree.tokens_forwarded
+    assert engine.plain.tokens_forwarded
 
 
 def test_a_window_that_no_layer_owns_up_to_is_refused():

@@ -16,22 +16,22 @@ from torch.profiler import profile
 
 from inside_ray.models.memory import CHOOSING_BYTES
 from inside_ray.sampling import attention, logits
-from inside_ray.sampling.request import Bounds, Request, Walk
-from inside_ray.sampling.taps import Taps
+from inside_ray.sampling.hooks import Hooks
+from inside_ray.sampling.request import Bounds, Decoding, Request
+from inside_ray.sampling.sequences import DecodingRules, Sequences
 from inside_ray.sampling.tree import TreeEngine
-from inside_ray.sampling.walkers import Rules, Walkers
-from tests.sampling.test_engines import WALKS, assert_same, engine, requests, run
+from tests.sampling.test_engines import DECODINGS, assert_same, engine, requests, run
 from tests.tiny import causal_model, settings, tokenizer
 
 BOUNDS = Bounds(np.full(32, -0.8), np.full(32, 0.8))
-TWINNED = (*WALKS, Walk(0, clipped=True))
+TWINNED = (*DECODINGS, Decoding(0, clipped=True))
 WAITS = {"cpu", "item", "tolist", "nonzero", "unique", "masked_select", "equal", "__bool__", "__int__", "__float__"}
 
 
 def as_on_a_gpu(kind="llama", slots=100_000, step_tokens=4096, **values):
     config, model = settings(**values), causal_model(kind)
-    rules, taps = Rules(config, tokenizer(), frozenset([2]), [2]), Taps(model, [2], config.clipping.block)
-    tree = TreeEngine(model, rules, taps, slots, step_tokens)
+    rules, hooks = DecodingRules(config, tokenizer(), frozenset([2]), [2]), Hooks(model, [2], config.clipping.block)
+    tree = TreeEngine(model, rules, hooks, slots, step_tokens)
     tree.bucketed = True
     return tree
 
@@ -66,7 +66,8 @@ def numbered(count, start=0):
 
 def test_a_pass_makes_no_more_calls_for_more_questions_and_waits_for_the_device_once():
     few, many = (Calls(as_on_a_gpu(), numbered(count)).passes for count in (3, 100))
-    assert len(few) > 3 and [one.total() for one in many] == [one.total() for one in few]
+    assert len(few) > 3
+    assert [one.total() for one in many] == [one.total() for one in few]
     assert {one["scaled_dot_product_attention"] for one in many} == {causal_model("llama").config.num_hidden_layers}
     assert max(one["wait"] for one in many) == 1
 
@@ -74,13 +75,14 @@ def test_a_pass_makes_no_more_calls_for_more_questions_and_waits_for_the_device_
 def test_batches_bring_few_shapes():
     tree = as_on_a_gpu()
     batches = [Calls(tree, numbered(count, 100 * count)) for count in (27, 30, 33)]
-    assert sum(len(batch.passes) for batch in batches) > 20 and len(set().union(*(b.shapes for b in batches))) <= 6
+    assert sum(len(batch.passes) for batch in batches) > 20
+    assert len(set().union(*(b.shapes for b in batches))) <= 6
 
 
 @pytest.mark.parametrize("block", [None, -2])
 def test_blocks_give_the_answers_of_groups_even_where_they_take_several_calls(block, monkeypatch):
     monkeypatch.setattr(attention, "MOST_BYTES", 2**15)
-    asked = requests(walks=TWINNED, bounds=BOUNDS, activations=True)
+    asked = requests(decodings=TWINNED, bounds=BOUNDS, activations=True)
     blocks, groups = run(as_on_a_gpu(clipping__block=block), asked), run(engine(clipping__block=block), asked)
     assert_same(blocks, groups)
     np.testing.assert_allclose(*(np.concatenate([r.activations for r in own]) for own in (blocks, groups)), atol=1e-3)
@@ -93,7 +95,7 @@ def test_blocks_give_the_answers_of_groups_even_where_they_take_several_calls(bl
     step_tokens=st.integers(8, 150),
 )
 def test_no_cut_into_blocks_changes_an_answer_under_a_sliding_window(prompts, slots, step_tokens):
-    asked = [Request(prompt, WALKS, 3) for prompt in prompts]
+    asked = [Request(prompt, DECODINGS, 3) for prompt in prompts]
     whole = engine("qwen3", embedding__layer=2)
     assert_same(run(as_on_a_gpu("qwen3", slots, step_tokens), asked), run(whole, asked))
 
@@ -108,9 +110,11 @@ def test_a_pass_holds_no_more_rows_than_the_plan_counts():
 @pytest.mark.parametrize("fixed_calls", [False, True])
 def test_choosing_tokens_takes_less_memory_than_the_plan_leaves_beside_the_logits(fixed_calls):
     scores, everyone = torch.randn(128, 16_001), np.arange(128)
-    walkers = Walkers(Rules(settings(), tokenizer(), frozenset(), []), [Request((5,), tuple(map(Walk, range(128))), 2)])
+    sequences = Sequences(
+        DecodingRules(settings(), tokenizer(), frozenset(), []), [Request((5,), tuple(map(Decoding, range(128))), 2)]
+    )
     with profile(profile_memory=True) as seen:
-        walkers.advance(everyone, everyone, scores, fixed_calls=fixed_calls)
+        sequences.append_tokens(everyone, everyone, scores, fixed_calls=fixed_calls)
     events = sorted(seen.events(), key=lambda event: event.time_range.start)
     peak = np.cumsum([event.self_cpu_memory_usage for event in events]).max()
     assert 0 < peak < CHOOSING_BYTES * scores.numel()
@@ -139,6 +143,5 @@ def test_the_gpu_benchmark_runs_with_no_ray_or_mlflow():
         "cpu",
     ]
     printed = subprocess.run(command, cwd=Path(__file__).parents[2] / "benchmarks", capture_output=True, text=True)
-    assert "| batched `generate` " in printed.stdout and "equal greedy answers: 2 of 2" in printed.stdout, (
-        printed.stderr
-    )
+    assert "| batched `generate` " in printed.stdout, printed.stderr
+    assert "equal greedy answers: 2 of 2" in printed.stdout, printed.stderr

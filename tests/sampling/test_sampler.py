@@ -19,7 +19,8 @@ def sampler(**values):
 def test_an_empty_or_overlong_row_is_unscored_and_its_neighbours_live():
     results = sampler().answer([QARow(question=text) for text in ("Who?", " ", "word " * 3000, "Why?")])
     assert [isinstance(result, Unscored) for result in results] == [False, True, True, False]
-    assert "empty" in results[1].reason and "window of 2048" in results[2].reason
+    assert "empty" in results[1].reason
+    assert "window of 2048" in results[2].reason
 
 
 def test_current_thresholds_are_the_percentiles_of_the_questions_own_samples():

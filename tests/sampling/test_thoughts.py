@@ -44,7 +44,7 @@ def thinker(template, opening, closing, **values):
     script = dict(enumerate(before, last)) | dict(enumerate(after, last + len(before) + 2))
 
     def steer(_, args, options, output):
-        """Until the thought ends, a pass of the tree has logits for its last rows, where the walkers stand."""
+        """Until the thought ends, a pass of the tree has logits for its last rows, where the sequences stand."""
         if "tree_pass" in options and options["position_ids"].max() <= max(script):
             rows = output.logits[0]
             for row, position in zip(rows, options["position_ids"][0, -len(rows) :].tolist(), strict=False):
@@ -66,16 +66,19 @@ def thinker(template, opening, closing, **values):
     ],
     ids=["switched", "opened", "channels"],
 )
-def test_with_thinking_on_only_what_follows_each_walks_own_thought_is_scored(template, opening, closing, gap):
+def test_with_thinking_on_only_what_follows_each_sequences_own_thought_is_scored(template, opening, closing, gap):
     with thinker(template, opening, closing, **ON) as (sampler, model):
         asked, run = [], sampler.engine.run
         sampler.engine.run = lambda requests: run(asked.append(requests) or requests)
         (found,) = sampler.answer([ROW], activations=True)
     answers, prompts = (found.generation.answer, *found.generation.samples), [one.prompt for one in asked[-1]]
-    assert len(set(prompts)) > 1 and len(found.activations) == sum(len(one.token_ids) for one in answers[1:])
+    assert len(set(prompts)) > 1
+    assert len(found.activations) == sum(len(one.token_ids) for one in answers[1:])
     for prompt, answer in zip(prompts, answers, strict=True):
         thought = sampler.prompter.tokenizer.decode(prompt[len(sampler.request(ROW).prompt) :])
-        assert thought.startswith(opening) and thought.endswith(closing + gap) and len(answer.token_ids) <= 4
+        assert thought.startswith(opening)
+        assert thought.endswith(closing + gap)
+        assert len(answer.token_ids) <= 4
         assert_as_a_plain_pass(model, prompt, answer)
 
 
@@ -96,20 +99,19 @@ def test_thinking_is_off_by_default_and_wherever_we_write_the_reply(template, en
     assert [own.decode(prompt).endswith(end) for prompt in (*closed, on.question(ROW))] == [True] * 4 + [False]
 
 
-def test_a_template_gets_the_date_of_the_settings_and_not_todays():
+def test_a_template_gets_its_arguments_and_a_fixed_date_in_place_of_todays():
     own = words("{% if strftime_now is defined %}{{ strftime_now('%d %b %Y') }}{% endif %}, {{ effort }}")
-    chosen = settings(prompt__date="2031-02-03", prompt__template_arguments="{effort: low}")
+    chosen = settings(prompt__template_arguments="{effort: low}")
     prompts = [own.decode(Prompter(config.prompt, own).question(ROW)) for config in (settings(), chosen)]
-    assert prompts == ["26 Jul 2024, ", "03 Feb 2031, low"]
+    assert prompts == ["26 Jul 2024, ", "26 Jul 2024, low"]
     with pytest.raises(InsideRayError, match="cannot set tokenize"):
         Prompter(settings(prompt__template_arguments={"tokenize": True}).prompt, own)
 
 
-def test_what_is_fitted_holds_on_another_date_but_not_with_thinking_on():
-    fitted, later, thinking = (
-        choose_backend(settings(**v)).fingerprint for v in ({}, {"prompt__date": "2031-02-03"}, ON)
-    )
-    assert [fitted.differing_setting(other) for other in (later, thinking)] == [None, "prompt.template_arguments"]
+def test_what_is_fitted_does_not_hold_with_thinking_on():
+    fitted = choose_backend(settings()).fingerprint
+    thinking = choose_backend(settings(**ON)).fingerprint
+    assert fitted.differing_setting(thinking) == "prompt.template_arguments"
 
 
 def test_template_arguments_can_be_typed_whole_or_singly():
@@ -120,7 +122,7 @@ def test_template_arguments_can_be_typed_whole_or_singly():
 
 
 @pytest.mark.parametrize(("typed", "stop"), [([], ()), ([r'prompt.stop="\n"'], ("\n",))])
-def test_a_runs_config_holds_its_date_its_arguments_and_a_stop_that_the_user_set(home, llama_folder, typed, stop):
+def test_a_runs_config_holds_its_template_arguments_and_a_stop_that_the_user_set(home, llama_folder, typed, stop):
     out = f"run{len(typed)}"
     command = [
         "eval",
@@ -137,5 +139,6 @@ def test_a_runs_config_holds_its_date_its_arguments_and_a_stop_that_the_user_set
     command += ["sampling.k=2", "sampling.max_new_tokens=3", "prompt.template_arguments.effort=low", *typed]
     assert home.run(*command) == 0
     prompt = stored_config(home.path / out).prompt
-    assert (prompt.stop, str(prompt.date), prompt.template_arguments) == (stop, "2024-07-26", {"effort": "low"})
+    assert prompt.stop == stop
+    assert prompt.template_arguments == {"effort": "low"}
     assert np.isfinite(home.table(out).score_eigenscore).all()

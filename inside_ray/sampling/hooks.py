@@ -26,28 +26,34 @@ class Clamp:
         """Takes [rows, ..., d], and each row's index into the bounds."""
         if not any(self._bounds):
             return states
-        place, width = (states.device, states.dtype), states.shape[-1]
-        if place not in self._tables:
-            if other := next((own for own in self._bounds if own and len(own.low) != width), None):
-                raise InsideRayError(f"the clipping thresholds are for {len(other.low)} features, not {width}")
-            endless = np.full(width, np.inf)
-            pairs = [(own.low, own.high) if own else (-endless, endless) for own in self._bounds]
-            self._tables[place] = to_device(np.stack(pairs, axis=1, dtype=np.float32), states.device).to(states.dtype)
-        limits = self._tables[place].index_select(1, to_device(which, states.device))
-        return states.clamp(*limits.view(2, len(states), *[1] * (states.ndim - 2), width))
+        width = states.shape[-1]
+        key = states.device, states.dtype
+        if key not in self._tables:
+            self._tables[key] = to_device(self._table(width), states.device).to(states.dtype)
+        limits = self._tables[key].index_select(1, to_device(which, states.device))
+        low, high = limits.view(2, len(states), *[1] * (states.ndim - 2), width)
+        return states.clamp(low, high)
+
+    def _table(self, width: int) -> np.ndarray:
+        for bounds in filter(None, self._bounds):
+            if len(bounds.low) != width:
+                raise InsideRayError(f"the clipping bounds are for {len(bounds.low)} features, not {width}")
+        endless = np.full(width, np.inf)
+        pairs = [(bounds.low, bounds.high) if bounds else (-endless, endless) for bounds in self._bounds]
+        return np.stack(pairs, axis=1, dtype=np.float32)
 
 
-class Taps:
+class Hooks:
     def __init__(self, model: Any, layers: Sequence[int], block: int | None) -> None:
-        """`layers` index transformers' `hidden_states`; `block` is where clipping acts, None for the LM head."""
+        """`layers` index `hidden_states`. Clipping acts on `block`, or with None on the LM head."""
         config = model.config.get_text_config()
         count = config.num_hidden_layers
         # Gemma 3n hands several streams from block to block; attention reads this one.
         self._stream: int | None = getattr(config, "altup_active_idx", None)
         stacks = (m for m in model.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == count)
-        self._blocks = next(stacks, None)
+        self._blocks = next(stacks, ())
         self._head = model.get_output_embeddings()
-        if self._blocks is None or self._head is None:
+        if not self._blocks or self._head is None:
             raise InsideRayError(f"cannot find the decoder blocks and LM head of {model.config.name_or_path}")
         self._layers = layers
         self.block = block if block is None else block % count
@@ -55,10 +61,13 @@ class Taps:
 
     @contextmanager
     def watch(self, pick: Change, clip_block: Change, to_head: Change) -> Iterator[None]:
-        """For each forward pass inside: `pick` takes the wanted rows [rows, d] from a layer's states,
-        `clip_block` changes the clipped block's output, and `to_head` the LM head's input."""
-        blocks, seen = self._blocks, self._seen
-        assert blocks is not None
+        """Hooks each forward pass inside.
+
+        `pick` takes the wanted rows [rows, d] from a layer's states. `clip_block` changes the clipped
+        block's output, and `to_head` the LM head's input.
+        """
+        blocks = self._blocks
+        seen = self._seen
 
         def before_block(layer: int) -> Callable[..., None]:
             def hook(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -78,22 +87,21 @@ class Taps:
                 seen[None] = seen[len(blocks)]
             return to_head(args[0])
 
-        with ExitStack() as hooks:
+        with ExitStack() as stack:
             for layer in set(self._layers) - {len(blocks)}:
-                hooks.enter_context(blocks[layer].register_forward_pre_hook(before_block(layer), with_kwargs=True))
+                stack.enter_context(blocks[layer].register_forward_pre_hook(before_block(layer), with_kwargs=True))
             if self.block is not None:
-                hooks.enter_context(blocks[self.block].register_forward_hook(after_block))
-            hooks.enter_context(self._head.register_forward_pre_hook(before_head))
+                stack.enter_context(blocks[self.block].register_forward_hook(after_block))
+            stack.enter_context(self._head.register_forward_pre_hook(before_head))
             yield
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
         """Each forward pass inside reports its way through the blocks."""
-        assert self._blocks is not None
-        with ExitStack() as hooks:
+        with ExitStack() as stack:
             for done, block in enumerate(self._blocks, 1):
                 share = done / len(self._blocks)
-                hooks.enter_context(block.register_forward_hook(lambda *_, share=share: report(share)))
+                stack.enter_context(block.register_forward_hook(lambda *_, share=share: report(share)))
             yield
 
     def states(self) -> list[torch.Tensor]:
