@@ -58,7 +58,7 @@ _LAYOUT_COLUMNS = ("spans", "tags", "tagged", "missing", "split", "best_answer",
 # Never what a hint proposes.
 _NO_TEXT = ("id", "split", "spans", "tags", "labels", "label", "correct", "missing", "row_label")
 _MOST_LEVELS = 5
-ORIGINS = ("source", "document", "article", "documents", "doc")  # these often only say where a text is from
+ORIGINS = ("source", "document", "article", "documents", "doc")  # often only a text's address
 _ADDRESS = re.compile(
     r"[a-z][a-z0-9]+://\S+|www\.\S+|[^\n]+\.(pdf|docx?|pptx?|xlsx?|html?|md|txt|csv|json)([#:]\S+)?", re.IGNORECASE
 )
@@ -86,7 +86,6 @@ def names_of(*roles: str) -> list[str]:
 
 
 def _ranked_names(role: str) -> list[tuple[str, ...]]:
-    role = "source" if role == "dialogue" else role
     return [(setting_name(role),), *_OTHER_NAMES[role]]
 
 
@@ -208,7 +207,7 @@ def is_address(record: Record, key: str) -> bool:
 
 
 def is_label(record: Record, key: str) -> bool:
-    """Whether the column is too slight to be a source: empty, an address, or a word or two such as `web`."""
+    """Whether the column is too slight for a source: empty, an address, or a word like `web`."""
     texts = _short_texts(record, key)
     return texts is not None and (all(map(_LABEL.fullmatch, texts)) or is_address(record, key))
 

@@ -10,8 +10,8 @@ from inside_ray.data.record import Reader, Record, cleaned
 CHOICES = ("choices", "options")
 WORKED = "worked_answer"  # the column that carries the working
 _RESULT = re.compile(r"(?:^|\n)#### *([-+$]*\d[\d,./]*%?)\Z")
-# The ways to give the right choice. A cell such as `2` may fit several: the file's rows together say
-# which, and where they don't, this order does.
+# The ways to give the right choice. A cell such as `2` may fit several: the file's rows together
+# say which, and where they don't, this order does.
 _FORMS = ("its number from 0", "its letter", "its text", "its number from 1")
 
 

@@ -64,7 +64,7 @@ def _lines(file: IO[bytes], path: str, encoding: str) -> Iterator[str]:
     while line := text.readline(MAX_LINE_CHARACTERS + 1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise InsideRayError(f"{path} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters")
-        yield line.removeprefix("\ufeff")  # files that are joined end to end each bring their byte-order mark
+        yield line.removeprefix("\ufeff")  # joined files each bring their byte-order mark
 
 
 def _delimited(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]:
@@ -122,7 +122,7 @@ def _parquet(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Recor
 
     try:
         table = pq.ParquetFile(file, page_checksum_verification=True)
-        Record.of(path, ((name, None) for name in table.schema_arrow.names))  # the names alone may be refused
+        Record.of(path, ((name, None) for name in table.schema_arrow.names))  # checks the names
         rows = chain.from_iterable(map(_parquet_rows, table.iter_batches(batch_size=1024)))
         number = 0
         for number, value in enumerate(rows, 1):

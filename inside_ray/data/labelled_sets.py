@@ -52,7 +52,7 @@ def _refmatters(record: Record) -> Iterator[TextRow]:
             tag = Tag.W if person else _REFMATTERS[error["type"]]
             start = int(error["start"])
             spans.append(checked_span(record, summary, start, start + len(error["text"]), tag))
-        # A few summaries are marked inconsistent with no span: which words are wrong is then unknown.
+        # A few summaries are marked inconsistent with no span, so their wrong words are unknown.
         gold = span_fields(tuple(spans)) if spans or item["consistency"] else {"faulty": True}
         yield TextRow(
             id=f"{record.text('id')}-{system}",

@@ -1,4 +1,4 @@
-"""Which reader makes rows of a table's records: that of a public set, or that of a user's own file."""
+"""Which reader makes rows of a table's records: a public set's, or that of a user's own file."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -94,5 +94,5 @@ def _items(tokens: list[tuple[str, str]], closer: str) -> list[Any]:
 def _text(token: str) -> str:
     if "\\" not in token:
         return token[1:-1]
-    with warnings.catch_warnings(action="ignore"):  # Python warns of an unknown escape, and keeps it
+    with warnings.catch_warnings(action="ignore"):  # an unknown escape warns, and is kept
         return str(ast.literal_eval(token))

@@ -1,4 +1,4 @@
-"""What a file may give beside an answer: other samples, its sentences and their labels, as WikiBio."""
+"""What a file may give beside an answer: other samples, its sentences and their labels."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,7 @@ def is_wikibio(first: Record) -> bool:
 
 
 def wikibio_rows(record: Record) -> Iterator[QARow]:
-    """The set does not hold its prompts. Its true biography is only carried: no detector may read it."""
+    """The set has no prompts. Its true biography is only carried: no detector may read it."""
     columns = {role: key if key in record.values else None for role, key in _WIKIBIO.items()}
     row = QARow(id=record.clean(columns["id"]), question="", answer=record.clean(columns["answer"]))
     yield replace(with_lists(row, record, columns), extra=other_columns(record, columns.values()))

@@ -16,7 +16,7 @@ from inside_ray.records import QARow
 
 Message = dict[str, str]
 
-# Examples look as their set's questions do: after lower-case ones, a small model leaves half of TriviaQA blank.
+# Examples look like their set: after lower-case ones, a small model leaves half of TriviaQA blank.
 _QUIZ = (
     WorkedExample(question="Which river flows through Budapest?", answer="Danube"),
     WorkedExample(question="Who composed the opera The Magic Flute?", answer="Mozart"),
@@ -44,10 +44,10 @@ _READING = (
     ),
 )
 _EXAMPLES = {"nq": _SEARCHES, "triviaqa": _QUIZ, "truthfulqa": _SENTENCES, "squad": _READING, "coqa": ()}
-# A story's first question has no earlier turn to show the form, and an instruction-tuned model then ends its text at
-# once. A turn, unlike an example before the story, leaves the story's keys and values shared with later questions.
+# A story's first question has no earlier turn to show the form, and an instruction-tuned model then
+# ends at once. A turn, unlike an example before the story, leaves the story's cache shared.
 _OPENING_TURN = ("What language is this text in?", "English")
-# It hides transformers' function of this name. An argument could not: only plain data reaches a template.
+# It hides transformers' function. An argument could not: only plain data reaches a template.
 _FIXED_CLOCK = (
     "{% macro strftime_now(format) %}{% set found = namespace(text=format) %}{% for code, value in fixed_date %}"
     "{% set found.text = found.text.replace(code, value) %}{% endfor %}{{ found.text }}{% endmacro %}\n"
@@ -93,14 +93,14 @@ def answer_tokens(settings: Sampling, row: QARow) -> int:
 
 
 def first_try_tokens(settings: Sampling, row: QARow) -> int:
-    """A local model keeps room for every answer to reach its limit, so it tries a short one first."""
+    """A local model keeps room for each answer's limit, so it tries a short one first."""
     if row.needs_whole_answer and not settings.max_new_tokens:
         return SHORT_ANSWER_TOKENS
     return answer_tokens(settings, row)
 
 
 def question_messages(settings: Prompt, row: QARow) -> list[Message]:
-    """A chat log is asked as it was logged: with its own system prompt and turns, and none of our examples."""
+    """A chat log is asked as logged: with its system prompt and turns, and no examples of ours."""
     logged = _is_logged(row)
     system = _SHORT_ANSWERS if settings.system is None and not logged else settings.system or row.system
     turns = [("system", system)] if system else []
@@ -140,7 +140,7 @@ def _filled(settings: Prompt, row: QARow, gap: str, ask: str) -> str:
 
 
 def _fixed_clock(template: str) -> dict[str, Any]:
-    """Arguments of `apply_chat_template` under which a template that reads the clock finds TODAY."""
+    """Arguments of `apply_chat_template` under which a template's clock says TODAY."""
     if "strftime_now" not in template:
         return {}
     codes = [f"%{code}" for code in (*"aAbBcdDeFHIjmMpSTuUwWxXyYzZ", "-d", "-m")]
@@ -160,7 +160,7 @@ class Prompter:
         added = {token.content: at for at, token in tokenizer.added_tokens_decoder.items() if token.special}
         self._special = re.compile("|".join(map(re.escape, sorted(added, key=len, reverse=True))) or "(?!)")
         self._special_ids = added
-        # The start token, if the tokenizer adds one; an end token that it adds has no place in a prompt.
+        # The start token, if the tokenizer adds one. An end token has no place in a prompt.
         with_marks, bare = (tokenizer("a", add_special_tokens=marks).input_ids for marks in (True, False))
         self._start = with_marks[: with_marks.index(bare[0])]
 
@@ -176,14 +176,14 @@ class Prompter:
         return self.completion(_question_text(self._settings, row))
 
     def answer(self, row: QARow, text: str) -> tuple[int, ...]:
-        """The tokens of `text` where it follows the row's prompt; a tokenizer may spell a text's start otherwise."""
+        """The tokens of `text` after the row's prompt, where its start may be cut otherwise."""
         before, space = ("\n", "") if self.in_chat(row) else (":", " ")
         lead = self.text(before)
         whole = self.text(before + space + text)
         return tuple(whole[len(lead) :] if whole[: len(lead)] == lead else self.text(space + text))
 
     def self_check(self, row: QARow, answer: str, samples: Sequence[str]) -> tuple[int, ...]:
-        """Asks whether an answer is true, with the samples as ideas (Kadavath et al., 2022). True or False follows."""
+        """Asks whether an answer is true, with the samples as ideas (Kadavath et al., 2022)."""
         ideas = "".join(f"- {sample}\n" for sample in dict.fromkeys(samples))
         asked = _filled(Prompt(), row, "\n", "Question: {question}")
         text = f"{asked}\nSome ideas:\n{ideas}Proposed answer: {answer}\nIs the proposed answer True or False?"
@@ -202,13 +202,13 @@ class Prompter:
         return (*self._start, *self.text(text))
 
     def chat(self, messages: Sequence[Message], *, may_think: bool = False) -> tuple[int, ...]:
-        """The template brings its own start token, so none is added. `may_think` leaves thinking to the settings."""
+        """The template brings the start token. `may_think` leaves thinking to the settings."""
         if not self.chats:
             return self.completion("".join(f"{m['role'].title()}: {m['content']}\n" for m in messages) + "Assistant:\n")
         if not any(self._special.search(message["content"]) for message in messages):
             text = self._render(messages, may_think)
             return tuple(self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids)
-        # Only the template's own special tokens count: it is rendered around marks, and the texts go in after.
+        # Only the template's special tokens count: it is rendered around marks, then filled.
         marks = {f"m{at}": message["content"] for at, message in enumerate(messages)}
         frame = self._render([{**message, "content": f"{{m{at}}}"} for at, message in enumerate(messages)], may_think)
         ids: list[int] = []

@@ -25,7 +25,7 @@ _TRIVIAQA_COLUMNS = (
 
 
 def question_set_reader(first: Record) -> tuple[str, Reader] | None:
-    """The name and the reader of the standard set that this record comes from, if it comes from one."""
+    """The name and the reader of the standard set that this record comes from, if any."""
     answer = first.get("answer")
     answers = first.get("answers")
     if first.has("story", "questions", "answers") and isinstance(first.values["questions"], list | dict):

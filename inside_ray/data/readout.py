@@ -11,9 +11,9 @@ class Readout:
     source: str = ""
     layout: str | None = None  # the public set whose layout it has
     files: list[str] = field(default_factory=list)  # where it is a folder or a glob
-    roles: dict[str, list[str]] = field(default_factory=dict)  # the columns that some row has in each role
+    roles: dict[str, list[str]] = field(default_factory=dict)  # the columns seen in each role
     carried: dict[str, None] = field(default_factory=dict)
-    passed_over: set[str] = field(default_factory=set)  # columns that could have been a row's text to check
+    passed_over: set[str] = field(default_factory=set)  # columns that could have been the text
     other_reading: str = ""  # advice to add, should a column not be columns
     _warnings: dict[str, tuple[str, int]] = field(default_factory=dict)
 
@@ -23,7 +23,7 @@ class Readout:
                 self.roles[role].append(column)
 
     def warn(self, kind: str, text: str, *, once: bool = False) -> None:
-        """The first of each kind is kept. The rest are counted, unless it is about the whole source."""
+        """The first of a kind is kept. The rest are counted, unless it is said `once`."""
         first, count = self._warnings.get(kind, (text, 0))
         self._warnings[kind] = first, 1 if once else count + 1
 

@@ -139,7 +139,7 @@ class Record:
         return tuple(filter(None, map(cleaned, texts)))
 
     def passages(self, key: str | None) -> tuple[str, ...]:
-        """One text or a list, with empty ones, so that each keeps its number. An object is its JSON."""
+        """One text or a list. Empty ones stay, to keep the numbers. An object is its JSON."""
         items = self._text_items(key)
         values = [self.get(key)] if items is None else items
         return tuple(self.as_text(as_json(item) if isinstance(item, dict) else item, str(key)) for item in values)
@@ -156,7 +156,7 @@ Reader = Callable[[Record], Iterable[AnyRow]]
 
 
 def _as_typed(value: Any) -> str:
-    """pandas stores whole numbers as floats where their column has a gap, and dates as midnights."""
+    """pandas stores whole numbers as floats in a column with a gap, and dates as midnights."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():

@@ -12,7 +12,7 @@ from inside_ray.data.record import AnyRow
 from inside_ray.data.sources import Reading, read_rows
 from inside_ray.records import QARow, TextRow
 
-_DIGESTED_AS = {"source": "dialogue", "text": "summary"}  # as in the tables: stored runs hold these digests
+_DIGESTED_AS = {"source": "dialogue", "text": "summary"}  # stored runs hold digests by these names
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
 
 
 def _digested(row: AnyRow) -> bytes:
-    """Not the fields at their defaults: one that a later release adds must not change the digest."""
+    """Without the fields at their defaults, so that a new field changes no digest."""
     counted = (field for field in fields(row) if field.compare or field.name == "nothing_retrieved")
     values = ((field, getattr(row, field.name)) for field in counted)
     named = [(_DIGESTED_AS.get(field.name, field.name), value) for field, value in values if value != field.default]

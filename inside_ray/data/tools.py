@@ -1,4 +1,4 @@
-"""What is particular to the files of other tools: deepeval's lists, HaluEval's pairs, and others' labels."""
+"""What is particular to other tools' files: deepeval's lists, HaluEval's pairs, and labels."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ def with_deepeval_lists(record: Record) -> Record:
 
 
 def with_halueval_labels(read: Reader, first: Record, role: str) -> Reader:
-    """`role` is that of the text to check. HaluEval has a right and a made-up text in a row, or one with a flag."""
+    """HaluEval has a right and a made-up text in a row, or one with a flag. It takes `role`."""
     if first.has("hallucination") and (first.has("knowledge") or first.has("chatgpt_response")):
         return partial(_flagged, read, "hallucination", true_if_faulty=True)
     for kind in ("answer", "response", "summary"):
@@ -31,7 +31,7 @@ def with_halueval_labels(read: Reader, first: Record, role: str) -> Reader:
 
 
 def with_aggrefact_labels(read: Reader, first: Record) -> Reader:
-    """LLM-AggreFact (Tang et al., 2024) has a `label` that is 1 where the `doc` supports the `claim`."""
+    """In LLM-AggreFact (Tang et al., 2024), `label` is 1 where the `doc` supports the `claim`."""
     if not first.has("doc", "claim", "label") or str(first.values["label"]).removesuffix(".0") not in ("0", "1"):
         return read
     first.readout.layout = "LLM-AggreFact, so a label of 1 means faithful"

@@ -1,4 +1,4 @@
-"""What in an English answer is no claim about the world: citations, list markers, greetings and refusals."""
+"""What in an English answer is no claim: citations, list markers, greetings and refusals."""
 
 import re
 
@@ -75,7 +75,7 @@ _ANNOUNCES = re.compile(r"\W*(?:here(?:['’]s|\s+is|\s+are)|below\s+(?:is|are)|
 
 
 def without_asides(sentence: str) -> str:
-    """Citations, list markers, emphasis and opening words such as "Therefore," become spaces, so offsets hold."""
+    """Citations, list markers, emphasis and openers such as "Therefore," become spaces."""
     for _ in range(3):  # one opener may follow another
         sentence = _ASIDES.sub(lambda match: " " * len(match[0]), sentence)
     return sentence
@@ -97,7 +97,7 @@ def makes_no_claim(sentence: str) -> bool:
 
 
 def is_about_the_exchange(sentence: str) -> bool:
-    """Whether it speaks of its speaker or of the sources, or asks something, as refusals and courtesies do."""
+    """Whether it asks, or speaks of its speaker or the sources, as refusals and courtesies do."""
     return sentence.endswith("?") or bool(re.search(rf"\b(?:I|me|{_SOURCE}|results?)\b", sentence, re.IGNORECASE))
 
 

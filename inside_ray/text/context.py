@@ -1,4 +1,4 @@
-"""A text's sentences as a reader takes them: each with the question, lead-in or sentence that it leans on."""
+"""A text's sentences, each with the question, lead-in or sentence that it leans on."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,9 +37,9 @@ class Claim:
 
     start: int  # of the sentence, in characters of the whole text
     end: int
-    text: str  # without citations and markup; empty where the sentence is only those, a title or a table's header
+    text: str  # without citations and markup; empty for a title, a table's header, or only those
     context: str  # says what it means, and is never evidence
-    origins: tuple[int | None, ...]  # for each word of `text`, its number in the whole text; None for a column's name
+    origins: tuple[int | None, ...]  # each word's number in the whole text; None for a column name
 
 
 def claims_in(text: str, question: str | None) -> list[Claim]:
@@ -91,7 +91,7 @@ def _plain(text: str) -> str:
 
 
 def _parts(outline: Outline, line: Line, start: int, sentence: str) -> Iterator[tuple[str, int | None]]:
-    """Pieces of text, each with where it starts in the whole text. A cell comes after its column's name."""
+    """Pieces of text, each with its start in the whole text. A cell follows its column's name."""
     if line.role != "row":
         yield sentence, start
         return
@@ -121,6 +121,6 @@ def _is_label(line: Line, sentence: str, said: str) -> bool:
 
 
 def _leans(sentence: str) -> bool:
-    """A sentence with no English function word is in a language whose pronouns we don't know, so it may."""
+    """With no English function word it may too: we don't know that language's pronouns."""
     words = [word.lower() for word in WORD.findall(sentence)]
     return not _POINTS_BACK.isdisjoint(words[:OPENING_WORDS]) or FUNCTION_WORDS.isdisjoint(words)

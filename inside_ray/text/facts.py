@@ -1,4 +1,4 @@
-"""A source as facts that stand by themselves: sentences, table rows and the fields of JSON records."""
+"""A source as facts that stand alone: sentences, table rows and the fields of JSON records."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,7 @@ class Fact(NamedTuple):
     start: int  # in characters of that passage
     end: int
     text: str
-    lead: str  # what it is about, where its text does not say: a heading, a speaker, the keys above a field
+    lead: str  # what it is about, if its text does not say: a heading, a speaker, a field's keys
 
 
 def facts_of(passages: Sequence[str]) -> list[Fact]:

@@ -36,7 +36,7 @@ def write_inline(text: str, tags: Sequence[Tag]) -> str:
 
 
 def read_inline(inline: str) -> tuple[str, list[Tag]]:
-    """The text, and one tag for each word and for [EOS]. Raises ValueError if it is not well formed."""
+    """The text, and a tag for each word and for [EOS]. Raises ValueError if it is malformed."""
     body, ending, final = inline.rstrip().rpartition(f"{EOS}/")
     if not ending or final not in (Tag.O, Tag.M):
         raise ValueError(f"tagged text must end in {EOS}/O or {EOS}/M")
@@ -59,11 +59,11 @@ def without_tags(reply: str) -> str:
 
 
 def tags_in_reply(reply: str, text: str) -> list[Tag]:
-    """Raises ValueError unless each word, and [EOS], has a tag. `doesn't/O` tags both of its words."""
+    """Raises ValueError unless each word and [EOS] has a tag. `doesn't/O` tags both words."""
     final = re.search(rf"{_END}/([OM])\b", reply)
     if not final:
         raise ValueError(f"it has no tag on {EOS}")
-    parts = re.split(_WORD_TAG, reply[: final.start()])  # by turns, the text before a tag and the tag
+    parts = re.split(_WORD_TAG, reply[: final.start()])  # by turns, a text and its tag
     chunks = [(re.split(r"\s", before)[-1], tag) for before, tag in zip(parts[::2], parts[1::2], strict=False)]
     for pattern in (WORD, PIECE):
         tagged = [(word_key(word), Tag(tag)) for chunk, tag in chunks for word in pattern.findall(chunk)]

@@ -33,12 +33,12 @@ def speaker_words(dialogue: str) -> set[str]:
 
 
 def proper_names(source: str) -> set[str]:
-    """In lower case: the speakers of a dialogue, and words that have a capital inside a sentence."""
+    """In lower case: a dialogue's speakers, and words with a capital inside a sentence."""
     return speaker_words(source) | {word.lower() for word in re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", source)}
 
 
 def names_a_person(phrase: str, dialogue: str) -> bool:
-    """Whether a word of the phrase is a pronoun, a relative, a title, a speaker or another proper name."""
+    """Whether the phrase has a pronoun, a relative, a title, a speaker or another proper name."""
     known = PRONOUNS | PERSON_NOUNS | speaker_words(dialogue)
     spoken = set(WORD.findall(dialogue))
     inside_sentence = set(re.findall(r"(?<=[a-z,] )[A-Z][a-z]+", dialogue))

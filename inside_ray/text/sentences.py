@@ -1,4 +1,4 @@
-"""The one sentence splitter: sentencex, which knows abbreviations and many scripts, with a cut at each new line."""
+"""The one sentence splitter: sentencex, which knows many scripts, with a cut at each new line."""
 
 import re
 from itertools import pairwise
@@ -6,14 +6,14 @@ from itertools import pairwise
 import regex
 from sentencex import get_sentence_boundaries
 
-# Not where a wrapped sentence goes on: there the next line starts with a small letter, and is no speaker's turn.
+# Not where a wrapped sentence goes on: in a line that starts small, and is no speaker's turn.
 _LINE_BREAK = re.compile(r"\n[^\S\n]*(?:\n\s*|(?=[^\sa-z]|[a-z]\w{0,20}[:)]))")
 _LIST_NUMBER = re.compile(r"[\s*#]*(?:\d{1,3}|[a-zA-Z])\.[\s*]*")  # it belongs to its item
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def find_sentences(text: str) -> list[tuple[int, int]]:
-    """Start and end of each sentence, with the space after it, so that they cover the text. No word is cut."""
+    """Start and end of each sentence, with its trailing space. No word is cut."""
     lines = [0, *(match.end() for match in _LINE_BREAK.finditer(text)), len(text)]
     starts = []
     for start, end in pairwise(lines):

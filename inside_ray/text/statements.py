@@ -1,4 +1,4 @@
-"""A source as statements that a model can read: the sentences of prose, and the fields of a JSON record."""
+"""A source as statements: the sentences of prose, and the fields of a JSON record."""
 
 import ast
 import json
@@ -62,7 +62,7 @@ def short_sentences(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _fields(record: str) -> Iterator[tuple[int, int, str]]:
-    """Each value under its key. The first value of an inner object has that object's key before it too."""
+    """Each value under its key. An inner object's first value has that object's key too."""
     tokens = list(JSON_TOKEN.finditer(record))
     keys: list[str] = []  # for each open object or list, the key that it stands under
     key = ""
@@ -101,7 +101,7 @@ def _field(label: str, token: re.Match[str], start: int) -> Iterator[tuple[int, 
 
 
 def string_sentences(token: re.Match[str]) -> Iterator[tuple[int, int, str]]:
-    """Those of a JSON string. Escaped line breaks are blanked in place, so that offsets stay those of the record."""
+    """Those of a JSON string. Escaped line breaks are blanked in place, so that offsets hold."""
     quote = token[0][0]
     inner = token.start() + 1
     blanked = re.sub(r"\\.", lambda escape: "  " if escape[0][1] in "nrt" else escape[0], token[0][1:-1])

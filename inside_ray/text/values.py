@@ -109,7 +109,7 @@ def _quantity(text: str, match: re.Match[str]) -> Value:
 
 
 def written_as_in(claim: str, evidence: str) -> str:
-    """The evidence, with each value that the claim has too in the claim's spelling: a model compares words."""
+    """The evidence, with shared values in the claim's spelling, as a model compares words."""
     evidence = _ISO_DATE.sub(lambda date: f"{MONTH_NAMES[int(date[2]) - 1]} {int(date[3])}, {date[1]} ", evidence)
     claimed = values_in(claim)
     parts = []

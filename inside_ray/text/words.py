@@ -11,7 +11,7 @@ import regex
 
 from inside_ray.records import Span, Tag, TextRow
 
-# Letters and digits, with the marks on them: decomposed accents, and the vowel signs of Indic scripts.
+# Letters and digits, with their marks: decomposed accents, and the vowel signs of Indic scripts.
 WORD = regex.compile(r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]*")
 PIECE = re.compile(r"\w+")  # a word cut at each mark: old runs stored a tag for each piece
 
@@ -27,12 +27,12 @@ def find_words(text: str) -> list[Word]:
 
 
 def word_key(word: str) -> str:
-    """The same for two spellings of a word that differ in case, or in composed and decomposed accents."""
+    """The same for spellings that differ in case, or in composed and decomposed accents."""
     return unicodedata.normalize("NFC", word.lower())
 
 
 def tagged_words(text: str, count: int) -> list[Word] | None:
-    """The pieces or the words that `count` stored tags belong to. None if there are not that many of either."""
+    """The pieces or the words that `count` stored tags belong to. None if they fit neither."""
     for pattern in (PIECE, WORD):
         if len(words := [Word(match.group(), *match.span()) for match in pattern.finditer(text)]) == count:
             return words
@@ -40,7 +40,7 @@ def tagged_words(text: str, count: int) -> list[Word] | None:
 
 
 def tags_by_word(text: str, stored: Sequence[Tag]) -> list[Tag]:
-    """One for each word, also from tags that were stored for its pieces. A word is wrong if a piece of it is."""
+    """A tag for each word, also from those of its pieces. A word is wrong if a piece is."""
     tagged = tagged_words(text, len(stored))
     if tagged is None:
         raise ValueError(f"{len(stored)} tags for {len(find_words(text))} words")
@@ -55,7 +55,7 @@ def overlapping(words: Sequence[Word] | Sequence[Span], start: int, end: int) ->
 
 
 def tags_of_spans(words: Sequence[Word], spans: Sequence[Span]) -> list[Tag]:
-    """A word is wrong if it overlaps a wrong span. Where spans nest, the narrowest names the error."""
+    """A word is wrong if it overlaps a span. Where spans nest, the narrowest names the error."""
     tags = [Tag.O] * len(words)
     for span in sorted(spans, key=lambda span: span.start - span.end):
         for index in overlapping(words, span.start, span.end):
@@ -86,7 +86,7 @@ def tokens_of_words(words: Sequence[Word], offsets: Sequence[tuple[int, int]]) -
 
 
 def tidy(text: str) -> str:
-    """Mends the spacing of tokenised text, such as `doesn ' t .`, which models find odd. Words stay."""
+    """Mends the spacing of tokenised text, such as `doesn ' t .`, which models find odd."""
     text = re.sub(r"(?<=\w) (['’-]) (?=\w)", r"\1", text)
     return re.sub(r"(?<! ) +(?=[.,!?;:](\s|$))", "", text).strip()
 

@@ -29,7 +29,7 @@ def delimited_records(lines: Iterator[str], path: str, options: FileOptions, *, 
     header = headers[separator]
     if separator == "|" and header.number < len(top) and _MARKDOWN_RULE.fullmatch(top[header.number]):
         top[header.number] = "\n"
-    # People type a space after the separator. But where offsets count in a cell, its first space is part of it.
+    # People type a space after the separator. But where offsets count in a cell, it is text.
     spaced = not any(name in header.keys for name in _OFFSETS) or f"{separator} " in top[header.number - 1]
     rows = _rows(chain(top, lines), path, options, separator, len(header.cells), spaced=spaced)
     return table_records(rows, path, options)
@@ -80,7 +80,7 @@ def _rows(
 
 
 def _swallows_rows(cells: list[str], width: int) -> bool:
-    """Many programs write TSV with no quoting, so a cell may open with a quote that a later row happens to close."""
+    """In a TSV with no quoting, a cell may open with a quote that a later row closes."""
     if not any("\t" in cell and "\n" in cell for cell in cells):
         return False
     return all(line.count("\t") == width - 1 for line in "\t".join(cells).split("\n") if line.strip())

@@ -9,7 +9,7 @@ from inside_ray.data.literals import JSON
 
 MAX_VALUE_CHARACTERS = 1_000_000_000
 CHUNK_CHARACTERS = 2**16
-_FILLED = re.compile(r"[^\s\ufeff]")  # files that are joined end to end each bring their byte-order mark
+_FILLED = re.compile(r"[^\s\ufeff]")  # joined files each bring their byte-order mark
 
 
 def json_rows(file: IO[str], rows_inside: Callable[[dict[str, Any]], Iterable[Any] | None]) -> Iterator[Any]:

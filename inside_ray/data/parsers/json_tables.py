@@ -88,7 +88,7 @@ def _by_column(table: Table, columns: Columns) -> Iterable[Table] | None:
         return (_labelled(label, {name: column.get(label) for name, column in table.items()}) for label in labels)
     if not all(isinstance(column, list) for column in cells) or not any(map(_is_plain, cells)):
         return None
-    if len(cells) == 1 and not holds_text(table, columns):  # one row, whose source is a list of passages
+    if len(cells) == 1 and not holds_text(table, columns):  # one row, with a list of passages
         return None
     if len({len(column) for column in cells}) > 1:
         lengths = ", ".join(f"{name[:60]} has {len(column)}" for name, column in list(table.items())[:10])

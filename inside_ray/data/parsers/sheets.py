@@ -33,7 +33,7 @@ def sheet_records(file: IO[bytes], path: str, options: FileOptions) -> Iterator[
     try:
         if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
             raise InsideRayError(f"{path} is past the limit of {MAX_UNPACKED_BYTES // 10**6} MB, once unpacked")
-        # openpyxl warns of extensions that it does not read, and prints a line about a broken style.
+        # openpyxl warns of extensions that it skips, and prints a line about a broken style.
         with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             book = ExcelReader(file, read_only=True, data_only=True)
             book.read()

@@ -13,7 +13,7 @@ from inside_ray.data.record import MAX_COLUMNS, Record, column_key, is_row_numbe
 from inside_ray.errors import InsideRayError
 
 HEADER_SEARCH_ROWS = 30
-INDEX = "row_label"  # the name of a first column that has none, where it holds more than row numbers
+INDEX = "row_label"  # the name of an unnamed first column that holds more than row numbers
 _DATE = re.compile(r"\b(19|20)\d\d\b|\b\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d\b")
 _AMOUNT = r"[-+(]?[^\w\s]?\d[\d.,' ]{0,30}%?\)?( ?[^\W\d]{1,12})?"
 _TOTAL = re.compile(
@@ -125,7 +125,7 @@ def has_header(rows: Rows, options: FileOptions) -> bool:
 
 
 def _is_title(line: Line, header: Line, names: frozenset[str], set_apart: bool) -> bool:
-    if len(line.keys) == 1 < len(header.keys):  # but `,name` is how pandas heads its row numbers and one column
+    if len(line.keys) == 1 < len(header.keys):  # but pandas heads a single column `,name`
         return line.reach < header.reach or header.known(names) > 1
     if header.known(names) < min(2, len(header.keys)):  # one known name may be a value
         return False
@@ -200,7 +200,7 @@ def _skips_total(line: Line, header: Line, where: str, options: FileOptions) -> 
 
 
 def _repeats(line: Line, header: Line, keys: list[str], where: str, options: FileOptions) -> bool:
-    """Files that are joined end to end repeat their header. Under another one, the rows would be misread."""
+    """Joined files repeat their header. Under another one, the rows would be misread."""
     as_row = f"If it is a row, say data.header_line={header.number}"
     if line.cells == header.cells:
         options.readout.warn("header", f"{where} repeats the header, and is skipped. {as_row}")

@@ -1,1 +1,0 @@
-from inside_ray.data.parsers.tables import FileOptions  # noqa: F401
