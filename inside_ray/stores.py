@@ -1,4 +1,4 @@
-"""Paths on this machine or on any fsspec store, such as S3, and local copies of what is elsewhere."""
+"""Paths on a disk or any fsspec store, such as S3, and local copies of what is elsewhere."""
 
 import errno
 import hashlib
@@ -110,7 +110,8 @@ def cached_copy(name: str, identity: object, files: Mapping[str, Callable[[Path]
     """Fills a place in the hub's cache, once for each `identity`. A lone file's name is empty."""
     from huggingface_hub import cached_assets_path
 
-    home = cached_assets_path("inside-ray", "copies", hashlib.sha256(repr(identity).encode()).hexdigest()[:16])
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()
+    home = cached_assets_path("inside-ray", "copies", digest[:16])
     with FileLock(home.with_suffix(".lock")):
         for inner, fetch in files.items():
             if not (path := home / name / inner).exists():

@@ -10,13 +10,11 @@ from pydantic.fields import FieldInfo
 
 from inside_ray.config.schema import CONFIG_VERSION, Config, Section
 from inside_ray.config.text import parse_yaml, redact, redacted
-from inside_ray.config.upgrade import FORMER_JUDGE as FORMER_JUDGE
 from inside_ray.config.upgrade import REMOVED, RENAMED, lost_choices, upgrade
 from inside_ray.config.uris import Uri, public_uri
 from inside_ray.errors import InsideRayError, check_version, first_line, unknown
 from inside_ray.stores import Location, located
 
-upgraded = upgrade
 Settings = dict[str, Any]  # by dotted key
 WITHHELD = "text withheld, sha256 "  # and a digest: what a store that gets no texts has of a prompt
 _ARGUMENTS = "prompt.template_arguments"  # one setting, whose value is a mapping

@@ -1,4 +1,4 @@
-"""Short names for the papers' models, with their published shapes, so that `plan` needs no access to them."""
+"""Short names for the papers' models, with their shapes, so that `plan` needs no access."""
 
 from typing import Any, NamedTuple
 

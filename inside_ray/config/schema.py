@@ -15,9 +15,13 @@ DEFAULT_DETECTORS = (
     *("eigenscore", "perplexity", "energy", "ln_entropy", "lexical_similarity", "sequence_nll"),
     *("answer_length", "distinct_answers"),
 )
-DEFAULT_SENTENCE_DETECTORS = ("support", "disagreement", "surprise", "token_entropy", "sentence_length", "position")
+DEFAULT_SENTENCE_DETECTORS = (
+    *("support", "disagreement", "surprise", "token_entropy"),
+    *("sentence_length", "position"),
+)
+_NAMES = BeforeValidator(as_names)
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
-Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
+Names = Annotated[tuple[str, ...], _NAMES]
 Mode = Literal["plain", "tags", "explain"]
 Omitted = Literal["temperature", "top_p", "stop", "seed", "n"]
 Route = Literal["tag", "check"]
@@ -35,7 +39,8 @@ class Section(BaseModel):
 
     def replace(self, **values: Any) -> Self:
         """A copy with other values, as `dataclasses.replace` makes. What was unset stays so."""
-        return type(self).model_validate({name: getattr(self, name) for name in self.model_fields_set} | values)
+        chosen = {name: getattr(self, name) for name in self.model_fields_set}
+        return type(self).model_validate(chosen | values)
 
 
 class Columns(Section):
@@ -72,13 +77,13 @@ class Data(Section):
     encoding: str = "utf-8-sig"
     """Encoding of text files that have no byte-order mark, such as `cp1252`."""
     header_line: int | None = Field(default=None, ge=1)
-    """The line, or the sheet's row, that holds a table's only header. Unset: the first that is no title."""
+    """The line or row of a table's only header. Unset: the first that is no title."""
     sheet: str | None = None
     """Name of the sheet to read in an `.xlsx` file. Unset: the first that is shown and filled."""
     quotes: bool | None = None
-    """Whether `"` encloses cells in CSV and TSV. Unset: it does, but a quote that swallows TSV rows is an error."""
+    """Whether `"` encloses CSV and TSV cells. Unset: yes, but swallowing TSV rows is an error."""
     lists: bool | None = None
-    """Whether a cell in square brackets is a list. Unset: where it holds quoted texts or objects."""
+    """Whether a cell in square brackets is a list. Unset: if it holds quoted texts or objects."""
     split: Literal["train", "validation", "test"] | None = None
     """Keep only this part of summary data."""
     exclude: Texts = ()
@@ -87,9 +92,9 @@ class Data(Section):
 
 class Model(Section):
     name: Annotated[str, BeforeValidator(full_name)] = "HuggingFaceTB/SmolLM2-360M-Instruct"
-    """A language model or peft adapter: a hub name, a folder, a preset such as `llama-7b`, or `none` (`--model`)."""
+    """A model or peft adapter: hub name, folder, preset (`llama-7b`) or `none` (`--model`)."""
     reader: Annotated[str | None, BeforeValidator(full_name)] = None
-    """With `api.base_url`: a local model that reads the endpoint's answers. The keys below are then its own."""
+    """A local model that reads an endpoint's answers. The keys below are then its own."""
     revision: str | None = None
     """Hub branch, tag or commit."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -101,7 +106,7 @@ class Model(Section):
     gpus: int | None = Field(default=None, ge=1, le=16)
     """GPUs of one node that each replica is split across. Unset: the fewest that hold it."""
     shards: int | None = Field(default=None, ge=1, le=16)
-    """Actors that share each layer of a replica, in parallel. Unset: one for each GPU, if the model allows it."""
+    """Actors that share each layer of a replica. Unset: one a GPU, if the model allows it."""
     gpu_gb: float | None = Field(default=None, gt=0)
     """The most weights on each GPU; the rest are offloaded to main memory."""
     cpu_gb: float | None = Field(default=None, gt=0)
@@ -135,15 +140,15 @@ class Prompt(Section):
     style: Literal["auto", "completion", "chat"] = "auto"
     """`auto` is completion for the standard sets, and chat for your own files on a chat model."""
     template: str | None = None
-    """Replaces the prompt (in chat style, the user's turn). Takes `{question}`, `{context}`, `{history}`."""
+    """Replaces the prompt, or the user's turn. Takes `{question}`, `{context}`, `{history}`."""
     system: str | None = None
     """System prompt; in completion style, the first line."""
     examples: Annotated[tuple[WorkedExample, ...], BeforeValidator(as_list)] | None = None
     """Worked examples, each with a `question`, an `answer` and perhaps a `context`."""
     stop: Texts = ("\n",)
-    """An answer ends at any of these strings, or at the end-of-text token. With `sentences`, only if you set them."""
+    """Strings that end an answer. With `sentences`, only if you set them."""
     template_arguments: Annotated[dict[str, bool | int | str], BeforeValidator(as_arguments)] = {}
-    """For the model's chat template, such as `{enable_thinking: true}`. Unless it is set here, thinking is off."""
+    """For the chat template, such as `{enable_thinking: true}`; thinking is otherwise off."""
     summary_template: str | None = None
     """Replaces the request for a summary, in whichever mode. Takes `{dialogue}`."""
 
@@ -154,18 +159,18 @@ class Prompt(Section):
 
 class Summarize(Section):
     mode: Mode = "plain"
-    """Ask for a summary alone, with a tag on each word, or with tags and an explanation (`--mode`)."""
+    """A summary alone, with a tag on each word, or with tags and an explanation (`--mode`)."""
     beams: int = Field(default=4, ge=1, le=64)
     """Beams of an encoder-decoder model. A causal model decodes greedily."""
     candidates: int = Field(default=1, ge=1, le=64)
-    """Write this many, and keep the one with the lowest risk that leaves out no more than the first."""
+    """Write this many, and keep the least risky that leaves out no more than the first."""
     chooser: str | None = None
-    """The tagger that chooses among them. Unset: `--tagger` does, and the run gives no share of flagged summaries."""
+    """The tagger that chooses. Unset: `--tagger`, and no share of flagged summaries is given."""
 
 
 class Sampling(Section):
     k: int = Field(default=10, ge=1, le=MOST_SAMPLES)
-    """Samples for each question, beside the greedy answer. Of given samples all count, unless this is set."""
+    """Samples a question, beside the greedy answer. Unless it is set, all given samples count."""
     temperature: float = Field(default=0.5, gt=0)
     """Temperature of the samples."""
     top_k: int = Field(default=5, ge=0)
@@ -173,13 +178,13 @@ class Sampling(Section):
     top_p: float = Field(default=0.99, gt=0, le=1)
     """Sample among the likeliest tokens that hold this much probability."""
     max_new_tokens: int | None = Field(default=None, ge=1, le=32768)
-    """Longest answer. Unset: 256; 24 for the standard sets, but 48 for TruthfulQA; for summaries 96, 192 or 256."""
+    """Longest answer. Unset: 256; standard sets 24 (TruthfulQA 48); summaries 96, 192 or 256."""
     max_thought_tokens: int = Field(default=2048, ge=1, le=32768)
     """Longest thought before a reasoning model's answer. A row with a longer one is unscored."""
     engine: Annotated[str, StringConstraints(to_lower=True)] = "auto"
-    """The back end: `tree`, `plain` or a plug-in's. `auto` uses the token tree wherever it is exact."""
+    """The back end: `tree`, `plain` or a plug-in's. `auto` uses the tree wherever it is exact."""
     cache_gb: float | None = Field(default=None, gt=0)
-    """Each worker's key-value cache, unless one question needs more. Unset: 2, or on GPUs the room that is left."""
+    """A worker's key-value cache, unless a question needs more. Unset: 2; on GPUs, what is left."""
 
 
 class Embedding(Section):
@@ -242,20 +247,20 @@ class Scoring(Section):
 
 class Tagging(Section):
     name: str = "grounded"
-    """`grounded`, another built-in tagger's or a plug-in's name, a folder or a hub model (`--tagger`)."""
+    """A built-in tagger, a plug-in's, a folder or a hub model (`--tagger`)."""
     prompt: str = "9"
     """For `prompted`: a rung of the ladder (1, 2, 3, 6, 8, 9), or your own template file."""
     use_reference: bool = False
     """Show a trained tagger the gold summary too."""
     threshold: float | None = Field(default=None, ge=0, le=1)
-    """Mark words, or flag sentences where a tagger judges those, from this probability on. Unset: the tagger's own."""
+    """Mark words, or flag sentences, from this probability on. Unset: the tagger's own."""
 
 
 class Api(Section):
     base_url: str | None = None
-    """An OpenAI-compatible endpoint in place of a local model; `model.name` names the model there."""
+    """An OpenAI-compatible endpoint; `model.name` names the model there."""
     key_variable: str | None = None
-    """The environment variable that holds the key. Unset: `OPENAI_API_KEY` for OpenAI, and no key for any other."""
+    """The environment variable with the key. Unset: `OPENAI_API_KEY`, for OpenAI alone."""
     timeout: float = Field(default=120, gt=0)
     """Seconds to wait for a reply."""
     retries: int = Field(default=3, ge=0)
@@ -264,8 +269,8 @@ class Api(Section):
     """Requests in flight, for each worker."""
     logprobs: bool = True
     """Ask for the answers' log-probabilities. Turn it off for a server that refuses."""
-    omit: Annotated[tuple[Omitted, ...], BeforeValidator(as_names)] = ()
-    """Parameters to leave out, for a model that refuses them: `temperature`, `top_p`, `stop`, `seed` or `n`."""
+    omit: Annotated[tuple[Omitted, ...], _NAMES] = ()
+    """Parameters to leave out: `temperature`, `top_p`, `stop`, `seed` or `n`."""
 
 
 class Train(Section):
@@ -278,7 +283,7 @@ class Train(Section):
     learning_rate: float | None = Field(default=None, gt=0)
     """Peak learning rate; it warms up, then falls to zero."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Dialogues (for `qlora`, summaries; for the recipe `head`, sentences) in one step of one worker."""
+    """Dialogues (`qlora`: summaries; the recipe `head`: sentences) in one step of one worker."""
     held_out: int = Field(default=200, ge=1)
     """The most labelled dialogues to hold out, and the most unlabelled ones."""
     validate_steps: int | None = Field(default=None, ge=1)
@@ -288,11 +293,11 @@ class Train(Section):
     synthetic: int = Field(default=3, ge=0, le=100)
     """For `tagger` and `joint`: synthetic errors for each dialogue in each epoch."""
     recipe: Literal["six_tag", "proxy", "head"] = "six_tag"
-    """For `tagger`: `proxy` is the binary tagger of Zhou et al.; `head` trains the default tagger further."""
+    """For `tagger`: `proxy` is Zhou et al.'s binary tagger; `head` adapts the default tagger."""
     start: Literal["shipped", "scratch"] = "shipped"
     """For the recipe `head`: adapt the default tagger, or start from its backbone alone."""
     passages: Texts = ()
-    """For the recipe `head`: question sets with passages, such as `squad`, to plant errors in, up to 400."""
+    """For `head`: sets such as `squad`, in up to 400 of whose passages errors are planted."""
     corruptor: str = "facebook/bart-base"
     """For `tagger`: the model that fills in noised summaries for the proxy."""
     layers: int = Field(default=6, ge=1)
@@ -300,10 +305,10 @@ class Train(Section):
     tag_weight: float = Field(default=1.0, ge=0)
     """For `joint`: the tag loss's weight beside the LM loss. 0 trains the plain-BART control."""
     tag_position: Literal["reading", "emitting"] = "reading"
-    """For `joint`: tag a token from the state that has seen it, or from the one that emits it (the paper's)."""
+    """For `joint`: tag from the state that has seen a token, or that emits it (the paper's)."""
     imitate_tagged: bool = False
-    """For `joint`: teach the LM head the tagged summaries too, errors and all, as the paper does."""
-    modes: Annotated[tuple[Mode, ...], BeforeValidator(as_names), Field(min_length=1)] = ("plain", "tags", "explain")
+    """For `joint`: teach the LM head the tagged summaries, errors and all, as in the paper."""
+    modes: Annotated[tuple[Mode, ...], _NAMES] = Field(default=get_args(Mode), min_length=1)
     """For `qlora`: the modes of `summarize` to teach."""
     rule: str | None = None
     """For `probe`: the rule whose labels are learned. Unset: the first run's first."""
@@ -320,7 +325,7 @@ class Serve(Section):
     """The port (`--port`); 0 takes any free one."""
     token_variable: str = "INSIDE_RAY_TOKEN"
     """The environment variable that holds the bearer token."""
-    routes: Annotated[tuple[Route, ...], BeforeValidator(as_names), Field(min_length=1)] = ("tag", "check")
+    routes: Annotated[tuple[Route, ...], _NAMES] = Field(default=get_args(Route), min_length=1)
     """The routes under `/v1` to serve. Only their models are loaded."""
     max_bytes: int = Field(default=262_144, ge=100)
     """The largest request body."""
@@ -358,7 +363,7 @@ class Tracking(Section):
     experiment: str = "inside-ray"
     """The MLflow experiment."""
     texts: bool = False
-    """Send a store other than the default local one the rows' texts, the prompts, the report and the log too."""
+    """Send texts, prompts, the report and the log to a store other than the default one too."""
 
 
 class Config(Section):
@@ -377,7 +382,7 @@ class Config(Section):
     plugins: Texts = ()
     """Modules or `.py` files with your own detectors and taggers."""
     thresholds: str | None = None
-    """A file from `calibrate`: answers get a probability and a verdict. It supplies its model and settings."""
+    """A file from `calibrate`, for probabilities and verdicts. It supplies model and settings."""
     sentences: bool = False
     """For long answers: samples are long too, and each sentence gets its own scores."""
     sentence_detectors: Names = Field(default=DEFAULT_SENTENCE_DETECTORS, min_length=1)
@@ -385,13 +390,13 @@ class Config(Section):
     fail_above: float | None = Field(default=None, ge=0, le=1)
     """Exit with 1 if more than this share of rows is flagged or unscored (`--fail-above`)."""
     executor: Literal["auto", "ray", "local"] = "auto"
-    """`local` works in the command's own process, with no Ray; `auto` does so for a small job on one machine."""
+    """`local` works without Ray; `auto` does so for a small job on one machine."""
     workers: int | None = Field(default=None, ge=1)
     """Model replicas. Unset: one for each GPU or, without GPUs, for each node; one for training."""
     max_workers: int | None = Field(default=None, ge=1)
-    """Grow from `workers` to this many replicas while rows are waiting, on new nodes if the cluster autoscales."""
+    """Grow to this many replicas while rows wait, on new nodes if the cluster autoscales."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Rows that a worker takes at once, and that are saved together. Unset: 256 questions, or 64 summaries."""
+    """Rows that a worker takes, and that are saved, at once. Unset: 256 questions, 64 summaries."""
     data: Data = Data()
     model: Model = Model()
     prompt: Prompt = Prompt()

@@ -29,7 +29,7 @@ class _TextLoader(yaml.SafeLoader):
 def parse_yaml(text: str) -> Any:
     try:
         return yaml.load(text, _TextLoader)
-    except yaml.MarkedYAMLError as error:  # its own message quotes the line, which may hold a password
+    except yaml.MarkedYAMLError as error:  # its message quotes the line, password and all
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise ValueError(f"{error.problem}{place}") from None
@@ -49,11 +49,12 @@ def as_names(value: Any) -> Any:
     names = as_list(value)
     if not isinstance(names, list | tuple):
         return names
-    return list(dict.fromkeys(word.strip().lower() for name in names for word in str(name).split(",")))
+    words = (word for name in names for word in str(name).split(","))
+    return list(dict.fromkeys(word.strip().lower() for word in words))
 
 
 def as_arguments(value: Any) -> Any:
-    """A mapping, or `{a: b}`. No schema knows its types, so truth values and whole numbers are read here."""
+    """A mapping, or `{a: b}`. No schema knows its types, so booleans and integers are read here."""
     mapping = parse_yaml(value) if isinstance(value, str) else value
     if not isinstance(mapping, dict):
         return {} if mapping is None else mapping

@@ -68,11 +68,12 @@ def _todays_name(key: str) -> str:
 
 def lost_choices(stored: dict[str, Any]) -> list[str]:
     """Says of each removed setting whose stored value would have given other results."""
-    return [
-        f"{key}={stored[key]}, a setting that has been removed ({removed.reason})"
-        for key, removed in REMOVED.items()
-        if str(stored.get(key, removed.value)) != str(removed.value) and removed.read_with.items() <= stored.items()
-    ]
+    lost = []
+    for key, removed in REMOVED.items():
+        was_read = key in stored and removed.read_with.items() <= stored.items()
+        if was_read and str(stored[key]) != str(removed.value):
+            lost.append(f"{key}={stored[key]}, a setting that has been removed ({removed.reason})")
+    return lost
 
 
 def former_defaults(stored: dict[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class Uri:
 
     @classmethod
     def parse(cls, text: object, setting: str) -> "Uri":
-        """One that has two readings is refused, and is not shown: any part of it may be a password."""
+        """One with two readings is refused, and not shown: any of it may be a password."""
         refusal = InsideRayError(
             f"{setting} cannot be read as a URI. It is not shown, as it may hold a password. Write "
             "scheme://user:password@host:port/path, with any other / ? # @ [ ] or space as "

@@ -87,7 +87,8 @@ def _is_whole(path: Location) -> bool:
     except OSError as error:
         raise InsideRayError(f"cannot read {path}: {first_line(error)}") from error
     try:
-        pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read().validate(full=True)
+        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        file.read().validate(full=True)
     except (pa.ArrowException, OSError, ValueError):
         return False
     return True

@@ -154,7 +154,7 @@ class RunFolder:
         if stored is None:
             self._check_free((*_OUR_NAMES, *trained, LOCK))
             return wanted
-        if not self.has_results():  # an attempt that failed before its first result has nothing to lose
+        if not self.has_results():  # a failed attempt has nothing to lose
             self._check_free(() if stored.command.startswith("train") else trained)
             return wanted
         lost = lost_choices((self._stored_manifest() or {})["settings"])
@@ -212,8 +212,6 @@ class RunFolder:
         """By each batch's name."""
         paths: list[Location] = sorted((self.path / table).glob("part-*.parquet"), key=str)
         return {match[1]: path for path in paths if (match := _BATCH_FILE.fullmatch(path.name))}
-
-    parts, write_part = batch_files, write_batch
 
     def files(self, table: str) -> list[Location]:
         """A table's own, without any strangers beside them. The first gives it its columns."""

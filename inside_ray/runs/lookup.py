@@ -58,11 +58,13 @@ class TrackedRuns:
 
     def _find(self, client: Any, name: str) -> list[StoredRun]:
         stored = _runs_of(client, self.experiment)
-        named = next((run for run in stored[::-1] if name in (run.info.run_name, run.info.run_id)), None)
-        if named is None:
-            chosen = _runs_of(client, name)
+        named = [run for run in stored if name in (run.info.run_name, run.info.run_id)]
+        if named:
+            parent = named[-1].info.run_id
+            points = [run for run in stored if run.data.tags.get("mlflow.parentRunId") == parent]
+            chosen = [named[-1], *points]
         else:
-            chosen = [named, *(run for run in stored if run.data.tags.get("mlflow.parentRunId") == named.info.run_id)]
+            chosen = _runs_of(client, name)
         return [self._fetch(client, run) for run in chosen if run.data.tags["command"] != "sweep"]
 
     def _fetch(self, client: Any, run: Any) -> StoredRun:
@@ -99,5 +101,6 @@ def named_apart(runs: Sequence[StoredRun]) -> list[StoredRun]:
     renamed = []
     for run in runs:
         seen[run.name] += 1
-        renamed.append(replace(run, name=f"{run.name} ({seen[run.name]})") if totals[run.name] > 1 else run)
+        number = f" ({seen[run.name]})" if totals[run.name] > 1 else ""
+        renamed.append(replace(run, name=run.name + number))
     return renamed

@@ -81,7 +81,7 @@ def _is_another_server(uri: str) -> bool:
 def import_mlflow() -> Any:
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read as mlflow is imported
     os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # its link holds the password
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own default waits for minutes
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its default waits for minutes
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     return importlib.import_module("mlflow")
 

@@ -141,7 +141,7 @@ def _check_memory(settings: SamplerSettings, info: ModelInfo, gpus: int) -> str:
 
 
 def _check_access(model: Model, info: ModelInfo) -> str:
-    """The hub's cache must hold the weights: those of a folder too, unless this node has that folder."""
+    """The hub's cache must hold the weights, even a folder's, unless this node has that folder."""
     from huggingface_hub import constants, snapshot_download
 
     if Path(model.name).is_dir():
