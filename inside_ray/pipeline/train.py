@@ -27,21 +27,23 @@ from inside_ray.data.sources import Reading, read_rows
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.bootstrap import Metric
 from inside_ray.models.hub import describe_model
+from inside_ray.pipeline.open_run import Destination, Outcome, open_run
 from inside_ray.pipeline.resources import Scale, pool_for, reserved_cpus
-from inside_ray.pipeline.run import Destination, Outcome, execute
 from inside_ray.pipeline.session import ray_session
+from inside_ray.planning.hardware import check_unsplit
 from inside_ray.records import TextRow
 from inside_ray.runs.folder import CHECKPOINTS, new_manifest
 from inside_ray.runs.run import Run
 from inside_ray.stores import Location, remove_folder
 from inside_ray.taggers.calibration import CALIBRATION_FILE
 from inside_ray.taggers.trained_on import TRAINED_ON_FILE, TrainedOn
-from inside_ray.tasks.placement import check_unsplit
 from inside_ray.training.examples import Case, cases_of, has_peoples_labels, taught_and_held_out
 from inside_ray.training.kinds import build_training, check_start, with_defaults
 from inside_ray.training.settings import TrainingSettings
 
-_MODEL, _RECORD = "model", "record.json"  # in the last checkpoint
+# In the last checkpoint:
+_MODEL = "model"
+_RECORD = "record.json"
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,10 @@ class _Job:
     settings: TrainingSettings
     train: list[Case]
     held_out: list[Case]
-    threads: int = 1
-    steps: Any = None  # a queue for the progress bar
+
+    @property
+    def learns_tags(self) -> bool:
+        return self.kind == "tagger" or (self.kind == "joint" and bool(self.settings.train.tag_weight))
 
 
 def train(kind: str, config: Config, destination: Destination) -> Outcome:
@@ -65,15 +69,11 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
     check_start(kind, str(config.train.model), start)
     rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, TextRow)]
     taught, held_out = taught_and_held_out(rows, config.train.held_out)
-    job = _Job(
-        kind,
-        TrainingSettings(config.train, config.model, config.prompt, config.seed),
-        cases_of(taught),
-        cases_of(held_out),
-    )
+    settings = TrainingSettings(config.train, config.model, config.prompt, config.seed)
+    job = _Job(kind, settings, cases_of(taught), cases_of(held_out))
     if not job.train or not job.held_out:
         raise InsideRayError(
-            f"no usable rows in {', '.join(config.data.sources)}: training needs a dialogue with a summary to "
+            f"no usable rows in {', '.join(config.data.sources)}: training needs a source with a text to "
             "learn from and another to hold out, and takes none from a test part"
         )
     scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
@@ -83,41 +83,45 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
         MODEL_REVISION: start.revision,
         "number of workers": str(config.workers),  # it sets the size of a step
     }
-
-    tags = kind == "tagger" or (kind == "joint" and bool(config.train.tag_weight))
     trained_on = TrainedOn.of(
         weights=[case.source for case in job.train],
-        thresholds=[case.source for case in job.held_out if tags],
+        thresholds=[case.source for case in job.held_out if job.learns_tags],
     ).after(TrainedOn.read(Path(str(config.train.model))))
+    used = sum(bool(row.source.strip() and row.text.strip()) for row in taught + held_out)
 
-    def work(run: Run) -> dict[str, Any]:
-        run.folder.write(TRAINED_ON_FILE, trained_on.save)
-        with ray_session():
-            record = _fit(job, Scale(config.workers), run)
-        history = record["history"]
-        run.note(f"{len(job.train)} dialogues were for training, and {len(job.held_out)} were held out.")
-        if tags and not has_peoples_labels(job.held_out):
-            run.note(
-                "No held-out row has people's labels, so the tags are not measured. The thresholds were chosen on "
-                f"{'model-labelled rows' if any(case.labelled for case in job.held_out) else 'planted errors'}."
-            )
-        used = sum(bool(row.source.strip() and row.text.strip()) for row in taught + held_out)
-        if used < len(rows):
-            run.note(f"{len(rows) - used} rows were left out: they are empty, in a test part, or past train.held_out.")
-        for note in record["notes"]:
-            run.note(note)
-        figures = {name: value for name, value in history[0].items() if name.endswith("_before")} | history[-1]
-        metrics = [
-            asdict(Metric("held_out", kind, None, name.removeprefix("held_out_"), value))
-            for name, value in figures.items()
-            if name.startswith("held_out_")
-        ]
-        counts = {"read": len(rows), "scored": used, "unscored": len(rows) - used}
-        return {"rows": counts, "metrics": metrics, "history": history}
-
-    outcome = execute(new_manifest(f"train {kind}", config, inputs), destination, config.tracking, work)
+    with open_run(new_manifest(f"train {kind}", config, inputs), destination, config.tracking) as run:
+        if not run.is_finished:
+            run.folder.write(TRAINED_ON_FILE, trained_on.save)
+            with ray_session():
+                record = _fit(job, Scale(config.workers), run)
+            for note in _notes(job, left_out=len(rows) - used) + record["notes"]:
+                run.note(note)
+            counts = {"read": len(rows), "scored": used, "unscored": len(rows) - used}
+            run.finish({"rows": counts, "metrics": _metrics(kind, record["history"]), "history": record["history"]})
+        outcome = run.track()
     remove_folder(destination.folder.path / CHECKPOINTS)  # several times the finished model's size
     return outcome
+
+
+def _notes(job: _Job, left_out: int) -> list[str]:
+    notes = [f"{len(job.train)} sources were for training, and {len(job.held_out)} were held out."]
+    if job.learns_tags and not has_peoples_labels(job.held_out):
+        notes.append(
+            "No held-out row has people's labels, so the tags are not measured. The thresholds were chosen on "
+            f"{'model-labelled rows' if any(case.labelled for case in job.held_out) else 'planted errors'}."
+        )
+    if left_out:
+        notes.append(f"{left_out} rows were left out: they are empty, in a test part, or past train.held_out.")
+    return notes
+
+
+def _metrics(kind: str, history: list[dict[str, float]]) -> list[dict[str, Any]]:
+    before = {name: value for name, value in history[0].items() if name.endswith("_before")}
+    return [
+        asdict(Metric("held_out", kind, None, name.removeprefix("held_out_"), value))
+        for name, value in (before | history[-1]).items()
+        if name.startswith("held_out_")
+    ]
 
 
 def _fit(job: _Job, scale: Scale, run: Run) -> dict[str, Any]:
@@ -131,10 +135,10 @@ def _fit(job: _Job, scale: Scale, run: Run) -> dict[str, Any]:
     checkpoints = run.folder.path.absolute() / CHECKPOINTS
     if not run.folder.has_results():  # Ray Train would take up the state of a failed attempt
         remove_folder(checkpoints)
-    steps = Queue(actor_options={"num_cpus": 0})
+    steps = Queue(actor_options={"num_cpus": 0})  # for the progress bar
     trainer = TorchTrainer(
         _worker,
-        train_loop_config={"job": ray.put(replace(job, threads=pool.threads, steps=steps)), "files": files},
+        train_loop_config={"job": ray.put(job), "files": files, "threads": pool.threads, "steps": steps},
         scaling_config=ray.train.ScalingConfig(
             num_workers=pool.workers, use_gpu=bool(pool.gpus), resources_per_worker={"CPU": reserved_cpus(pool)}
         ),
@@ -155,9 +159,8 @@ def _fit(job: _Job, scale: Scale, run: Run) -> dict[str, Any]:
         watcher.join(timeout=5)
     with result.checkpoint.as_directory() as last:
         # The files that mark a folder as a finished model go in last.
-        for path in sorted(
-            Path(last, _MODEL).iterdir(), key=lambda path: path.name.endswith(("config.json", CALIBRATION_FILE))
-        ):
+        marks = ("config.json", CALIBRATION_FILE)
+        for path in sorted(Path(last, _MODEL).iterdir(), key=lambda path: path.name.endswith(marks)):
             run.folder.write(path.name, partial(shutil.copyfile, path))
         return json.loads(Path(last, _RECORD).read_bytes())
 
@@ -179,20 +182,21 @@ def _worker(arguments: dict[str, Any]) -> None:
     import torch
 
     job: _Job = ray.get(arguments["job"])
-    torch.set_num_threads(job.threads)
+    torch.set_num_threads(arguments["threads"])
     context = ray.train.get_context()
-    first = context.get_world_rank() == 0
-    locate, train = arguments["files"].locate, job.settings.train
-    train = train.replace(model=locate(train.model), corruptor=locate(train.corruptor))
-    rank, workers = context.get_world_rank(), context.get_world_size()
-    training = build_training(job.kind, replace(job.settings, train=train), job.train, job.held_out, rank, workers)
+    rank = context.get_world_rank()
+    first = rank == 0
+    locate = arguments["files"].locate
+    train = job.settings.train
+    settings = replace(job.settings, train=train.replace(model=locate(train.model), corruptor=locate(train.corruptor)))
+    training = build_training(job.kind, settings, job.train, job.held_out, rank, context.get_world_size())
     loop = training.loop
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as stored:
             loop.restore(Path(stored))
         training.notes.append(f"Training was resumed after step {loop.step}.")
     last_ended = time.perf_counter()
-    while loop.step < loop.steps:
+    while not loop.is_over:
         point = training.advance()
         ended = time.perf_counter()
         point["seconds"] = ended - last_ended
@@ -201,14 +205,14 @@ def _worker(arguments: dict[str, Any]) -> None:
             activity = f"training, loss {point['loss']:.2f}"
             if loop.step == loop.steps - 1:  # on a CPU the bar now stands for minutes
                 activity += "; next, the last step and the final measuring"
-            job.steps.put((activity, loop.step, loop.steps))
+            arguments["steps"].put((activity, loop.step, loop.steps))
             sys.stdout.write(f"{point}\n")  # Ray Train's own `print` says everything twice
-        if loop.step % train.checkpoint_steps == 0 or loop.step == loop.steps:
+        if loop.step % train.checkpoint_steps == 0 or loop.is_over:
             loop.check_agreement()
             with tempfile.TemporaryDirectory() as draft:
                 if first:
                     loop.save(Path(draft))
-                if first and loop.step == loop.steps:
+                if first and loop.is_over:
                     training.save(Path(draft, _MODEL))
                     Path(draft, _RECORD).write_text(json.dumps({"history": loop.history, "notes": training.notes}))
                 ray.train.report(point, ray.train.Checkpoint.from_directory(draft) if first else None)

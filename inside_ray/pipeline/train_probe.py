@@ -1,7 +1,7 @@
 """`train probe`: from stored runs to a fitted probe, and a run of its held-out predictions. It needs no Ray."""
 
 import hashlib
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +14,14 @@ from inside_ray.detectors.risk import RISK
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.answers import numbers
 from inside_ray.models.linear_probe import PROBE_FILE, Probe, question_digest
-from inside_ray.pipeline.run import Destination, Outcome, execute
+from inside_ray.pipeline.open_run import Destination, Outcome, open_run
+from inside_ray.planning.parts import scorer_part
 from inside_ray.plugins import load_plugins
 from inside_ray.records import Floats, Generation, embedding_name
 from inside_ray.runs.damage import check_signals
 from inside_ray.runs.folder import ANSWERS, SIGNALS, new_manifest, read_parquet
-from inside_ray.runs.run import Run
 from inside_ray.runs.stored import StoredRun
-from inside_ray.tasks.answers.build import scorer_part, scores_fingerprint
+from inside_ray.tasks.answers.fingerprint import scores_fingerprint
 from inside_ray.tasks.answers.signals import generations_of
 from inside_ray.tasks.answers.table import answers_schema
 from inside_ray.tasks.registry import measure
@@ -33,15 +33,12 @@ def train_probe(config: Config, destination: Destination) -> Outcome:
     first = runs[0].config
     holds_for = scores_fingerprint(runs[0]).without("probe")  # it reads none that its runs were scored with
     states = [state for run in runs for state in _states(run)]
-    for run in runs:
-        holds_for.check(str(runs[0].folder.path), scores_fingerprint(run))
-    detectors = [
-        name
-        for name in first.detectors
-        if name not in (*LEARNED, RISK) and all(name in r.config.detectors for r in runs)
-    ]
+    for stored in runs:
+        holds_for.check(str(runs[0].folder.path), scores_fingerprint(stored))
+    shared = [name for name in first.detectors if all(name in run.config.detectors for run in runs)]
+    detectors = [name for name in shared if name not in (*LEARNED, RISK)]
     rule = config.train.rule or first.rules[0]
-    rules = [one for one in dict.fromkeys((rule, *first.rules)) if all(one in run.config.rules for run in runs)]
+    rules = [name for name in dict.fromkeys((rule, *first.rules)) if all(name in run.config.rules for run in runs)]
     if rule not in rules:
         raise InsideRayError(f"not every run was judged by the rule {rule}. Choose another with train.rule")
     config = changed(config, dict(holds_for.settings)).replace(
@@ -50,17 +47,15 @@ def train_probe(config: Config, destination: Destination) -> Outcome:
     load_plugins(config.plugins or first.plugins)
     schema = answers_schema(scorer_part(config))
     schema = schema.remove(schema.get_field_index("cut_off"))  # no such answer has a label to learn from
-    stored = [name for name in schema.names if name not in [f"score_{learned}" for learned in LEARNED]]
-    rows = pa.concat_tables(run.folder.read(ANSWERS).select(stored) for run in runs)
-    if rows.group_by(["dataset", "position"]).aggregate([]).num_rows < len(rows):
-        raise InsideRayError("two of the runs hold the same rows of one data set. Give each set once")
+    rows = _answers(runs, schema)
+    read = len(rows)
+
     scores = np.column_stack([np.zeros((len(rows), 0)), *(numbers(rows, f"score_{name}") for name in detectors)])
     correct = numbers(rows, f"correct_{rule}")
-    usable = (
-        np.isfinite(scores).all(1) & np.isfinite(correct) & [s is not None and np.isfinite(s).all() for s in states]
-    )
-    used = np.flatnonzero(usable)[: config.limit]
-    rows, wrong, read = rows.take(used), correct[used] == 0, len(rows)
+    has_state = np.array([state is not None and np.isfinite(state).all() for state in states])
+    used = np.flatnonzero(np.isfinite(scores).all(1) & np.isfinite(correct) & has_state)[: config.limit]
+    rows = rows.take(used)
+    wrong = correct[used] == 0
     digests = list(map(question_digest, rows["question"].to_pylist(), rows["context"].to_pylist()))
     groups = [passage or digest for passage, digest in zip(rows["passage"].to_pylist(), digests, strict=True)]
     if min(wrong.sum(), (~wrong).sum()) < LEAST_OF_EACH or len(set(groups)) < FOLDS:
@@ -69,38 +64,45 @@ def train_probe(config: Config, destination: Destination) -> Outcome:
             f"passages or questions. Under {rule} there are {(~wrong).sum()} and {wrong.sum()}, on {len(set(groups))}"
         )
     data = np.array([states[at] for at in used], float), scores[used], wrong, folds_of(groups, config.seed)
+    digest = hashlib.sha256(b"".join(array.tobytes() for array in data)).hexdigest()
 
-    def work(run: Run) -> dict[str, Any]:
-        predicted = rows
-        for name, odds in zip(LEARNED, held_out_odds(*data).T, strict=True):
-            predicted = predicted.append_column(f"score_{name}", pa.array(expit(odds)))
-        fitted = Probe(*fit_both(*data), tuple(detectors), holds_for, frozenset(digests))
-        run.folder.write(PROBE_FILE, fitted.save)
-        run.folder.write_batch(ANSWERS, "held-out", predicted.select(schema.names))
-        run.note(
-            f"Each row's probe and combination were fitted without it or its passage, in {FOLDS} folds, under {rule}."
-        )
-        if len(used) < read:
-            run.note(f"{read - len(used)} rows were left out: they have no score or no label, or are past --limit.")
-        return measure(StoredRun.unfinished(run.folder, run.manifest)) | {
-            "detectors": {}
-        }  # what they cost is in the runs that they come from
+    manifest = new_manifest("train probe", config, {**holds_for.digests, "data": digest})
+    with open_run(manifest, destination, config.tracking) as run:
+        if not run.is_finished:
+            for name, odds in zip(LEARNED, held_out_odds(*data).T, strict=True):
+                rows = rows.append_column(f"score_{name}", pa.array(expit(odds)))
+            probe = Probe(*fit_both(*data), tuple(detectors), holds_for, frozenset(digests))
+            run.folder.write(PROBE_FILE, probe.save)
+            run.folder.write_batch(ANSWERS, "held-out", rows.select(schema.names))
+            method = f"in {FOLDS} folds, under {rule}"
+            run.note(f"Each row's probe and combination were fitted without it or its passage, {method}.")
+            if left_out := read - len(used):
+                run.note(f"{left_out} rows were left out: they have no score or no label, or are past --limit.")
+            # What the detectors cost is in the runs that they come from.
+            run.finish(measure(StoredRun.unfinished(run.folder, run.manifest)) | {"detectors": {}})
+        return run.track()
 
-    digest = hashlib.sha256(b"".join(part.tobytes() for part in data)).hexdigest()
-    return execute(
-        new_manifest("train probe", config, {**holds_for.digests, "data": digest}), destination, config.tracking, work
-    )
+
+def _answers(runs: Sequence[StoredRun], schema: pa.Schema) -> pa.Table:
+    """The runs' rows, without the scores that are to be learned."""
+    learned = [f"score_{name}" for name in LEARNED]
+    columns = [name for name in schema.names if name not in learned]
+    rows = pa.concat_tables(run.folder.read(ANSWERS).select(columns) for run in runs)
+    if rows.group_by(["dataset", "position"]).aggregate([]).num_rows < len(rows):
+        raise InsideRayError("two of the runs hold the same rows of one data set. Give each set once")
+    return rows
 
 
 def _states(run: StoredRun) -> list[Floats | None]:
     """Each answer's embedding, in the order of the run's answers."""
-    name, found = embedding_name(run.config.embedding.pooling, run.config.embedding.layer or 0), {}
+    name = embedding_name(run.config.embedding.pooling, run.config.embedding.layer or 0)
+    states = {}
     check_signals(run.folder)
     for path in run.folder.batch_files(SIGNALS).values():
-        part = read_parquet(path)
-        keys = zip(part["dataset"].to_pylist(), part["position"].to_pylist(), strict=True)
-        for key, one in zip(keys, generations_of(part), strict=True):
-            found[key] = one.answer.embeddings.get(name) if isinstance(one, Generation) else None
-    if all(state is None for state in found.values()):
+        batch = read_parquet(path)
+        keys = zip(batch["dataset"].to_pylist(), batch["position"].to_pylist(), strict=True)
+        for key, answered in zip(keys, generations_of(batch), strict=True):
+            states[key] = answered.answer.embeddings.get(name) if isinstance(answered, Generation) else None
+    if all(state is None for state in states.values()):
         raise InsideRayError(f"{run.folder.path} holds no hidden states: train a probe on runs of `eval` or `score`")
-    return [found[key] for key in sorted(found)]
+    return [states[key] for key in sorted(states)]

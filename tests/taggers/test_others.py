@@ -6,10 +6,10 @@ import transformers
 
 from inside_ray import InsideRayError, Tagger
 from inside_ray.config.schema import NLI_MODEL
+from inside_ray.planning.parts import tagger_part
 from inside_ray.progress import listening
 from inside_ray.records import TextRow
 from inside_ray.taggers.plugin import FunctionTagger
-from inside_ray.tasks.tagging.build import build_tagger
 from inside_ray.text.words import find_words
 from tests import tiny
 from tests.tiny import settings
@@ -93,5 +93,5 @@ def test_each_says_how_far_it_is_in_a_batch(lettuce, nli_folder):
 
 
 def test_the_noncommercial_tagger_is_found_by_name_with_its_own_backbone():
-    part = build_tagger(settings(tagger__name="noncommercial"))
+    part = tagger_part(settings(tagger__name="noncommercial"))
     assert part.needs.files == ("noncommercial", NLI_MODEL)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from inside_ray.taggers.metadata import read_metadata
 
-HEAD_FILE, HEAD_VERSION = "head.safetensors", "1"
+HEAD_FILE = "head.safetensors"
+HEAD_VERSION = "1"
 SHIPPED_HEAD = Path(__file__).with_name(HEAD_FILE)
 
 
