@@ -49,8 +49,8 @@ class SharedBank:
 
     def bounds(self) -> Bounds | None:
         def both() -> Floats:
-            found = ray.get(self._actor.bounds.remote())
-            return np.concatenate([found.low, found.high]) if found else np.empty(0)
+            bounds = ray.get(self._actor.bounds.remote())
+            return np.concatenate([bounds.low, bounds.high]) if bounds else np.empty(0)
 
         values = on_first_shard(both)
         return Bounds(*np.split(values, 2)) if len(values) else None

@@ -91,16 +91,19 @@ def last_started_address() -> str | None:
     return address and address.replace(_MAPPED_LOOPBACK, _LOOPBACK)
 
 
-def advertise_loopback() -> None:
-    """Respells the recorded address of a loopback head.
+def advertise_loopback(since: float) -> bool:
+    """Respells the address of a loopback head. False until a head has recorded one after that time.
 
-    For 127.0.0.1, `ray job submit` would put the machine's outward address, on which that head does not listen.
+    For 127.0.0.1, `ray job submit` would put the machine's outward address, where it does not listen.
     """
     from ray._common.utils import get_ray_address_file
-    from ray._private.utils import read_ray_address
 
-    if (address := read_ray_address() or "").startswith(_LOOPBACK):
-        Path(get_ray_address_file(None)).write_text(address.replace(_LOOPBACK, _MAPPED_LOOPBACK))
+    record = Path(get_ray_address_file(None))
+    if not (record.exists() and record.stat().st_mtime >= since and (address := record.read_text())):
+        return False
+    if address.startswith(_LOOPBACK):
+        record.write_text(address.replace(_LOOPBACK, _MAPPED_LOOPBACK))
+    return True
 
 
 @contextmanager

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from inside_ray.actors.driver_files import DriverFiles
 from inside_ray.actors.ray_internals import forget_counts, store_count, stored_count
+from inside_ray.actors.runner import ADVICE, Advance, StageRunner, joined
 from inside_ray.errors import InsideRayError
 from inside_ray.tasks.base import Stage
 from inside_ray.tasks.batches import with_extras
-from inside_ray.tasks.runner import ADVICE, StageRunner, joined
 
 MOST_DEATHS = 2  # over a batch, before its rows go one by one; then over a row, before it is given up
 KILLS = "it keeps killing its worker"
@@ -26,9 +26,13 @@ class WorkerDied(Exception):
 
 
 class StageActor:
-    def __init__(self, stage: Stage, threads: int, stream: str, files: DriverFiles) -> None:
+    def __init__(self, stage: Stage, threads: int, stream: str, files: DriverFiles, advance: Advance) -> None:
         """`stream` tells this stream's deaths from any other's."""
-        self._stage, self._threads, self._stream, self._files = stage, threads, stream, files
+        self._stage = stage
+        self._threads = threads
+        self._stream = stream
+        self._files = files
+        self._advance = advance
         self._runner: StageRunner | None = None
 
     def __call__(self, batch: pa.Table) -> pa.Table:
@@ -47,7 +51,7 @@ class StageActor:
         if stored_count(work) > MOST_DEATHS:
             raise InsideRayError(f"workers keep dying as they load, most likely for lack of memory. {ADVICE}")
         with tuned_for_work(self._threads), _attempt(work):
-            return StageRunner(self._stage, self._files.locate)
+            return StageRunner(self._stage, self._files.locate, self._advance)
 
     def _one_by_one(self, runner: StageRunner, batch: pa.Table) -> Iterator[pa.Table]:
         runner.given_up = 0
@@ -58,7 +62,7 @@ class StageActor:
                 yield runner.give_up(row, KILLS)
                 continue
             with _attempt(work):
-                yield from runner.in_parts(row)
+                yield from runner.in_slices(row)
 
 
 def actor_for(stage: Stage) -> type[StageActor]:

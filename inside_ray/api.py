@@ -6,25 +6,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cache, partial
 from os import PathLike, fspath
-from typing import Any
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
-from inside_ray.config.load import Settings, build_config, flatten, upgraded
+from inside_ray.components import Locate
+from inside_ray.config.load import Settings, build_config, given_settings
 from inside_ray.config.schema import MOST_SAMPLES, NO_MODEL, Config
 from inside_ray.data.summaries import source_fields
-from inside_ray.detectors.acceptance import Acceptance, cautions_of, with_its_settings
+from inside_ray.detectors.acceptance import with_its_settings
 from inside_ray.detectors.scorer import Scorer
-from inside_ray.detectors.words import word_scores
 from inside_ray.errors import InsideRayError
-from inside_ray.plugins import load_plugins
+from inside_ray.planning.hardware import ThisMachine
+from inside_ray.planning.make import plan_detector, plan_tagger
+from inside_ray.planning.placement import place
+from inside_ray.planning.plan import Plan
 from inside_ray.records import QARow, TextRow, Unscored
 from inside_ray.results import Check, Results, Tagged
-from inside_ray.sampling.request import Answered
-from inside_ray.taggers.judgement import Cutoffs, Judgement, WordJudge, judge_rows
-from inside_ray.taggers.verdicts import conclude
-from inside_ray.tasks.answers.build import answers_tagger, build_answers, scorer_part, with_detectors
-from inside_ray.tasks.tagging.build import build_tagger
-from inside_ray.text.words import WORD
+from inside_ray.taggers.judgement import WordJudge, judge_rows
 
 Texts = str | Sequence[str]
 Passages = str | Sequence[str | Sequence[str] | None]
@@ -57,21 +55,34 @@ class Detector:
         config = _config(
             settings, {"model.name": name, "detectors": detectors, "thresholds": thresholds and fspath(thresholds)}
         )
-        if config.clipping.source == "bank":
-            raise InsideRayError("here clipping.source is current, or precomputed with the clipping.path of a run")
-        self._asked = {"detectors": config.detectors, "sentence_detectors": config.sentence_detectors}
-        self._most_given = config.sampling.k if "k" in config.sampling.model_fields_set else MOST_SAMPLES
-        loaded = None if named else (model, tokenizer)
-        self._config, self._parts = build_answers(config, given_answers=is_for_given_answers(config), loaded=loaded)
-        for caution in cautions_of(config.thresholds):
-            warnings.warn(caution, stacklevel=2)
-        self._helpers = self._parts.scorer.helpers()
-        resolved = self._config
-        self._tagger: Callable[[], WordJudge] = cache(lambda: answers_tagger(resolved).load())
-        self._scorers: dict[tuple[bool, bool], Scorer] = {}  # by whether the answers, and the samples, are given
-        self._users_model = None if named else model
-        with self._lock():
-            self._backend = self._parts.backend.load()
+        plan = plan_detector(config, None if named else (model, tokenizer))
+        self._lock = threading.RLock() if named else _LOCKS.setdefault(model, threading.RLock())
+        self._load(_placed_here(plan), str)
+
+    @classmethod
+    def from_plan(cls, plan: Plan, locate: Locate, tagger: "Tagger | None") -> Self:
+        """For the server, whose plan is placed. `risk` asks `tagger`, if there is one."""
+        detector = cls.__new__(cls)
+        detector._lock = threading.RLock()
+        detector._load(plan, locate, tagger)
+        return detector
+
+    def _load(self, plan: Plan, locate: Locate, shared: "Tagger | None" = None) -> None:
+        """Second models wait for the first row that needs them."""
+        assert plan.checking
+        self.plan = plan
+        self._job = job = plan.checking
+        helpers = job.answering.scorer.helpers(locate)
+        # By whether the answers, and the samples, are given.
+        self._scorers: dict[tuple[bool, bool], Scorer] = {}
+        for given, part in job.scorers.items():
+            tagger: Callable[[], WordJudge] | None = None
+            if part.tagger:
+                tagger = (lambda: shared._judge) if shared else cache(partial(part.tagger.load, locate))
+            self._scorers[given, False] = part.load(locate, helpers, tagger)
+            self._scorers[given, True] = replace(part, k=job.most_given_samples).load(locate, helpers, tagger)
+        with self._lock:
+            self._backend = job.answering.backend.load(locate)
 
     def check(
         self,
@@ -85,47 +96,40 @@ class Detector:
 
         `samples` has, for each question, other answers of the same system, which stand in for the model's own.
         """
-        if not self._parts.backend.writes and (answers is None or samples is None):
+        if not self._job.answering.backend.writes and (answers is None or samples is None):
             raise InsideRayError("with no model, check needs answers and samples")
         asked = _texts("questions", questions)
-        given = _beside("answers", answers, len(asked), optional=False)
-        passages = _parts_beside(
-            "contexts",
-            [contexts] if isinstance(questions, str) and _is_flat(contexts) else contexts,
-            len(asked),
-            optional=True,
-        )
-        others = _samples([samples] if isinstance(questions, str) and _is_flat(samples) else samples, len(asked))
+        given = _joined(_passages("answers", answers, len(asked), plain=True))
+        is_lone = isinstance(questions, str)
+        passages = _passages("contexts", [contexts] if is_lone and _is_flat(contexts) else contexts, len(asked))
+        sampled = _samples([samples] if is_lone and _is_flat(samples) else samples, len(asked))
         rows = [
             QARow(
                 question=question.strip(),
                 answer=answer and answer.strip(),
                 context="\n\n".join(context or ()).strip() or None,
                 nothing_retrieved=context == (),
-                samples=own,
+                samples=others,
             )
-            for question, answer, context, own in zip(asked, given, passages, others, strict=True)
+            for question, answer, context, others in zip(asked, given, passages, sampled, strict=True)
         ]
-        results, parts = Results[Check](), self._parts
-        for at in range(0, len(rows), parts.batch_rows):
-            batch = rows[at : at + parts.batch_rows]
-            with self._lock():
-                scorer = self._scorer(answers is not None, samples is not None)
-                answered = self._backend.answer(batch, parts.bounds, self_check=parts.self_check)
-                results += map(partial(_check, scorer), batch, answered)
-        return results
+        if refusal := self._job.refusals.get(answers is not None):
+            raise InsideRayError(refusal)
+        scorer = self._scorers[answers is not None, samples is not None]
+        size = self._job.answering.batch_rows
+        batches = (rows[at : at + size] for at in range(0, len(rows), size))
+        return Results(check for batch in batches for check in self._check(scorer, batch))
 
-    def _lock(self) -> threading.RLock:
-        """Detectors around the same loaded model share one."""
-        return _LOCKS.setdefault(self if self._users_model is None else self._users_model, threading.RLock())
-
-    def _scorer(self, given: bool, given_samples: bool) -> Scorer:
-        """The default detectors are not the same for given answers as for the model's own."""
-        if (given, given_samples) not in self._scorers:
-            config = with_detectors(self._config.replace(**self._asked), self._parts.backend, given_answers=given)
-            part = replace(scorer_part(config), k=self._most_given if given_samples else config.sampling.k)
-            self._scorers[given, given_samples] = part.load(helpers=self._helpers, tagger=self._tagger)
-        return self._scorers[given, given_samples]
+    def _check(self, scorer: Scorer, rows: Sequence[QARow]) -> list[Check]:
+        job = self._job.answering
+        with self._lock:
+            answered = self._backend.answer(rows, job.bounds, self_check=job.self_check)
+            return [
+                Check(row.question, row.answer, unscored=result.reason)
+                if isinstance(result, Unscored)
+                else Check.of(row, result.generation, scorer(row, result.generation))
+                for row, result in zip(rows, answered, strict=True)
+            ]
 
 
 class Tagger:
@@ -135,81 +139,49 @@ class Tagger:
     """
 
     def __init__(self, name: str | PathLike[str] = "grounded", *, settings: Mapping[str, Any] | None = None) -> None:
-        self._tagger = build_tagger(_config(settings, {"tagger.name": fspath(name)})).load()
+        plan = plan_tagger(_config(settings, {"tagger.name": fspath(name)}))
+        self._load(_placed_here(plan), str)
+
+    @classmethod
+    def from_plan(cls, plan: Plan, locate: Locate) -> Self:
+        """For the server, whose plan is placed."""
+        tagger = cls.__new__(cls)
+        tagger._load(plan, locate)
+        return tagger
+
+    def _load(self, plan: Plan, locate: Locate) -> None:
+        assert plan.tagging
+        self.plan = plan
+        self._judge = plan.tagging.tagger.load(locate)
 
     def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
         """One result for each text. A source is a text or a list of passages; a lone one serves every text.
 
         An empty list, from a retriever that found nothing, supports no claim. A source that is None is unscored.
         """
-        summaries = _texts("texts", texts)
-        if isinstance(texts, str) and _is_flat(sources):
-            sources = [sources]  # type: ignore[list-item]
-        passages = _parts_beside("sources", sources, len(summaries), optional=True)
-        asked = _beside("questions", questions, len(summaries), optional=True)
+        given = _texts("texts", texts)
+        is_lone = isinstance(texts, str) and _is_flat(sources)
+        passages = _passages("sources", [sources] if is_lone else sources, len(given))
+        asked = _joined(_passages("questions", questions, len(given)))
         rows = [
-            TextRow(text=summary, question=question, **source_fields(source))
-            for source, summary, question in zip(passages, summaries, asked, strict=True)
+            TextRow(text=text, question=question, **source_fields(source))
+            for source, text, question in zip(passages, given, asked, strict=True)
         ]
-        return Results(map(partial(_tagged, self._tagger.cutoffs), rows, judge_rows(self._tagger, rows)))
-
-
-def share_tagger(detector: Detector, tagger: Tagger) -> None:
-    """For two that were made from the same settings, and that one thread calls."""
-    detector._tagger = lambda: tagger._tagger
-
-
-def is_for_given_answers(config: Config) -> bool:
-    """Thresholds hold for given answers or for the model's own. With none, a detector takes either."""
-    return bool(config.thresholds and Acceptance.read(config.thresholds).given_answers)
-
-
-def _tagged(cutoffs: Cutoffs, row: TextRow, judgement: Judgement | Unscored) -> Tagged:
-    words = tuple(WORD.findall(row.text))
-    if isinstance(judgement, Unscored):
-        return Tagged(row.text, words, unscored=judgement.reason, passages=row.passages)
-    found = conclude(row, judgement, cutoffs)
-    return Tagged(
-        row.text,
-        words,
-        tuple(found.tags),
-        tuple(judgement.wrong.tolist()),
-        found.spans,
-        judgement.risk,
-        found.flagged,
-        sentences=found.sentences,
-        passages=row.passages,
-        missing_risk=judgement.missing,
-        missing=found.missing,
-    )
-
-
-def _check(scorer: Scorer, row: QARow, answered: Answered | Unscored) -> Check:
-    if isinstance(answered, Unscored):
-        return Check(row.question, row.answer, unscored=answered.reason)
-    generation = answered.generation
-    found = scorer(row, generation)
-    return Check(
-        row.question,
-        generation.answer.text,
-        {name: None if isinstance(score, Unscored) else score for name, score in found.scores.items()},
-        {name: score.reason for name, score in found.scores.items() if isinstance(score, Unscored)},
-        tuple(sample.text for sample in generation.samples),
-        word_scores(generation.answer),
-        found.sentences,
-        found.probability,
-        found.accepted,
-        cut_off=generation.answer.cut_off,
-        no_verdict=found.no_verdict.reason if found.no_verdict else None,
-    )
+        judged = zip(rows, judge_rows(self._judge, rows), strict=True)
+        return Results(Tagged.of(row, judgement, self._judge.cutoffs) for row, judgement in judged)
 
 
 def _config(settings: Mapping[str, Any] | None, arguments: Settings) -> Config:
-    """Its plug-ins are loaded."""
-    given = upgraded(flatten(settings or {})) | {key: one for key, one in arguments.items() if one is not None}
-    config = build_config(with_its_settings(given) if given.get("thresholds") else given)
-    load_plugins(config.plugins)
-    return config
+    given = given_settings(settings or {})
+    given |= {key: value for key, value in arguments.items() if value is not None}
+    return build_config(with_its_settings(given) if given.get("thresholds") else given)
+
+
+def _placed_here(plan: Plan) -> Plan:
+    plan = place(plan, ThisMachine())
+    for note in plan.notes:
+        warnings.warn(note, stacklevel=3)
+    return plan
 
 
 def _is_flat(values: Any) -> bool:
@@ -222,40 +194,43 @@ def _samples(values: Any, count: int) -> list[tuple[str, ...] | None]:
         return [None] * count
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InsideRayError("samples should hold a list of texts for each question")
-    found: list[tuple[str, ...] | None] = []
-    for at, own in enumerate(values):
-        if isinstance(own, str):
+    rows: list[tuple[str, ...] | None] = []
+    for at, samples in enumerate(values):
+        if isinstance(samples, str):
             raise InsideRayError(f"samples[{at}] should be a list of texts, not one text")
-        texts = [] if own is None else _texts(f"samples[{at}]", own)
+        texts = [] if samples is None else _texts(f"samples[{at}]", samples)
         if len(texts) > MOST_SAMPLES:
             raise InsideRayError(f"samples[{at}] is past the limit of {MOST_SAMPLES:,} samples")
-        found.append(tuple(text.strip() for text in texts))
-    if len(found) != count:
-        raise InsideRayError(f"samples has {len(found)} items, but {count} are needed: one for each row")
-    return found
+        rows.append(tuple(text.strip() for text in texts))
+    if len(rows) != count:
+        raise InsideRayError(f"samples has {len(rows)} items, but {count} are needed: one for each row")
+    return rows
 
 
 def _texts(name: str, values: Any) -> list[str]:
-    return [text or "" for text in _beside(name, values, 1 if isinstance(values, str) else None, optional=False)]
+    count = 1 if isinstance(values, str) else None
+    return [text or "" for text in _joined(_passages(name, values, count, plain=True))]
 
 
-def _beside(name: str, values: Any, count: int | None, *, optional: bool) -> list[str | None]:
-    found = _parts_beside(name, values, count, optional=optional)
-    return [None if parts is None else "\n\n".join(parts) for parts in found]
+def _joined(rows: Iterable[tuple[str, ...] | None]) -> list[str | None]:
+    return [None if passages is None else "\n\n".join(passages) for passages in rows]
 
 
-def _parts_beside(name: str, values: Any, count: int | None, *, optional: bool) -> list[tuple[str, ...] | None]:
-    """A lone text stands for all rows; where it is `optional`, a value may be None or a list of passages."""
+def _passages(name: str, values: Any, count: int | None, *, plain: bool = False) -> list[tuple[str, ...] | None]:
+    """For each row. A lone text stands for all rows. Unless `plain`, a value may be None or a list."""
     if count is not None and (values is None or isinstance(values, str)):
         return [None if values is None else (values,)] * count
     if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes | Set):
         raise InsideRayError(f"{name} should be a text or a list of texts, not {type(values).__name__}")
-    found = []
+    rows: list[tuple[str, ...] | None] = []
     for at, value in enumerate(values):
-        parts = value if optional and isinstance(value, list | tuple) else [value]
-        if not (optional and value is None) and not all(isinstance(part, str) for part in parts):
+        passages = value if not plain and isinstance(value, list | tuple) else [value]
+        if value is None and not plain:
+            rows.append(None)
+        elif all(isinstance(passage, str) for passage in passages):
+            rows.append(tuple(passages))
+        else:
             raise InsideRayError(f"{name}[{at}] should be text, not {type(value).__name__}")
-        found.append(None if value is None else tuple(parts))
-    if count is not None and len(found) != count:
-        raise InsideRayError(f"{name} has {len(found)} items, but {count} are needed: one for each row")
-    return found
+    if count is not None and len(rows) != count:
+        raise InsideRayError(f"{name} has {len(rows)} items, but {count} are needed: one for each row")
+    return rows

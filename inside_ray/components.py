@@ -54,7 +54,7 @@ class Fingerprint:
         return Fingerprint({**self.settings, **other.settings}, {**self.digests, **other.digests})
 
     def without(self, digest: str) -> "Fingerprint":
-        return Fingerprint(self.settings, {name: one for name, one in self.digests.items() if name != digest})
+        return Fingerprint(self.settings, {name: value for name, value in self.digests.items() if name != digest})
 
     def check(self, what: str, wanted: "Fingerprint") -> None:
         """Raises unless `what`, which was stored with this fingerprint, can serve `wanted`."""
@@ -75,14 +75,15 @@ class Fingerprint:
         return next((name for name, digest in self.digests.items() if other.digests.get(name, digest) != digest), None)
 
 
-def _agree(key: str, one: Any, other: Any) -> bool:
-    if one == other:
+def _agree(key: str, stored: Any, wanted: Any) -> bool:
+    if stored == wanted:
         return True
-    if one is None or other is None:
+    if stored is None or wanted is None:
         return key == "model.revision"  # a folder has none
-    if not key.endswith((".name", "model")) or (_is_hub_name(one) and _is_hub_name(other)):
+    if not key.endswith((".name", "model")) or (_is_hub_name(stored) and _is_hub_name(wanted)):
         return False
-    return Path(one).name == Path(other).name  # with no digests to go by, a folder that has moved is known by its name
+    # With no digests to go by, a folder that has moved is known by its name.
+    return Path(stored).name == Path(wanted).name
 
 
 def _is_hub_name(name: str) -> bool:

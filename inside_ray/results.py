@@ -1,14 +1,18 @@
-"""What the Python API returns, and how it looks in a notebook."""
+"""Each task's result, as it goes to Parquet, the Python API and the server's reply; and how a notebook shows it."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
-from typing import TypeVar
+from typing import Self, TypeVar
 
+from inside_ray.detectors.scorer import Scores
 from inside_ray.detectors.sentences.scorer import SentenceScore
-from inside_ray.detectors.words import WordScore
-from inside_ray.records import Sentence, SourceSpan, Span, Tag, Verdict
+from inside_ray.detectors.words import WordScore, word_scores
+from inside_ray.records import Generation, QARow, Sentence, SourceSpan, Span, Tag, TextRow, Unscored, Verdict
+from inside_ray.taggers.judgement import Cutoffs, Judgement, decide
+from inside_ray.taggers.verdicts import sentences_of
+from inside_ray.text.words import WORD
 
 VERY_SURPRISING = 8.0  # a word is shaded fully at this negative log-likelihood
 
@@ -30,6 +34,23 @@ class Check:
     cut_off: bool = False  # the model's answer reached the limit on tokens
     no_verdict: str | None = None  # why the answer cannot be judged, though it has scores
 
+    @classmethod
+    def of(cls, row: QARow, generation: Generation, scored: Scores) -> Self:
+        scores = scored.scores.items()
+        return cls(
+            question=row.question,
+            answer=generation.answer.text,
+            scores={name: None if isinstance(score, Unscored) else score for name, score in scores},
+            reasons={name: score.reason for name, score in scores if isinstance(score, Unscored)},
+            samples=tuple(sample.text for sample in generation.samples),
+            words=word_scores(generation.answer),
+            sentences=scored.sentences,
+            probability=scored.probability,
+            accepted=scored.accepted,
+            cut_off=generation.answer.cut_off,
+            no_verdict=scored.no_verdict.reason if scored.no_verdict else None,
+        )
+
     def _repr_html_(self) -> str:
         marks = [(w.start, w.end, w.surprise / VERY_SURPRISING, f"surprise {w.surprise:.2f}", "") for w in self.words]
         figures = [f"{name} {self.reasons[name] if v is None else f'{v:.3g}'}" for name, v in self.scores.items()]
@@ -39,10 +60,11 @@ class Check:
             figures.insert(0, f"no verdict: {self.no_verdict}")
         samples = "; ".join(f"{count}× {text}" for text, count in Counter(self.samples).items())
         lines = [f"unscored: {self.unscored}"] if self.unscored else [" · ".join(figures), f"samples: {samples}"]
-        for one in self.sentences:
-            if one.evidence:
-                doubt = "unsupported" if one.probability is None else f"{one.probability:.0%} likely made up"
-                lines.append(f"{doubt}: {one.text} · a sample says: {one.evidence.text}")
+        for sentence in self.sentences:
+            if sentence.evidence:
+                chance = sentence.probability
+                doubt = "unsupported" if chance is None else f"{chance:.0%} likely made up"
+                lines.append(f"{doubt}: {sentence.text} · a sample says: {sentence.evidence.text}")
         return _block(f"<b>{escape(self.question)}</b> {_marked(self.answer or '', marks)}", lines)
 
 
@@ -61,6 +83,26 @@ class Tagged:
     missing_risk: float | None = None  # that a summary leaves out something that matters
     missing: tuple[SourceSpan, ...] = ()  # with M, the parts of the source that it leaves out
 
+    @classmethod
+    def of(cls, row: TextRow, judgement: Judgement | Unscored, cutoffs: Cutoffs) -> Self:
+        words = tuple(WORD.findall(row.text))
+        if isinstance(judgement, Unscored):
+            return cls(row.text, words, unscored=judgement.reason, passages=row.passages)
+        tags, spans = decide(row.text, judgement, cutoffs)
+        return cls(
+            text=row.text,
+            words=words,
+            tags=tuple(tags),
+            probabilities=tuple(judgement.wrong.tolist()),
+            spans=spans,
+            risk=judgement.risk,
+            flagged=judgement.risk >= cutoffs.summary if judgement.marked is None else bool(spans),
+            sentences=sentences_of(row, judgement, spans),
+            passages=row.passages,
+            missing_risk=judgement.missing,
+            missing=judgement.left_out if tags[-1] is Tag.M else (),
+        )
+
     def evidence(self, sentence: Sentence) -> str | None:
         """The text of one of its sentences' evidence. Several places are joined by " … "."""
         places = [place for place in (sentence.evidence, *sentence.more_evidence) if place]
@@ -72,8 +114,11 @@ class Tagged:
     def _repr_html_(self) -> str:
         marks = [(span.start, span.end, 1.0, f"{span.probability:.0%}", str(span.tag)) for span in self.spans]
         line = f"unscored: {self.unscored}" if self.unscored else f"risk {self.risk:.2f}"
-        wrong = [one for one in self.sentences if one.verdict in (Verdict.CONTRADICTED, Verdict.UNSUPPORTED)]
-        reasons = [f"{one.verdict}: {one.text} · source: {self.evidence(one) or 'nothing on it'}" for one in wrong]
+        reasons = [
+            f"{sentence.verdict}: {sentence.text} · source: {self.evidence(sentence) or 'nothing on it'}"
+            for sentence in self.sentences
+            if sentence.verdict in (Verdict.CONTRADICTED, Verdict.UNSUPPORTED)
+        ]
         reasons += [f"left out: {self._quoted(place)}" for place in self.missing]
         return _block(_marked(self.text, marks), [line, *reasons])
 
@@ -93,9 +138,11 @@ def _block(html: str, lines: Iterable[str]) -> str:
 
 def _marked(text: str, marks: Iterable[tuple[int, int, float, str, str]]) -> str:
     """Each mark is a start, an end, a strength, a tooltip and a label."""
-    html, at = "", 0
+    html = ""
+    at = 0
     for start, end, strength, tip, label in marks:
         style = f"background:rgba(230,159,0,{0.7 * min(strength, 1):.2f})"
         html += f'{escape(text[at:start])}<span style="{style}" title="{tip}">{escape(text[start:end])}</span>'
-        html, at = html + (f"<sup>{label}</sup>" if label else ""), end
+        html += f"<sup>{label}</sup>" if label else ""
+        at = end
     return html + escape(text[at:])

@@ -8,4 +8,5 @@ import sys
 
 from inside_ray.cli.main import main
 
-sys.exit(main(["eval", *sys.argv[1:]], everything=True))
+if __name__ == "__main__":
+    sys.exit(main(["eval", *sys.argv[1:]], everything=True))

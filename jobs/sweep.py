@@ -5,4 +5,5 @@ import sys
 
 from inside_ray.cli.main import main
 
-sys.exit(main(["sweep", *sys.argv[1:]]))
+if __name__ == "__main__":
+    sys.exit(main(["sweep", *sys.argv[1:]]))

@@ -6,11 +6,14 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from inside_ray.planning.hardware import ThisMachine
+from inside_ray.planning.make import plan_server
+from inside_ray.planning.placement import place
 from inside_ray.serving.app import build_app
 from inside_ray.serving.batcher import Batcher
 from inside_ray.serving.gate import Gate
 from inside_ray.serving.guard import read_token
-from inside_ray.serving.models import ModelsPart
+from inside_ray.serving.models import Models, field_rules
 from inside_ray.serving.server import Front
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -32,10 +35,11 @@ def call(url, body=None, **headers):
 @contextmanager
 def served(config, around=lambda replies: replies):
     """Its address and its gate. `around` wraps the work on a batch."""
-    part, gate = ModelsPart.build(config), Gate(config.serve.max_rows, config.serve.timeout)
+    plan = place(plan_server(config), ThisMachine())
+    gate = Gate(config.serve.max_rows, config.serve.timeout)
     with ThreadPoolExecutor(1) as thread:
-        gate.ask, gate.replicas = Batcher(around(part.load().replies), 32, thread).submit, 1
-        front = Front(build_app(config.serve, gate, read_token(config.serve), part.rules), "127.0.0.1", 0)
+        gate.ask, gate.replicas = Batcher(around(Models(plan).replies), 32, thread).submit, 1
+        front = Front(build_app(config.serve, gate, read_token(config.serve), field_rules(plan)), "127.0.0.1", 0)
         try:
             yield front.url, gate
         finally:

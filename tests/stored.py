@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from inside_ray.planning.parts import scorer_part
 from inside_ray.plugins import load_plugins
 from inside_ray.runs import tables
 from inside_ray.runs.folder import RunFolder, new_manifest
 from inside_ray.runs.stored import StoredRun
 from inside_ray.taggers.judgement import judge_rows
-from inside_ray.tasks.answers.build import scorer_part
 from inside_ray.tasks.answers.table import answers_schema
 from inside_ray.tasks.registry import measure
 from inside_ray.tasks.tagging.table import TAGGED, tagged_values
@@ -19,7 +19,7 @@ from tests.tiny import settings, tagger_of
 def finish(path, command, config, name, table):
     folder = RunFolder(path)
     with folder.claim(new_manifest(command, config, {})) as manifest:
-        folder.write_part(name, "0", table)
+        folder.write_batch(name, "0", table)
         extra = {"format_version": 1, "command": command, "cost": manifest.cost, "notes": []}
         folder.write_json("summary.json", measure(StoredRun.unfinished(folder, manifest)) | extra)
     return StoredRun.open(path)

@@ -42,7 +42,8 @@ def test_the_users_model_is_left_as_it_was_found():
         return modules, model.config.to_dict(), model.config._attn_implementation, torch.get_rng_state().tolist()
 
     expected, before = loaded(causal_model("opt")).check(["Who?", "Why?"]), state()
-    assert loaded(model).check(["Who?", "Why?"]) == expected and state() == before
+    assert loaded(model).check(["Who?", "Why?"]) == expected
+    assert state() == before
 
 
 @pytest.mark.parametrize("engine", ["tree", "plain"])
@@ -59,10 +60,12 @@ def test_a_given_answer_is_scored_whole_as_a_plain_forward_pass_scores_it(engine
     )
     logits = causal_model()(torch.tensor([[*prompt, *tokens]])).logits[0, len(prompt) - 1 : -1]
     losses = torch.nn.functional.cross_entropy(logits, torch.tensor(tokens), reduction="none")
-    assert found.answer == answer and found.scores["sequence_nll"] == pytest.approx(float(losses.sum()), rel=1e-4)
+    assert found.answer == answer
+    assert found.scores["sequence_nll"] == pytest.approx(float(losses.sum()), rel=1e-4)
     assert found.words[-1].surprise == pytest.approx(float(losses[-len(prompter.text(" tokens")) :].sum()), rel=1e-4)
     assert [answer[word.start : word.end] for word in found.words] == [word.text for word in found.words]
-    assert found.samples == own.samples and "answer_overlap" in found.scores
+    assert found.samples == own.samples
+    assert "answer_overlap" in found.scores
 
 
 @torch.no_grad()
@@ -91,7 +94,8 @@ def test_each_sentence_of_a_long_answer_has_its_scores():
 def test_empty_rows_are_unscored_and_markup_stays_text():
     results = loaded().check(["<b>Who?", " ", "Why?"], ["<i>x", "a", " "])
     assert [one.unscored for one in results] == [None, "the question is empty", "the answer is empty"]
-    assert "&lt;b&gt;Who?" in results._repr_html_() and "<i>" not in results._repr_html_()
+    assert "&lt;b&gt;Who?" in results._repr_html_()
+    assert "<i>" not in results._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -107,12 +111,14 @@ def test_bad_arguments_are_named(arguments, message):
         loaded().check(*arguments)
 
 
-def test_a_text_is_tagged_against_its_passages_and_its_question():
+def test_a_text_is_tagged_against_its_passages_and_its_question_is_no_evidence():
     tagger, passages = Tagger("not_in_source"), ["Ann lives", "in Oslo"]
     asked, bare, empty = tagger.tag([passages, passages, ""], ["Ann lives in Rome now"] * 3, ["And now?", None, None])
-    assert [(span.start, span.end) for span in asked.spans] == [(13, 17)] and bare.spans[0].end == 21
+    assert [(span.start, span.end) for span in asked.spans] == [(13, 21)]
+    assert asked.spans == bare.spans
     assert tagger.tag(passages, "Ann lives in Rome now") == [bare]
-    assert empty.unscored == "the source is empty" and "Rome</span><sup>N" in asked._repr_html_()
+    assert empty.unscored == "the source is empty"
+    assert "Rome now</span><sup>N" in asked._repr_html_()
 
 
 def test_a_retriever_that_found_nothing_supports_no_claim_and_a_missing_source_is_unscored():

@@ -79,7 +79,8 @@ def test_a_row_with_no_passages_has_an_error_and_no_value(store):
     ]
     result = mlflow.genai.evaluate(data=rows, scorers=[Faithfulness("not_in_source")])
     lacking = assessments(result, "faithfulness")["In Oslo."]
-    assert result.metrics == {"faithfulness/mean": 1} and lacking.value is None
+    assert result.metrics == {"faithfulness/mean": 1}
+    assert lacking.value is None
     assert "no retriever span" in lacking.error.error_message
     assert not result.passed
 
@@ -144,7 +145,8 @@ def test_given_samples_are_compared_with_no_model():
         scorer(inputs={"question": "Who?"}, outputs={"answer": answer, "samples": ["Ann", "Ann"]})
         for answer in ("Ann", "Eve")
     )
-    assert lone.value > agreed.value and '2× "Ann"' in lone.rationale
+    assert lone.value > agreed.value
+    assert '2× "Ann"' in lone.rationale
     assert "needs answers and samples" in scorer(inputs={"question": "Who?"}, outputs="Ann").error.error_message
 
 

@@ -9,11 +9,11 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from inside_ray.backends import choose_backend
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.load import build_config, read_settings
 from inside_ray.data.sources import read_rows
+from inside_ray.planning.parts import tagger_part
 from inside_ray.summarisers.part import SummariserPart
-from inside_ray.tasks.settings import sampler_settings
-from inside_ray.tasks.tagging.build import build_tagger
 from inside_ray.training.settings import TrainingSettings
 
 CASES, PLUGINS = Path(__file__).parent / "cases", Path(__file__).parent / "plugins"
@@ -72,7 +72,7 @@ def training_settings(config):
 
 
 def tagger_of(name, **values):
-    return build_tagger(settings(tagger__name=str(name), **values)).load()
+    return tagger_part(settings(tagger__name=str(name), **values)).load()
 
 
 def summariser_of(config):

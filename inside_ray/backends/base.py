@@ -64,7 +64,8 @@ class Backend(ABC):
     def write(self, requests: Sequence[str], most_tokens: int, draw: Draw | None = None) -> list[Reply | Unscored]:
         """The reply to each request for a summary: the greedy one, or a sample."""
         options = {"temperature": draw.temperature, "seed": draw.sample} if draw else {}
-        return self.chat([Conversation([{"role": "user", "content": one}], most_tokens, options) for one in requests])
+        messages: list[list[Message]] = [[{"role": "user", "content": request}] for request in requests]
+        return self.chat([Conversation(turns, most_tokens, options) for turns in messages])
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,8 @@ class BackendPart(ABC):
 
     def for_answers(self) -> Self:
         """Pinned, with the embedding layer settled too, where it gives embeddings."""
-        part, embedding = self.pinned(), self.settings.embedding
+        part = self.pinned()
+        embedding = self.settings.embedding
         if Signal.EMBEDDINGS not in self.gives or embedding.layer is not None:
             return part
         return replace(part, settings=replace(part.settings, embedding=embedding.replace(layer=0)))
@@ -119,8 +121,8 @@ class BackendPart(ABC):
 
     @property
     def model_fingerprint(self) -> Fingerprint:
-        own = Fingerprint(section_settings("model", self.settings.model, "name", "revision"))
-        return own | self.found | plugin_fingerprint([type(self).__module__])
+        named = Fingerprint(section_settings("model", self.settings.model, "name", "revision"))
+        return named | self.found | plugin_fingerprint([type(self).__module__])
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -140,14 +142,14 @@ class Placement(NamedTuple):
     note: str | None = None  # what the user should be told
 
 
-def settings_fingerprint(own: SamplerSettings) -> Fingerprint:
+def settings_fingerprint(settings: SamplerSettings) -> Fingerprint:
     """The settings that change answers and samples, but for the seed and the date: what is fitted holds for others."""
     return Fingerprint(
-        section_settings("model", own.model, "name", "reader", "revision", "quantization")
+        section_settings("model", settings.model, "name", "reader", "revision", "quantization")
         | section_settings(
-            "prompt", own.prompt, "style", "template", "system", "examples", "stop", "template_arguments"
+            "prompt", settings.prompt, "style", "template", "system", "examples", "stop", "template_arguments"
         )
-        | section_settings("sampling", own.sampling, "k", "temperature", "top_k", "top_p", "max_new_tokens")
-        | section_settings("sampling", own.sampling, "max_thought_tokens")
-        | section_settings("embedding", own.embedding, "layer", "pooling")
+        | section_settings("sampling", settings.sampling, "k", "temperature", "top_k", "top_p", "max_new_tokens")
+        | section_settings("sampling", settings.sampling, "max_thought_tokens")
+        | section_settings("embedding", settings.embedding, "layer", "pooling")
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from inside_ray.backends.base import BackendPart
-from inside_ray.config.schema import NO_MODEL
+from inside_ray.config.schema import NO_MODEL, Config
 from inside_ray.data.prompts import check_templates
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.plugins import check_name_is_free
@@ -22,6 +22,13 @@ def backend(*names: str) -> Callable[[type[BackendPart]], type[BackendPart]]:
         return part
 
     return register
+
+
+def sampler_settings(config: Config) -> SamplerSettings:
+    """The sections that a back end is built from."""
+    return SamplerSettings(
+        config.model, config.api, config.prompt, config.sampling, config.embedding, config.clipping, config.seed
+    )
 
 
 def choose_backend(settings: SamplerSettings) -> BackendPart:

@@ -3,8 +3,8 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from inside_ray.cli.messages import Messages, json_line
@@ -21,8 +21,7 @@ from inside_ray.records import QARow
 from inside_ray.text.words import gold_tags
 
 if TYPE_CHECKING:
-    from inside_ray.pipeline.run import Destination, Outcome
-    from inside_ray.runs.folder import RunFolder
+    from inside_ray.pipeline.open_run import Destination, Outcome
 
 
 def run(arguments: Namespace) -> int:
@@ -73,7 +72,8 @@ def run(arguments: Namespace) -> int:
 def _print_rows(data: Data, limit: int | None) -> None:
     """Each source opens with its columns' roles. Warnings come last, since any row may add one."""
     readouts: list[Readout] = []
-    messages, opened = Messages(), 0
+    messages = Messages()
+    opened = 0
     for row in read_rows(data, preview_reading(data), limit, readouts):
         if opened < len(readouts):
             sys.stdout.flush()
@@ -108,40 +108,60 @@ def _printable(row: AnyRow) -> dict[str, Any]:
 
 def _run(arguments: Namespace, config: Config) -> int:
     from inside_ray.cli.show import show_outcome
+    from inside_ray.pipeline.run import run_plan
+    from inside_ray.planning.make import make_plan
     from inside_ray.runs.stored import StoredRun
 
-    work = partial(_pipeline(arguments, config), config)
-    outcome, folder = _in_folder(arguments.out, arguments.command, [config], work)
-    show_outcome(StoredRun.open(folder.path), outcome.tracking)
+    with _destination(arguments.out, arguments.command, [config]) as destination:
+        if arguments.command == "train":
+            outcome = _train(arguments.kind, config, destination)
+        else:
+            plan = make_plan(arguments.command, config, destination.folder.begun())
+            outcome = run_plan(plan, destination)
+    show_outcome(StoredRun.open(destination.folder.path), outcome.tracking)
     return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
+
+
+def _train(kind: str, config: Config, destination: "Destination") -> "Outcome":
+    if kind == "probe":
+        from inside_ray.pipeline.train_probe import train_probe
+
+        return train_probe(config, destination)
+    if kind == "tagger" and config.train.recipe == "head":
+        from inside_ray.pipeline.train_head import train_head
+
+        return train_head(config, destination)
+    from inside_ray.pipeline.train import train
+
+    return train(kind, config, destination)
 
 
 def _sweep(arguments: Namespace, sweep: Sweep) -> int:
     from inside_ray.cli.show import show_sweep
     from inside_ray.pipeline.sweep import run_sweep
 
-    configs = [point.config for point in sweep.points]
-    outcome, folder = _in_folder(arguments.out, "sweep", configs, partial(run_sweep, sweep))
-    show_sweep(outcome.summary, outcome.tracking, folder)
+    with _destination(arguments.out, "sweep", [point.config for point in sweep.points]) as destination:
+        outcome = run_sweep(sweep, destination)
+    show_sweep(outcome.summary, outcome.tracking, destination.folder)
     return int(any(point["error"] for point in outcome.summary["points"]))
 
 
-def _in_folder(
-    out: str | None, command: str, configs: Sequence[Config], work: Callable[["Destination"], "Outcome"]
-) -> tuple["Outcome", "RunFolder"]:
+@contextmanager
+def _destination(out: str | None, command: str, configs: Sequence[Config]) -> Iterator["Destination"]:
+    """The run's folder and its progress bar. If the run is broken off, it says how to go on."""
     from inside_ray.cli.places import base_folder, check_apart, run_folder
     from inside_ray.cli.progress import progress_bar
-    from inside_ray.pipeline.run import Destination
+    from inside_ray.pipeline.open_run import Destination
     from inside_ray.runs.folder import RunFolder
 
     folder = RunFolder(run_folder(out, command))
-    for source in {name for own in configs for name in (*own.data.sources, *own.data.exclude, *own.train.passages)}:
+    sources = ((*config.data.sources, *config.data.exclude, *config.train.passages) for config in configs)
+    for source in set().union(*sources):
         check_apart(source, folder.path)
     again = f"run the same command with --out {folder.path}"
     try:
         with progress_bar() as progress:
-            destination = Destination(folder, base_folder() / "runs", progress, say=Messages(progress.print).say)
-            return work(destination), folder
+            yield Destination(folder, base_folder() / "runs", progress, say=Messages(progress.print).say)
     except KeyboardInterrupt:
         Messages().say([f"Stopped. To go on, {again}"])
         raise
@@ -159,22 +179,3 @@ def _check(summary: dict[str, Any], most: float) -> int:
     counts = f"{verdicts['flagged']} rows are flagged and {verdicts['unscored']} unscored"
     print(f"{'Failed' if share > most else 'Passed'}: {counts}, which is {share:.1%}; the limit is {most:.1%}.")
     return int(share > most)
-
-
-def _pipeline(arguments: Namespace, config: Config) -> Callable[..., Any]:
-    if arguments.command == "train" and arguments.kind == "probe":
-        from inside_ray.pipeline.train_probe import train_probe
-
-        return train_probe
-    if arguments.command == "train" and (arguments.kind, config.train.recipe) == ("tagger", "head"):
-        from inside_ray.pipeline.train_head import train_head
-
-        return train_head
-    if arguments.command == "train":
-        from inside_ray.pipeline.train import train
-
-        return partial(train, arguments.kind)
-    from inside_ray.pipeline.evaluate import evaluate
-    from inside_ray.tasks.commands import PREPARE
-
-    return partial(evaluate, PREPARE[arguments.command])

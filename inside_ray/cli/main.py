@@ -53,6 +53,7 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--model", metavar="M", help="a hub name, a folder, or llama-7b, -13b, -70b or opt-6.7b")
         parser.add_argument("--gpu", metavar="NAME", default="cpu", help="such as H100, A100-80GB, 24GB or cpu")
         parser.add_argument("--gpus", metavar="N", type=int, help="how many a node has, to count the replicas")
+        parser.add_argument("--data", action="append", metavar="NAME|FILE", help="show the plan of `eval` on this data")
         return parser
     if name == "serve":
         parser.add_argument("--model", metavar="M", help="the model behind /v1/check: a hub name, a folder, or none")
@@ -89,7 +90,7 @@ _COMMANDS = {
     "train": ("train a tagger, a joint BART, a QLoRA adapter, or a probe on stored runs", "CONFIG"),
     "sweep": ("run eval over a grid of settings, sampling once where points can share", "CONFIG"),
     "serve": ("check answers and tag texts over HTTP", "CONFIG"),
-    "plan": ("say what memory and how many GPUs a model needs, without loading it", "CONFIG"),
+    "plan": ("say what would run, and what memory and GPUs it needs, without loading a model", "CONFIG"),
     "doctor": ("check every node, the model, the output store and MLflow, before a run", "CONFIG"),
     "calibrate": ("choose a threshold: for a budget of errors, the best F1, a recall or a share to flag", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),

@@ -1,4 +1,4 @@
-"""`plan`: memory and placement, with no weights loaded."""
+"""`plan`: what would run, and its memory and placement, with no weights loaded."""
 
 import re
 from argparse import Namespace
@@ -13,11 +13,11 @@ from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import ModelInfo, describe_model
 from inside_ray.models.memory import Load, MemoryPlan, needs_on_cpu, needs_on_gpus, second_models_gb
 from inside_ray.models.shape import shape_of
-from inside_ray.plugins import load_plugins
+from inside_ray.planning.make import draft_plan, make_plan
+from inside_ray.planning.parts import scorer_part, tagger_part
+from inside_ray.planning.plan import Plan
 from inside_ray.report.grid import Grid
 from inside_ray.taggers.registry import TAGGERS
-from inside_ray.tasks.answers.build import scorer_part
-from inside_ray.tasks.tagging.build import build_tagger
 
 # What a program can use, in GB of 10^9 bytes.
 GPUS = {"t4": 15.6, "v100": 16.9, "l4": 23.6, "a10g": 23.7, "rtx4090": 25.2, "v100-32gb": 34.0, "a100-40gb": 42.3}
@@ -38,44 +38,73 @@ def gpu_memory(name: str) -> float:
 
 
 def plan(arguments: Namespace, config: Config) -> None:
-    model, on_cpu = config.model.replace(name=model_path(config.model.name)), arguments.gpu.lower() == "cpu"
-    memory = None if on_cpu else gpu_memory(arguments.gpu)
+    gpu_gb = None if arguments.gpu.lower() == "cpu" else gpu_memory(arguments.gpu)
+    planned = make_plan("eval", config) if arguments.data else draft_plan(config)
+    memory = _memory(planned, arguments, gpu_gb)
+    show_grid(Grid("The plan", ["part", "what"], _parts(planned), list(planned.notes)))
+    show_grid(memory)
+
+
+def _parts(plan: Plan) -> list[list[str]]:
+    config = plan.config
+    rows = [["model", config.model.name]]
+    if plan.scan:
+        rows.append(["rows", f"{plan.scan.questions.count:,} questions, {plan.scan.summaries.count:,} to summarise"])
+    rows.append(["samples", str(config.sampling.k)])
+    rows.append(["detectors", ", ".join(config.detectors)])
+    if config.sentences:
+        rows.append(["sentence detectors", ", ".join(config.sentence_detectors)])
+    rows.append(["rules", ", ".join(config.rules)])
+    rows.append(["tagger", config.tagger.name])
+    if plan.scan:
+        rows += [[f"digest of the {name}", digest[:12]] for name, digest in plan.fingerprint.digests.items()]
+    return rows
+
+
+def _memory(plan: Plan, arguments: Namespace, gpu_gb: float | None) -> Grid:
+    """By the sums that placement uses. A preset's shape is known with no access to its model."""
+    config = plan.config
+    model = config.model.replace(name=model_path(config.model.name))
     preset = next((preset for preset in PRESETS.values() if preset.name == model.name), None)
     info = ModelInfo("", preset.shape) if preset else describe_model(model)
-    shape, load = shape_of(info.config), planned_load(config, info)
-    if memory is None:
+    shape = shape_of(info.config)
+    batch_rows = config.batch_size or LocalPart.batch_rows
+    load = Load(config.sampling.cache_gb, batch_rows, config.clipping.source != "off", bool(info.base))
+    if gpu_gb is None:
         needs = needs_on_cpu(shape, model, load)
     else:
         load = replace(load, beside_gb=_second_models_gb(config))
-        needs = needs_on_gpus(shape, model, memory, load)
-        if arguments.gpus and arguments.gpus < needs.shards and not model.shards:  # as a run would, on such a node
-            needs = needs_on_gpus(shape, model.replace(shards=1), memory, load)
-    each = f", on each {'shard' if on_cpu else 'GPU'}" * (needs.parts > 1)
-    sizes = {"weights": needs.weights, "cache": needs.cache, f"activations{each}": needs.activations}
-    sizes |= {f"runtime{each}": needs.runtime} | ({f"second models{each}": needs.beside} if needs.beside else {})
-    sizes |= {"total for one replica": needs.total}
-    rows = [["parameters", f"{shape.parameters:,}"], *([part, f"{size:.2f} GB"] for part, size in sizes.items())]
-    rows += [["shards", str(needs.shards)]] * (needs.shards > 1)
-    rows += [] if on_cpu else _placement(needs, arguments.gpus)
+        needs = needs_on_gpus(shape, model, gpu_gb, load)
+        if arguments.gpus and arguments.gpus < needs.shards and not model.shards:  # as a run would
+            needs = needs_on_gpus(shape, model.replace(shards=1), gpu_gb, load)
+    each = f", on each {'GPU' if gpu_gb else 'shard'}" if needs.parts > 1 else ""
+    sizes = {
+        "weights": needs.weights,
+        "cache": needs.cache,
+        f"activations{each}": needs.activations,
+        f"runtime{each}": needs.runtime,
+        **({f"second models{each}": needs.beside} if needs.beside else {}),
+        "total for one replica": needs.total,
+    }
+    rows = [["parameters", f"{shape.parameters:,}"]]
+    rows += [[part, f"{size:.2f} GB"] for part, size in sizes.items()]
+    if needs.shards > 1:
+        rows.append(["shards", str(needs.shards)])
+    if gpu_gb is not None:
+        rows += _placement(needs, arguments.gpus)
     notes = [needs.warning] if needs.warning else []
-    notes += ["The second models find no room on these GPUs, and run on CPUs."] * (needs.beside < load.beside_gb)
-    show_grid(Grid(f"{model.name} on {arguments.gpu}", ["part", "size"], rows, notes))
-
-
-def planned_load(config: Config, info: ModelInfo) -> Load:
-    rows = config.batch_size or LocalPart.batch_rows
-    return Load(config.sampling.cache_gb, rows, config.clipping.source != "off", adapter=bool(info.base))
+    if needs.beside < load.beside_gb:
+        notes.append("The second models find no room on these GPUs, and run on CPUs.")
+    return Grid(f"{model.name} on {arguments.gpu}", ["part", "size"], rows, notes)
 
 
 def _second_models_gb(config: Config) -> float:
-    """The tagger's if the settings name one, or else those of the detectors and rules."""
-    load_plugins(config.plugins)
-    if "name" not in config.tagger.model_fields_set:
-        scorer = scorer_part(config)
-        return scorer.needs.memory_gb + second_models_gb(scorer.model_names)
-    if (kind := TAGGERS.get(config.tagger.name)) and kind.asks_language_model:
-        return 0  # it shares the model that writes
-    return build_tagger(config).needs.memory_gb
+    """The larger of the tagger, for summaries, and the models of the detectors and rules."""
+    scorer = scorer_part(config)
+    tagger = TAGGERS.get(config.tagger.name)
+    shares_model = tagger and tagger.asks_language_model
+    tagger_gb = 0 if shares_model else tagger_part(config).needs.memory_gb
+    return max(tagger_gb, scorer.needs.memory_gb + second_models_gb(scorer.model_names))
 
 
 def _placement(needs: MemoryPlan, gpus: int | None) -> list[list[str]]:

@@ -17,15 +17,18 @@ SENTENCE_BASELINES = ("sentence_length", "position")
 _FROM_SCORER = {Signal.NLI, Signal.SIMILARITY, Signal.SCORES}  # whatever the back end is
 
 
-def suited_defaults(names: Sequence[str], backend: BackendPart, *, given_answers: bool, sentences: bool) -> list[str]:
-    """The default detectors, suited to the job. Any other choice stays as it is."""
-    if tuple(names) != DEFAULT_DETECTORS:
-        return list(names)
-    # A likelihood follows a given answer's length and style more than its truth: see docs/results.md.
-    first = ["answer_overlap", "sequence_nll"] if given_answers else []
+def default_detectors(backend: BackendPart, *, given_answers: bool, sentences: bool) -> tuple[str, ...]:
+    names = list(DEFAULT_DETECTORS)
+    if given_answers:  # a likelihood follows a given answer's length and style more than its truth
+        names = ["answer_overlap", "sequence_nll", *names]
     if given_answers and not sentences:  # those have a verdict of their own
-        first.insert(0, RISK)
-    return [name for name in (*first, *names) if _serves(backend, find_detector(name).needs, given_answers)]
+        names.insert(0, RISK)
+    return tuple(name for name in names if _serves(backend, find_detector(name).needs, given_answers))
+
+
+def default_sentence_detectors(backend: BackendPart, *, given_answers: bool) -> tuple[str, ...]:
+    names = DEFAULT_SENTENCE_DETECTORS
+    return tuple(name for name in names if _serves(backend, find_sentence_detector(name).needs, given_answers))
 
 
 def choose_detectors(
@@ -42,26 +45,26 @@ def choose_detectors(
         names += Probe.read(probe).detectors if "combination" in names else ()
     if any(Signal.SELF_CHECK in find_detector(name).needs for name in names):
         names.append("p_true")
-    if unserved := [name for name in names if not _serves(backend, find_detector(name).needs, given_answers)]:
-        raise _unserved(unserved[0], backend)
+    for name in names:
+        _check_served(name, find_detector(name).needs, backend, given_answers)
     return tuple(dict.fromkeys(names))
 
 
 def choose_sentence_detectors(
     asked: Sequence[str], backend: BackendPart, *, given_answers: bool, thresholds: str | None
 ) -> tuple[str, ...]:
-    """Of the defaults, those that the back end serves. The trivial baselines are always there."""
-    unserved = [name for name in asked if not _serves(backend, find_sentence_detector(name).needs, given_answers)]
-    if unserved and tuple(asked) != DEFAULT_SENTENCE_DETECTORS:
-        raise _unserved(unserved[0], backend)
-    names = [name for name in (*asked, *SENTENCE_BASELINES) if name not in unserved]
+    """The trivial baselines are always there."""
+    names = [*asked, *SENTENCE_BASELINES]
     if thresholds and (acceptance := Acceptance.read(thresholds)).for_sentences:
-        names += choose_sentence_detectors([acceptance.detector], backend, given_answers=given_answers, thresholds=None)
+        names.append(acceptance.detector)
+    for name in names:
+        _check_served(name, find_sentence_detector(name).needs, backend, given_answers)
     return tuple(dict.fromkeys(names))
 
 
-def _unserved(name: str, backend: BackendPart) -> InsideRayError:
-    return InsideRayError(f"{name} needs a local model: {backend.title} does not give what it reads")
+def _check_served(name: str, needs: Set[Signal], backend: BackendPart, given_answers: bool) -> None:
+    if not _serves(backend, needs, given_answers):
+        raise InsideRayError(f"{name} needs a local model: {backend.title} does not give what it reads")
 
 
 def _serves(backend: BackendPart, needs: Set[Signal], given_answers: bool) -> bool:

@@ -14,7 +14,9 @@ Bundle = dict[str, float]
 
 def bring_up(bundles: Sequence[Bundle]) -> bool:
     """Waits until the cluster has room for these. False where the autoscaler says that it cannot make that room."""
-    demand, deadline, failure = ray.util.placement_group(list(bundles)), time.monotonic() + 60 * START_MINUTES, ""
+    demand = ray.util.placement_group(list(bundles))
+    deadline = time.monotonic() + 60 * START_MINUTES
+    failure = ""
     try:
         while not demand.wait(timeout_seconds=1):
             report = autoscaler_report()

@@ -31,13 +31,13 @@ def main(options: list[str]) -> int:
         variables = {**os.environ, **private, **token, "PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}"}
         variables.setdefault("RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", "0")  # else Ctrl-C takes 30 s once a job has run
         command = [str(scripts / "ray"), "start", "--head", "--block", "--dashboard-host=127.0.0.1", *options]
+        started = time.time()
         head = subprocess.Popen(command, env=variables)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: head.terminate())
-        while head.poll() is None:
-            advertise_loopback()  # Ray gives no sign of having recorded it
+        while head.poll() is None and not advertise_loopback(started):
             time.sleep(0.2)
-        return head.returncode
+        return head.wait()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from inside_ray.actors.ray_internals import autoscales
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.autoscaler import Bundle, bring_up
-from inside_ray.tasks.base import Pool
+from inside_ray.planning.hardware import Gpu, Pool, this_gpu
 
 BUSY_SECONDS = 20  # how long another job's resources may take to come free
 # Workers reserve only this much of the cores they use: Ray Data hangs if its pools take them all.
@@ -24,6 +24,23 @@ class Scale:
 
     workers: int | None = None
     max_workers: int | None = None
+
+
+@dataclass
+class Cluster:
+    """The hardware of the Ray cluster that this process has joined."""
+
+    scale: Scale
+    has_shards: bool = True
+
+    def finds_gpu(self, model: Model) -> bool:
+        return _finds_gpu(model)
+
+    def pool(self, model: Model) -> Pool:
+        return pool_for(self.scale, model)
+
+    def gpu(self) -> Gpu:
+        return ray.get(ray.remote(this_gpu).options(num_cpus=0, num_gpus=1).remote())
 
 
 def reserved_cpus(pool: Pool) -> float:
@@ -58,10 +75,11 @@ def fit_pool(nodes: Sequence[Node], scale: Scale, model: Model, *, grows: bool =
     return Pool(workers, threads, gpus, (most if grows else here) - workers, shards=model.shard_count)
 
 
-def finds_gpu(model: Model) -> bool:
+def _finds_gpu(model: Model) -> bool:
     """Where no node has a GPU, an autoscaler is asked for one."""
     if model.device != "cpu" and not _room(_nodes(), 1) and autoscales():
-        whole, least = (bundle_of(Pool(1, threads=1, gpus=gpus)) for gpus in (_gpus_of_a_replica(model), 1))
+        whole = bundle_of(Pool(gpus=_gpus_of_a_replica(model)))
+        least = bundle_of(Pool(gpus=1))
         if not bring_up([whole]) and whole != least and not model.gpu_setting:
             bring_up([least])  # too few GPUs are an error, and no reason to take CPUs
     return _on_gpus(_nodes(), model)
@@ -69,9 +87,10 @@ def finds_gpu(model: Model) -> bool:
 
 def pool_for(scale: Scale, model: Model) -> Pool:
     if autoscales():
-        gpus, workers = _gpus_of_a_replica(model) if finds_gpu(model) else 0, scale.workers or 1
+        gpus = _gpus_of_a_replica(model) if _finds_gpu(model) else 0
+        workers = scale.workers or 1
         if _room(_nodes(), gpus) < workers:
-            bring_up([bundle_of(Pool(1, threads=1, gpus=gpus))] * workers)
+            bring_up([bundle_of(Pool(gpus=gpus))] * workers)
         return fit_pool(_nodes(), scale, model, grows=True)
     pool = fit_pool(_nodes(), scale, model)
     needs = {"CPU": reserved_cpus(pool) * pool.workers, "GPU": pool.gpus * pool.workers}
@@ -95,10 +114,10 @@ def _gpus_of_a_replica(model: Model) -> int:
 
 
 def _on_gpus(nodes: Sequence[Node], model: Model) -> bool:
-    found = model.device != "cpu" and _room(nodes, 1) > 0
-    if model.gpu_setting and not found:
+    on_gpus = model.device != "cpu" and _room(nodes, 1) > 0
+    if model.gpu_setting and not on_gpus:
         raise InsideRayError(f"{model.gpu_setting}, but the Ray cluster has no GPU, and can start no node for it")
-    return found
+    return on_gpus
 
 
 def _room(nodes: Sequence[Node], gpus: int, threads: int = 1) -> int:

@@ -3,7 +3,8 @@
 import os
 import secrets
 import socket
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -46,6 +47,12 @@ def _start(address: str, **options: Any) -> None:
             f"{failed} ({first_line(error)[:200].rstrip('.')}). A busy machine does this: run the same command "
             "again. All but `train` and `serve` also work without Ray, with executor=local"
         ) from error
+
+
+def send_by_value(plugins: Iterable[str]) -> None:
+    """A worker may not have the user's modules, so their code goes with whatever refers to it."""
+    for name in plugins:
+        ray.cloudpickle.register_pickle_by_value(sys.modules[name])
 
 
 @contextmanager

@@ -3,39 +3,32 @@
 import hashlib
 import logging
 import traceback
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from inside_ray.config.grid import SWEEP, Point, Sweep
-from inside_ray.config.load import FORMER_JUDGE, Settings, changed, flatten, public_settings, public_value
+from inside_ray.config.load import Settings, build_config, changed, flatten, public_settings, public_value
 from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config
 from inside_ray.config.text import redact
+from inside_ray.config.upgrade import FORMER_JUDGE, as_first_released
 from inside_ray.errors import InsideRayError, first_line, lack_of_room
-from inside_ray.pipeline.evaluate import evaluate
 from inside_ray.pipeline.logs import logged
-from inside_ray.pipeline.run import NO_TEXTS, Destination, Outcome, track
+from inside_ray.pipeline.open_run import NO_TEXTS, Destination, Outcome, track
+from inside_ray.pipeline.run import run_plan
 from inside_ray.pipeline.session import ray_session
+from inside_ray.planning.make import make_plan
+from inside_ray.planning.parts import answering
+from inside_ray.planning.rescoring import AFTER_SAMPLING
 from inside_ray.plugins import load_plugins
 from inside_ray.runs.folder import FORMAT_VERSION, OPERATIONAL, SWEEP_RESULTS, Manifest, RunFolder
 from inside_ray.runs.run import Progress
 from inside_ray.runs.store import gets_texts, tracking_uri
 from inside_ray.runs.tracking import end_parent, start_parent
-from inside_ray.tasks.answers.build import build_answers
-from inside_ray.tasks.answers.rescore import AFTER_SAMPLING
-from inside_ray.tasks.commands import prepare_eval, prepare_rescoring
 
-POINTS, PASSES = "points", "passes"
-_LATER_SETTINGS = (  # those that release 0.1.0 did not have
-    *("data.header_line", "data.sheet", "data.quotes", "data.lists"),
-    *("model.reader", "api.omit"),
-    *("prompt.template_arguments", "prompt.date", "sampling.max_thought_tokens"),
-    *("train.passages", "train.planted", "data.columns.samples", "data.columns.sentences"),
-    *("data.columns.sentence_labels", "sentence_detectors", "summarize.candidates", "summarize.chooser", "train.start"),
-)
+POINTS = "points"
+PASSES = "passes"
 
 
 @dataclass(frozen=True)
@@ -73,35 +66,36 @@ def _sampling_key(config: Config) -> str:
 
 def _pass_name(config: Config) -> str:
     """A later setting counts only where it is changed, so that an earlier release's sweep finds its passes again."""
-    defaults = public_settings(Config())
-    results = {
-        key: value
-        for key, value in public_settings(config).items()
-        if not key.startswith(OPERATIONAL) and not (key in _LATER_SETTINGS and value == defaults[key])
-    }
+    settings = as_first_released(public_settings(config))
+    results = {key: value for key, value in settings.items() if not key.startswith(OPERATIONAL)}
     return hashlib.sha256(repr(results).encode()).hexdigest()[:12]
 
 
 def _shared_pass(configs: list[Config]) -> Config:
     """All that its points read, with the least scoring: their own detectors may fail."""
-    plain = {k: v for k, v in flatten(Config().model_dump(mode="json")).items() if k.startswith(AFTER_SAMPLING)}
     first = configs[0]
-    layers = sorted({config.embedding.layer for config in configs if config.embedding.layer is not None})
-    own: Settings = {
+    chosen = flatten(first.model_dump(mode="json", exclude_unset=True))
+    sampling = {key: value for key, value in chosen.items() if not key.startswith(AFTER_SAMPLING)}
+    layers = {config.embedding.layer for config in configs if config.embedding.layer is not None}
+    scoring: Settings = {
         "plugins": first.plugins,
         "limit": first.limit,
         "embedding.pooling": first.embedding.pooling,
-        "embedding.store": layers,
+        "embedding.store": sorted(layers),
+        "embedding.layer": first.embedding.layer,
+        "sampling.k": max(config.sampling.k for config in configs),
+        "detectors": "p_true" if "p_true" in first.detectors else "answer_length",
+        "rules": "exact",
+        "scoring.judge_model": FORMER_JUDGE,  # unused, but part of the name of a released sweep's pass
     }
-    own |= {"embedding.layer": first.embedding.layer, "sampling.k": max(config.sampling.k for config in configs)}
-    own |= {"detectors": "p_true" if "p_true" in first.detectors else "answer_length", "rules": "exact"}
-    own |= {"scoring.judge_model": FORMER_JUDGE}  # unused, but part of the name of a released sweep's pass
-    return changed(first, plain | own)
+    return build_config(sampling | scoring)
 
 
 class _Runner:
     def __init__(self, sweep: Sweep, destination: Destination, manifest: Manifest) -> None:
-        self._sweep, self._destination, self._manifest = sweep, destination, manifest
+        self._sweep = sweep
+        self._destination = destination
+        self._manifest = manifest
         self._results: dict[str, dict[str, Any]] = {}
         self._tokens = 0
         self._not_logged: str | None = None
@@ -112,7 +106,7 @@ class _Runner:
             try:
                 config = with_absolute_paths(point.config)
                 load_plugins(config.plugins)
-                config, _ = build_answers(config, given_answers=False)
+                config, _ = answering(config, given_answers=False)
             except InsideRayError as error:
                 self._record(point, error=str(error))
             else:
@@ -121,31 +115,32 @@ class _Runner:
 
     def run(self, group: list[Point]) -> None:
         if len(group) == 1:
-            self._run_point(group[0], partial(evaluate, prepare_eval, group[0].config))
+            self._run_point(group[0], group[0].config)
             return
         config = _shared_pass([point.config for point in group])
         destination = self._inside(PASSES, _pass_name(config), "a shared pass")
-        summary, stored = self._try(partial(evaluate, prepare_eval, config), destination), destination.folder.manifest()
+        summary = self._try(config, destination)
+        stored = destination.folder.manifest()
         for point in group:
             if isinstance(summary, str) or stored is None:
                 self._record(point, error=str(summary))
                 continue
             # With clipping off, its other settings may differ among the points, and mean nothing.
             made = {
-                key: value for key, value in stored.settings.items() if key.startswith(("model.dtype", "clipping."))
+                key: stored.settings[key] for key in stored.settings if key.startswith(("model.dtype", "clipping."))
             }
-            own = changed(point.config, made | {"from_run": str(destination.folder.path)})
-            self._run_point(point, partial(evaluate, partial(prepare_rescoring, keep_signals=False), own))
+            self._run_point(point, changed(point.config, made | {"from_run": str(destination.folder.path)}))
 
     def _inside(self, kind: str, name: str, label: str) -> Destination:
         folder = RunFolder(self._destination.folder.path / kind / name)
         progress = _Within(self._destination.progress, label)
         return Destination(folder, self._destination.runs, progress, tracked=False, say=self._destination.say)
 
-    def _try(self, command: Callable[[Destination], Outcome], destination: Destination) -> dict[str, Any] | str:
+    def _try(self, config: Config, destination: Destination) -> dict[str, Any] | str:
         """The run's summary, or why it failed."""
         try:
-            summary = command(destination).summary
+            plan = make_plan("eval", config, destination.folder.begun(), keep_signals=False)
+            summary = run_plan(plan, destination).summary
         except Exception as error:  # whatever it is, the other points go on
             if lack_of_room(error):  # but they would fail alike
                 raise
@@ -154,9 +149,9 @@ class _Runner:
         self._tokens += summary["cost"]["tokens_forwarded"]
         return summary
 
-    def _run_point(self, point: Point, command: Callable[[Destination], Outcome]) -> None:
+    def _run_point(self, point: Point, config: Config) -> None:
         destination = self._inside(POINTS, point.name, f"point {int(point.name) + 1} of {len(self._sweep.points)}")
-        summary = self._try(command, destination)
+        summary = self._try(config, destination)
         if isinstance(summary, str):
             self._record(point, error=summary)
             return

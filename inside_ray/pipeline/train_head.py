@@ -21,7 +21,7 @@ from inside_ray.data.sources import Reading, read_rows
 from inside_ray.data.splits import dialogue_key, training_parts
 from inside_ray.errors import InsideRayError, check_version
 from inside_ray.models.hub import describe_model
-from inside_ray.pipeline.run import Destination, Outcome, execute
+from inside_ray.pipeline.open_run import Destination, Outcome, open_run
 from inside_ray.records import QARow, TextRow, Unscored
 from inside_ray.runs import tables
 from inside_ray.runs.folder import CHECKPOINTS, SUMMARIES, new_manifest
@@ -98,7 +98,10 @@ def train_head(config: Config, destination: Destination) -> Outcome:
     manifest = new_manifest("train tagger", config, inputs)
     if unused := len(read) - len(rows) - len(held_out):
         manifest.notes.append(f"{unused} rows were left out: they are in a test part, make no claim or have no labels.")
-    outcome = execute(manifest, destination, config.tracking, partial(_run, training))
+    with open_run(manifest, destination, config.tracking) as run:
+        if not run.is_finished:
+            run.finish(_run(training, run))
+        outcome = run.track()
     remove_folder(destination.folder.path / CHECKPOINTS)
     return outcome
 

@@ -44,10 +44,10 @@ class Faithfulness(Scorer):
             names = ", ".join(PASSAGES)
             return _unscored(self.name, f"there is no retriever span, nor a source's text in a field such as: {names}")
         with self._lock:
-            (found,) = self._tagger.tag(row.passages, row.answer, row.question)
-        if found.unscored or found.flagged is None:
-            return _unscored(self.name, found.unscored or "the tagger gave no verdict")
-        return _feedback(self.name, not found.flagged, _evidence(found), {"risk": found.risk})
+            (tagged,) = self._tagger.tag(row.passages, row.answer, row.question)
+        if tagged.unscored or tagged.flagged is None:
+            return _unscored(self.name, tagged.unscored or "the tagger gave no verdict")
+        return _feedback(self.name, not tagged.flagged, _evidence(tagged), {"risk": tagged.risk})
 
 
 class Hallucination(Scorer):
@@ -65,43 +65,43 @@ class Hallucination(Scorer):
     def __call__(self, *, inputs: Any = None, outputs: Any = None, trace: Trace | None = None) -> Feedback:
         try:
             row = read_row(inputs, outputs, trace)
-            (found,) = self._detector.check(row.question or "", row.answer, row.passages, samples=row.samples)
+            (check,) = self._detector.check(row.question or "", row.answer, row.passages, samples=row.samples)
         except InsideRayError as error:
             return _unscored(self.name, str(error))
-        if reason := found.unscored or found.no_verdict:
+        if reason := check.unscored or check.no_verdict:
             return _unscored(self.name, reason)
         # The value is of one kind on every row: a row that lacks it does not get another detector's.
-        first = next(iter(found.scores))
-        value = found.probability if self._detector._config.thresholds else found.scores[first]
+        first = next(iter(check.scores))
+        value = check.probability if self._detector.plan.config.thresholds else check.scores[first]
         if value is None:
-            return _unscored(self.name, "; ".join(f"{name}: {reason}" for name, reason in found.reasons.items()))
-        details = {name: score for name, score in found.scores.items() if score is not None}
-        details |= {} if found.accepted is None else {"accepted": found.accepted}
-        return _feedback(self.name, value, _grounds(found), details)
+            return _unscored(self.name, "; ".join(f"{name}: {reason}" for name, reason in check.reasons.items()))
+        details = {name: score for name, score in check.scores.items() if score is not None}
+        details |= {} if check.accepted is None else {"accepted": check.accepted}
+        return _feedback(self.name, value, _grounds(check), details)
 
 
-def _evidence(found: Tagged) -> str:
+def _evidence(tagged: Tagged) -> str:
     """Each sentence that makes a claim, the wrong ones first."""
     lines = []
-    starts, ends = [span.start for span in found.spans], [span.end for span in found.spans]
-    for sentence in sorted(found.sentences, key=lambda sentence: sentence.verdict is Verdict.SUPPORTED):
+    starts, ends = [span.start for span in tagged.spans], [span.end for span in tagged.spans]
+    for sentence in sorted(tagged.sentences, key=lambda sentence: sentence.verdict is Verdict.SUPPORTED):
         if sentence.verdict is Verdict.NO_CLAIM:
             continue
-        spans = found.spans[bisect_right(ends, sentence.start) : bisect_left(starts, sentence.end)]
-        marked = ", ".join(f'"{found.text[span.start : span.end]}" ({span.tag})' for span in spans)
+        spans = tagged.spans[bisect_right(ends, sentence.start) : bisect_left(starts, sentence.end)]
+        marked = ", ".join(f'"{tagged.text[span.start : span.end]}" ({span.tag})' for span in spans)
         place = sentence.evidence
-        source = f'Passage {place.passage + 1}: "{found.evidence(sentence)}"' if place else "No passage bears on it."
+        source = f'Passage {place.passage + 1}: "{tagged.evidence(sentence)}"' if place else "No passage bears on it."
         lines.append(f'{sentence.verdict.capitalize()}: "{sentence.text}"{marked and f" Marked: {marked}."} {source}')
     return "\n\n".join(lines) or "The answer makes no claim."
 
 
-def _grounds(found: Check) -> str:
-    lines = [", ".join(f"{name} {score:.3g}" for name, score in found.scores.items() if score is not None) + "."]
-    if found.probability is not None:
-        lines.insert(0, f"{'Accepted' if found.accepted else 'Not accepted'}: {found.probability:.0%} likely wrong.")
-    counts = (f'{count}× "{text}"' for text, count in Counter(found.samples).items())
+def _grounds(check: Check) -> str:
+    lines = [", ".join(f"{name} {score:.3g}" for name, score in check.scores.items() if score is not None) + "."]
+    if check.probability is not None:
+        lines.insert(0, f"{'Accepted' if check.accepted else 'Not accepted'}: {check.probability:.0%} likely wrong.")
+    counts = (f'{count}× "{text}"' for text, count in Counter(check.samples).items())
     lines.append(f"Samples: {', '.join(counts)}.")
-    if words := sorted(found.words, key=lambda word: -word.surprise)[:SURPRISING_WORDS]:
+    if words := sorted(check.words, key=lambda word: -word.surprise)[:SURPRISING_WORDS]:
         shown = (f'"{word.text}" ({word.surprise:.1f})' for word in words)
         lines.append(f"Most surprising words: {', '.join(shown)}.")
     return "\n\n".join(lines)

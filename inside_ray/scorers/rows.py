@@ -17,7 +17,7 @@ from inside_ray.errors import InsideRayError
 
 QUESTIONS = tuple(names_of("question"))
 PASSAGES = (*names_of("context"), "retrieved_context", "documents")
-OTHER_SOURCES = tuple(name for name in names_of("dialogue") if name not in PASSAGES)
+OTHER_SOURCES = tuple(name for name in names_of("source") if name not in PASSAGES)
 ANSWERS = tuple(dict.fromkeys(["answer", "response", "summary", *names_of("answer"), "result", "content", "text"]))
 DOCUMENT_TEXTS = ("page_content", "content", "text")
 
@@ -129,19 +129,19 @@ def _chat(record: Record, key: str | None, *, answered: bool) -> chats.Chat | No
 
 def _passages(fields: Record, spans: list[Any], chat: chats.Chat | None) -> list[str] | None:
     """A field such as `source` counts last, since it often only says where the passages are from."""
-    found = [_listed(fields.values[name]) for name in PASSAGES if fields.values.get(name) is not None]
+    candidates = [_listed(fields.values[name]) for name in PASSAGES if fields.values.get(name) is not None]
     if retrievers := [span.outputs for span in _outermost_retrievers(spans) if span.outputs is not None]:
-        found.append([document for outputs in retrievers for document in _listed(outputs)])
-    if not found:
+        candidates.append([document for outputs in retrievers for document in _listed(outputs)])
+    if not candidates:
         results = chat.tool_results if chat else []
         is_slight = is_label if results else is_address
         names = (name for name in OTHER_SOURCES if fields.values.get(name) and not is_slight(fields, name))
-        found = [_listed(fields.values[name]) for name in names]
-        found += [results] if results else []
-    for documents in found:
+        candidates = [_listed(fields.values[name]) for name in names]
+        candidates += [results] if results else []
+    for documents in candidates:
         if texts := _texts(fields, documents):
             return texts
-    return [] if [] in found else None
+    return [] if [] in candidates else None
 
 
 def _outermost_retrievers(spans: list[Any]) -> list[Any]:

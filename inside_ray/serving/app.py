@@ -29,7 +29,8 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 def build_app(settings: Serve, gate: Gate, token: str | None, rules: Sequence[FieldRule] = ()) -> FastAPI:
     app = FastAPI(title="inside-ray", version=__version__, docs_url=None, redoc_url=None)  # those load from elsewhere
-    metrics, paths = Metrics(gate), {f"/v1/{route}": route for route in settings.routes}
+    metrics = Metrics(gate)
+    paths = {f"/v1/{route}": route for route in settings.routes}
     about: dict[str, Any] = {"responses": _refusals(settings)}
     if token:
         about["openapi_extra"] = {"security": [{"bearer": []}]}
@@ -77,7 +78,8 @@ def build_app(settings: Serve, gate: Gate, token: str | None, rules: Sequence[Fi
 
     @app.middleware("http")
     async def guarded(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
-        started, path = time.perf_counter(), request.scope["path"]
+        started = time.perf_counter()
+        path = request.scope["path"]
         failure = refusal(token, path, request.headers)
         response = _refused(failure) if failure else await handle(request)
         if response.status_code == 413:  # Starlette's own reply does not name the limit
@@ -125,11 +127,11 @@ async def _invalid(request: Request, error: Any) -> Response:
     """FastAPI's own form, without the user's input and without the name of the body's shape."""
     if isinstance(error.body, bytes):
         return _complaints([{"loc": ["body"], "msg": "Send it with Content-Type: application/json", "type": "json"}])
-    found = [
-        {"loc": ["body", *one["loc"][2:]], "msg": one["msg"], "type": one["type"]}
-        for one in error.errors()[:MOST_COMPLAINTS]
+    complaints = [
+        {"loc": ["body", *problem["loc"][2:]], "msg": problem["msg"], "type": problem["type"]}
+        for problem in error.errors()[:MOST_COMPLAINTS]
     ]
-    return _complaints(found)
+    return _complaints(complaints)
 
 
 async def _unreadable(request: Request, error: Exception) -> Response:
@@ -137,5 +139,5 @@ async def _unreadable(request: Request, error: Exception) -> Response:
     return _complaints([{"loc": ["body"], "msg": "JSON decode error", "type": "json_invalid"}])
 
 
-def _complaints(found: list[dict[str, Any]]) -> Response:
-    return JSONResponse({"detail": found}, 422)
+def _complaints(complaints: list[dict[str, Any]]) -> Response:
+    return JSONResponse({"detail": complaints}, 422)

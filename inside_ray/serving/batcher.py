@@ -15,7 +15,8 @@ from typing import NamedTuple
 from inside_ray.serving.messages import Reply, Row
 
 # After a batch, how long the next may wait for that one's clients to come back: a share of its time, up to a limit.
-LINGER_SHARE, MOST_LINGER_SECONDS = 0.1, 0.25
+LINGER_SHARE = 0.1
+MOST_LINGER_SECONDS = 0.25
 
 
 class _Waiting(NamedTuple):
@@ -25,7 +26,9 @@ class _Waiting(NamedTuple):
 
 class Batcher:
     def __init__(self, work: Callable[[list[Sequence[Row]]], list[Reply]], most_rows: int, thread: Executor) -> None:
-        self._work, self._most_rows, self._thread = work, most_rows, thread
+        self._work = work
+        self._most_rows = most_rows
+        self._thread = thread
         self._waiting: deque[_Waiting] = deque()
         self._arrived = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -39,22 +42,23 @@ class Batcher:
     async def _serve(self) -> None:
         while True:
             await self._until(1)
-            batch, started = self._take(), time.monotonic()
+            batch = self._take()
+            started = time.monotonic()
             if not batch:
                 continue
             replies = await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._work, [one.rows for one in batch]
+                self._thread, self._work, [request.rows for request in batch]
             )
-            for one, reply in zip(batch, replies, strict=True):
-                if not one.reply.done():
-                    one.reply.set_result(reply)
+            for request, reply in zip(batch, replies, strict=True):
+                if not request.reply.done():
+                    request.reply.set_result(reply)
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(LINGER_SHARE * (time.monotonic() - started), MOST_LINGER_SECONDS)):
                     await self._until(len(self._waiting) + len(batch))
 
     async def _until(self, requests: int) -> None:
         """Until so many are waiting, or a whole batch is."""
-        while len(self._waiting) < requests and sum(len(one.rows) for one in self._waiting) < self._most_rows:
+        while len(self._waiting) < requests and sum(len(request.rows) for request in self._waiting) < self._most_rows:
             self._arrived.clear()
             await self._arrived.wait()
 
@@ -63,7 +67,7 @@ class Batcher:
         batch: list[_Waiting] = []
         rows = 0
         while self._waiting and (not batch or rows + len(self._waiting[0].rows) <= self._most_rows):
-            if not (one := self._waiting.popleft()).reply.done():
-                batch.append(one)
-                rows += len(one.rows)
+            if not (request := self._waiting.popleft()).reply.done():
+                batch.append(request)
+                rows += len(request.rows)
         return batch

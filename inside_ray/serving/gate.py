@@ -13,7 +13,8 @@ _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
 class Gate:
     def __init__(self, most_rows: int, timeout: float) -> None:
-        self._most_rows, self._timeout = most_rows, timeout
+        self._most_rows = most_rows
+        self._timeout = timeout
         self.ask: Ask | None = None  # set once the models are loaded
         self.replicas = 0  # that are running
         self.rows = 0  # waiting or under way

@@ -20,10 +20,11 @@ from inside_ray.actors.stage import KERNEL_CACHES
 from inside_ray.errors import InsideRayError
 from inside_ray.models.heap import return_freed_memory
 from inside_ray.pipeline.resources import reserved_cpus
+from inside_ray.planning.hardware import Pool
+from inside_ray.planning.plan import Plan
 from inside_ray.serving.batcher import Batcher
 from inside_ray.serving.messages import Failure, Reply, Row
-from inside_ray.serving.models import Models, ModelsPart
-from inside_ray.tasks.base import Pool
+from inside_ray.serving.models import Models
 
 BUSY_REQUESTS = 4  # for each replica: with more than these under way, another is added
 TRIM_SECONDS = 5  # batches of many shapes leave holes in the heap, which would grow by 12 KB a request
@@ -31,11 +32,12 @@ _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 
 
 class Replica:
-    def __init__(self, part: ModelsPart, files: DriverFiles, threads: int, batch_rows: int) -> None:
+    def __init__(self, plan: Plan, files: DriverFiles, threads: int, batch_rows: int) -> None:
         os.environ.update(KERNEL_CACHES | os.environ)
         thread = ThreadPoolExecutor(1)  # PyTorch's number of threads holds for the thread that sets it
-        self._models = thread.submit(_load, part, files, threads).result()
-        self._batcher, self._trimmed = Batcher(self._replies, batch_rows, thread), time.monotonic()
+        self._models = thread.submit(_load, plan, files, threads).result()
+        self._batcher = Batcher(self._replies, batch_rows, thread)
+        self._trimmed = time.monotonic()
 
     async def __call__(self, rows: Sequence[Row]) -> Reply:
         return await self._batcher.submit(rows)
@@ -47,8 +49,8 @@ class Replica:
         return self._models.replies(requests)
 
 
-def _load(part: ModelsPart, files: DriverFiles, threads: int) -> Models:
-    models = part.load(files.locate)
+def _load(plan: Plan, files: DriverFiles, threads: int) -> Models:
+    models = Models(plan, files.locate)
     gc.freeze()
     if torch := sys.modules.get("torch"):  # Ray gives an actor with a fraction of a CPU one thread
         torch.set_num_threads(threads)
@@ -57,7 +59,8 @@ def _load(part: ModelsPart, files: DriverFiles, threads: int) -> Models:
 
 class Replicas:
     def __init__(self, name: str, handle: Any) -> None:
-        self._name, self._handle = name, handle
+        self._name = name
+        self._handle = handle
 
     async def ask(self, rows: Sequence[Row]) -> Reply:
         """A request is never sent twice, since it may be what killed its replica."""
@@ -75,9 +78,21 @@ def _deployments(name: str) -> list[Any]:
     return list(application.deployments.values()) if application else []
 
 
+def _needs(plan: Plan) -> tuple[Pool, list[str]]:
+    """The replicas' pool, and the files that they open."""
+    files = list(plan.tagging.tagger.needs.files) if plan.tagging else []
+    if not (job := plan.checking):
+        assert plan.tagging
+        return plan.tagging.taggers, files
+    files += job.answering.backend.needs.files
+    files += [file for scorer in job.scorers.values() for file in scorer.needs.files]
+    return job.answering.samplers, files
+
+
 @contextmanager
-def deployed(name: str, part: ModelsPart, pool: Pool, batch_rows: int) -> Iterator[Replicas]:
+def deployed(name: str, plan: Plan, batch_rows: int) -> Iterator[Replicas]:
     """Returns once the models are loaded. Other Serve applications on the cluster are left as they are."""
+    pool, files = _needs(plan)
     scale: dict[str, Any] = {"num_replicas": pool.workers}
     if pool.more:
         limits = {"min_replicas": pool.workers, "max_replicas": pool.most, "target_ongoing_requests": BUSY_REQUESTS}
@@ -96,11 +111,11 @@ def deployed(name: str, part: ModelsPart, pool: Pool, batch_rows: int) -> Iterat
     logging.getLogger("ray.serve").setLevel(logging.ERROR)  # in this process, it warns whenever a replica is busy
     serve.start(proxy_location="Disabled", logging_config=_QUIET)
     try:
-        application = deployment.bind(part, DriverFiles(part.files), pool.threads, batch_rows)
+        application = deployment.bind(plan, DriverFiles(files), pool.threads, batch_rows)
         try:
             handle = serve.run(application, name=name, route_prefix=None)
         except RuntimeError as error:  # a replica's error arrives only as text
-            said = "\n".join(one.message for one in _deployments(name))
+            said = "\n".join(failed.message for failed in _deployments(name))
             if ours := re.findall(r"InsideRayError: (.+)", said):
                 raise InsideRayError(ours[-1]) from error
             raise RuntimeError(said) from error

@@ -12,14 +12,17 @@ import uvicorn
 
 from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, first_line
+from inside_ray.planning.make import plan_server
+from inside_ray.planning.placement import place
 from inside_ray.serving.app import build_app
 from inside_ray.serving.gate import Gate
 from inside_ray.serving.guard import read_token
-from inside_ray.serving.models import ModelsPart
+from inside_ray.serving.models import field_rules
 
 BATCH_ROWS = 32
 USUAL_GC_THRESHOLD = 700
-WATCH_SECONDS, DRAIN_SECONDS = 1, 30
+WATCH_SECONDS = 1
+DRAIN_SECONDS = 30
 
 
 def serve(config: Config, say: Callable[[str], None]) -> None:
@@ -36,24 +39,29 @@ def serve(config: Config, say: Callable[[str], None]) -> None:
 @contextmanager
 def running(config: Config, say: Callable[[str], None]) -> Iterator[str]:
     """Gives the server's address once the models are loaded. It answers 503 until then."""
-    settings, token = config.serve, read_token(config.serve)
+    settings = config.serve
+    token = read_token(settings)
     if config.executor == "local":
         raise InsideRayError("serve runs on Ray. In your own process, use Detector and Tagger")
-    part, gate = ModelsPart.build(config), Gate(settings.max_rows, settings.timeout)
+    plan = plan_server(config)
+    gate = Gate(settings.max_rows, settings.timeout)
     with ExitStack() as stack:
-        front = Front(build_app(settings, gate, token, part.rules), settings.host, settings.port)
+        front = Front(build_app(settings, gate, token, field_rules(plan)), settings.host, settings.port)
         stack.callback(front.stop)
         say(f"Listening at {front.url}. The models are loading")
-        from inside_ray.pipeline.resources import Scale, pool_for
-        from inside_ray.pipeline.session import ray_session
+        from inside_ray.pipeline.resources import Cluster, Scale
+        from inside_ray.pipeline.session import ray_session, send_by_value
         from inside_ray.serving.replicas import deployed
 
         stack.enter_context(ray_session())
-        model = config.model if part.needs_gpu else config.model.replace(device="cpu")
-        pool = pool_for(Scale(config.workers, config.max_workers), model)
+        send_by_value(plan.plugins)
+        plan = place(plan, Cluster(Scale(config.workers, config.max_workers), has_shards=False))
+        for note in plan.notes:
+            say(f"Warning: {note}")
         name = f"inside-ray-{socket.gethostname()}-{front.port}"  # it replaces what a killed server left on a cluster
-        replicas = stack.enter_context(deployed(name, part, pool, config.batch_size or BATCH_ROWS))
-        gate.ask, gate.replicas = replicas.ask, replicas.running()
+        replicas = stack.enter_context(deployed(name, plan, config.batch_size or BATCH_ROWS))
+        gate.replicas = replicas.running()
+        gate.ask = replicas.ask
         stack.enter_context(_watching(gate, replicas.running, say))
         stack.callback(front.stop)
         say(f"Ready at {front.url}")

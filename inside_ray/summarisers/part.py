@@ -42,23 +42,27 @@ class SummariserPart:
         return calibration_fingerprint(Path(self.backend.settings.model.name), "summariser")
 
     def check(self) -> None:
-        name, mode, architecture = self.backend.settings.model.name, self.settings.mode, self.backend.architecture
+        name = self.backend.settings.model.name
+        mode = self.settings.mode
+        architecture = self.backend.architecture
         if architecture == "encoder":
             raise InsideRayError(f"{name} writes no text. Name a causal or encoder-decoder model with --model")
         if architecture != "causal" and mode not in (("plain", "tags") if self._has_tag_head else ("plain",)):
             raise InsideRayError(f"{name} has no --mode {mode}: that takes a causal model, or for tags a joint BART")
 
     def load(self, locate: Locate = str) -> Summariser:
-        own, mode = self.backend.settings, self.settings.mode
-        template, most_tokens = own.prompt.summary_template, own.sampling.max_new_tokens
+        writer = self.backend.settings
+        mode = self.settings.mode
+        template = writer.prompt.summary_template
+        most_tokens = writer.sampling.max_new_tokens
         if self.backend.architecture == "causal":
-            draws = [Draw(at, own.sampling.temperature) for at in range(self.settings.candidates - 1)]
+            draws = [Draw(at, writer.sampling.temperature) for at in range(self.settings.candidates - 1)]
             return PromptedSummariser(
                 self.backend.load(locate), mode, template, most_tokens or MOST_TOKENS[mode], draws
             )
         from inside_ray.summarisers.seq2seq import Seq2SeqSummariser
 
-        model = own.model.replace(name=locate(own.model.name))
+        model = writer.model.replace(name=locate(writer.model.name))
         return Seq2SeqSummariser(model, template, most_tokens or MOST_TOKENS["plain"], self.settings)
 
 
@@ -67,8 +71,12 @@ class PromptedSummariser:
         self, backend: Backend, mode: Mode, template: str | None, most_tokens: int, draws: Sequence[Draw] = ()
     ) -> None:
         self._draws = draws
-        self._backend, self._mode, self._template, self._most_tokens = backend, mode, template, most_tokens
-        self.note, self.tokens_forwarded = backend.note, 0
+        self._backend = backend
+        self._mode = mode
+        self._template = template
+        self._most_tokens = most_tokens
+        self.note = backend.note
+        self.tokens_forwarded = 0
 
     def write(self, dialogues: Sequence[str]) -> list[list[Written] | Unscored]:
         requests = [summary_request(self._mode, dialogue, self._template) for dialogue in dialogues]
@@ -78,5 +86,9 @@ class PromptedSummariser:
         return list(map(self._read, zip(*replies, strict=True)))
 
     def _read(self, replies: Sequence[Reply | Unscored]) -> list[Written] | Unscored:
-        failure = next((one for one in replies if isinstance(one, Unscored)), None)
-        return failure or [read_output(self._mode, one.text, one.cut_off) for one in replies if isinstance(one, Reply)]
+        written = []
+        for reply in replies:
+            if isinstance(reply, Unscored):
+                return reply
+            written.append(read_output(self._mode, reply.text, reply.cut_off))
+        return written

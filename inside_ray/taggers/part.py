@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
-from inside_ray.backends import BackendPart
 from inside_ray.components import Fingerprint, Locate, Needs
 from inside_ray.config.schema import Model, Tagging
 from inside_ray.taggers.judgement import WordJudge
@@ -16,7 +15,7 @@ class TaggerPart(ABC):
     takes_reference: ClassVar[bool] = False
 
     settings: Tagging
-    backend: BackendPart  # the job's language model. A tagger's own models run on its device
+    model: Model  # says where its own models run
 
     @property
     def needs(self) -> Needs:
@@ -39,8 +38,8 @@ class TaggerPart(ABC):
     def placed(self, *, on_gpu: bool) -> Self:
         """Whole on one device, beside the job's language model."""
         device = "cuda" if on_gpu else "cpu"
-        model = self.backend.settings.model.replace(device=device, gpus=None, shards=None, gpu_gb=None)
-        return replace(self, backend=self.backend.with_model(model))
+        model = self.model.replace(device=device, gpus=None, shards=None, gpu_gb=None)
+        return replace(self, model=model)
 
     def own_model(self, name: str) -> Model:
-        return self.backend.settings.model.beside(name)
+        return self.model.beside(name)

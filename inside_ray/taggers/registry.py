@@ -2,14 +2,16 @@
 
 import hashlib
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from inside_ray.backends import BackendPart
+from inside_ray.backends import BackendPart, choose_backend
 from inside_ray.components import Fingerprint, Locate, Needs
 from inside_ray.config.schema import Model, Tagging
 from inside_ray.errors import InsideRayError, unknown
 from inside_ray.models.hub import describe_model
+from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.stores import file_digest
 from inside_ray.taggers.calibration import CALIBRATION_FILE, calibration_fingerprint
 from inside_ray.taggers.frozen_head.file import HEAD_FILE, SHIPPED_HEAD, read_head
@@ -48,7 +50,7 @@ class GroundedPart(TaggerPart):
 
         def load(kind: Kind) -> Checker:
             path = self._files(locate)[kind]
-            checker = Checker.read(self.backend.settings.model, path, locate(read_about(path).backbone))
+            checker = Checker.read(self.model, path, locate(read_about(path).backbone))
             checker.network.merge()
             return checker
 
@@ -77,8 +79,15 @@ class FrozenHeadPart(TaggerPart):
         return FrozenHeadTagger(path, self.own_model(locate(read_head(path).backbone)), self.settings.threshold)
 
 
+@dataclass(frozen=True)
 class PromptedPart(TaggerPart):
     asks_language_model = True
+
+    backend: BackendPart  # pinned
+
+    def placed(self, *, on_gpu: bool) -> Self:
+        part = TaggerPart.placed(replace(self, model=self.backend.settings.model), on_gpu=on_gpu)
+        return replace(part, backend=self.backend.with_model(part.model))
 
     @property
     def needs(self) -> Needs:
@@ -152,12 +161,14 @@ TAGGERS: dict[str, type[TaggerPart]] = {
 }
 
 
-def choose_tagger(settings: Tagging, backend: BackendPart) -> TaggerPart:
-    """The back end is pinned only for a tagger that asks it."""
+def choose_tagger(settings: Tagging, language_model: SamplerSettings) -> TaggerPart:
+    """Only a tagger that asks the language model gets a back end. The others run on its device."""
     kind = _find(settings.name)
     if settings.use_reference and not kind.takes_reference:
         raise InsideRayError(f"tagger.use_reference is for a trained tagger, not {settings.name}")
-    return kind(settings, backend.pinned() if kind.asks_language_model else backend)
+    if kind is PromptedPart:
+        return PromptedPart(settings, language_model.model, choose_backend(language_model).pinned())
+    return kind(settings, language_model.model)
 
 
 def trained_on(name: str) -> TrainedOn:

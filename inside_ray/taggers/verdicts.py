@@ -1,10 +1,9 @@
-"""From any tagger's judgement to what the user gets: tags, spans, a flag, and each sentence's verdict and evidence."""
+"""From any tagger's judgement to each sentence's verdict and evidence."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from inside_ray.records import Sentence, SourceSpan, Span, Tag, TextRow, Verdict
-from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement, decide
+from inside_ray.taggers.judgement import Judgement, SentenceJudgement
 from inside_ray.text.claims import is_heading, makes_no_claim, without_asides
 from inside_ray.text.overlap import content_stems, index_of
 from inside_ray.text.sentences import trimmed_sentences
@@ -16,27 +15,16 @@ MARKED_NAME, MARKED_CLAIM = 0.3, 1.5
 FEW_STEMS = 2  # a sentence with no more than these is looked up together with its question
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    tags: list[Tag]  # one for each word, then one for [EOS]
-    spans: tuple[Span, ...]
-    flagged: bool
-    sentences: tuple[Sentence, ...]
-    missing: tuple[SourceSpan, ...]  # only with M, from a tagger that can tell
-
-
-def conclude(row: TextRow, judgement: Judgement, cutoffs: Cutoffs) -> Conclusion:
-    tags, spans = decide(row.text, judgement, cutoffs)
-    words, places = find_words(row.text), trimmed_sentences(row.text)
+def sentences_of(row: TextRow, judgement: Judgement, spans: Sequence[Span]) -> tuple[Sentence, ...]:
+    words = find_words(row.text)
+    places = trimmed_sentences(row.text)
     judged = judgement.sentences or [
         SentenceJudgement(float(judgement.wrong[overlapping(words, start, end)].max())) for start, end in places
     ]
-    sentences = tuple(
-        _sentence(row, start, end, own, [spans[at] for at in overlapping(spans, start, end)])
-        for (start, end), own in zip(places, judged, strict=True)
+    return tuple(
+        _sentence(row, start, end, sentence, [spans[at] for at in overlapping(spans, start, end)])
+        for (start, end), sentence in zip(places, judged, strict=True)
     )
-    flagged = judgement.risk >= cutoffs.summary if judgement.marked is None else bool(spans)
-    return Conclusion(tags, spans, flagged, sentences, judgement.left_out if tags[-1] is Tag.M else ())
 
 
 def _sentence(row: TextRow, start: int, end: int, judged: SentenceJudgement, spans: Sequence[Span]) -> Sentence:
@@ -64,7 +52,8 @@ def _by_words(row: TextRow, start: int, end: int, spans: Sequence[Span]) -> tupl
 def evidence_in(
     passages: tuple[str, ...], sentence: str, emphasis: Mapping[str, float], question: str | None
 ) -> SourceSpan | None:
-    index, stems = index_of(passages), content_stems(sentence)
+    index = index_of(passages)
+    stems = content_stems(sentence)
     if question and len(stems) <= FEW_STEMS:
         stems |= content_stems(question)
     at = index.nearest(stems, emphasis)

@@ -8,17 +8,16 @@ from typing import TypeVar
 import pyarrow as pa
 
 from inside_ray.records import Row, Unscored
-from inside_ray.runs.run import Run
 from inside_ray.runs.tables import ROWS, R, row_values, rows_of, table_of
 
-EXTRA = "extra:"  # starts the name of each such column
+EXTRA = "extra:"  # starts the name of a column with a cost or a note
 NOTE = "note"  # ends the name of one that holds a note, and no cost
-Found = TypeVar("Found")
+Result = TypeVar("Result")
 
 
 def on_open_rows(
-    batch: pa.Table, kind: type[R], work: Callable[[list[R]], Sequence[Found | Unscored]]
-) -> list[tuple[R, Found | Unscored]]:
+    batch: pa.Table, kind: type[R], work: Callable[[list[R]], Sequence[Result | Unscored]]
+) -> list[tuple[R, Result | Unscored]]:
     """Each row with its result. One that is unscored already keeps its reason."""
     rows = list(zip(rows_of(batch, kind), batch["unscored"].to_pylist(), strict=True))
     results = iter(work([row for row, reason in rows if not reason]))
@@ -48,19 +47,16 @@ def batches_of(rows: Iterable[Row], count: int, most: int, workers: int) -> Iter
         yield table_of(map(row_values, batch), ROWS)
 
 
-def counted(run: Run, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Adds each batch's cost and notes to the run's."""
-    for batch in batches:
-        extras = {
-            name.removeprefix(EXTRA): batch[name].to_pylist() for name in batch.column_names if name.startswith(EXTRA)
-        }
-        for name in [name for name in extras if name.endswith(NOTE)]:
-            for note in filter(None, extras.pop(name)):
-                run.note(note)
-        run.spend(**{name: sum(filter(None, values)) for name, values in extras.items()})
-        yield batch
-
-
-def part_name(batch: pa.Table, datasets: Sequence[str]) -> str:
-    """By its first row, so that the files list in the data's order."""
-    return f"{datasets.index(batch['dataset'][0].as_py()):03d}-{batch['position'][0].as_py():09d}"
+def extras_of(batch: pa.Table) -> tuple[dict[str, float], list[str]]:
+    """The costs and the notes that the stages put on a batch."""
+    costs = {}
+    notes: list[str] = []
+    for column in batch.column_names:
+        if not column.startswith(EXTRA):
+            continue
+        values = list(filter(None, batch[column].to_pylist()))
+        if column.endswith(NOTE):
+            notes += values
+        else:
+            costs[column.removeprefix(EXTRA)] = sum(values)
+    return costs, notes

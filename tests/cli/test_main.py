@@ -29,8 +29,8 @@ from tests.tiny import CASES
         ("eval odd.csv", "data files go after --data"),
         ("eval --from nowhere", "nowhere is no run folder"),
         ("eval --fast", "--fast"),
-        ("tag odd.csv --tagger all_o", "no dialogue column"),
-        ("tag demo-dialogues --tagger suprise", "Did you mean surprise?"),
+        ("tag odd.csv --tagger all_o", "no source column"),
+        ("tag demo-dialogues --tagger gruonded", "Did you mean grounded?"),
         ("tag demo-dialogues --tagger prompted tagger.prompt=4", "tagger.prompt=4"),
         ("tag", "tag needs data"),
         ("train tagger --data demo-dialogues --limit 1", "no usable rows"),
@@ -58,7 +58,8 @@ def test_a_mistake_is_one_line_that_names_it_and_leaves_nothing_behind(
     capfd.readouterr()
     assert main(arguments.format(model=llama_folder).split()) == 2
     (line,) = capfd.readouterr().err.splitlines()
-    assert line.startswith("error: ") and culprit in line
+    assert line.startswith("error: ")
+    assert culprit in line
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.csv", "odd.csv"]
 
 
@@ -76,7 +77,8 @@ def test_data_prints_rows_without_loading_ray_or_torch():
         "references": ["007"],
         "context": None,
     }
-    assert summary["tags"] == [*"OOOOOOWOOO", None] and summary["id"] == "repeated-word"
+    assert summary["tags"] == [*"OOOOOOWOOO", None]
+    assert summary["id"] == "repeated-word"
 
 
 def test_scoring_with_the_default_detectors_needs_no_torch():

@@ -9,7 +9,7 @@ import pytest
 import ray
 
 from inside_ray.config.presets import PRESETS
-from inside_ray.tasks.base import Gpu
+from inside_ray.planning.hardware import Gpu
 from tests.conftest import Home
 from tests.nodes import autoscaling_head, slow
 from tests.tiny import PLUGINS
@@ -44,7 +44,7 @@ def test_gpus_that_no_kind_of_node_has_are_an_error_and_start_nothing(home, capf
 
 @pytest.fixture
 def evaluate(home, encoder_folder, monkeypatch):
-    monkeypatch.setattr("inside_ray.pipeline.executor.this_gpu", lambda: Gpu("bfloat16", 85))  # no card is there to ask
+    monkeypatch.setattr("inside_ray.pipeline.resources.this_gpu", lambda: Gpu("bfloat16", 85))  # there is no card
     scoring = ("detectors=scorers_gpu", f"scoring.similarity_model={encoder_folder}", "scoring.resamples=20")
     rows = ("--limit", 8, "batch_size=2", "sampling.k=2", "tracking.uri=none://")
     return partial(home.run, "eval", "--model", "70b", *scoring, *rows)
@@ -54,7 +54,8 @@ def test_70b_starts_gpu_nodes_up_to_max_workers_with_scorers_on_their_gpus(home,
     assert evaluate("max_workers=2", "--out", "run") == 0
     answers = home.table("run")
     nodes, devices, visible = zip(*answers.answer.str.split(), strict=True)
-    assert set(devices) == {"cuda"} and {frozenset(own.split(",")) for own in visible} == {frozenset("01")}
+    assert set(devices) == {"cuda"}
+    assert {frozenset(own.split(",")) for own in visible} == {frozenset("01")}
     assert sorted(answers.score_scorers_gpu) == [0] * 4 + [1] * 4
     assert (len(set(nodes)), started()["gpu"], started()["cpu"]) == (2, 2, 0)
 

@@ -12,13 +12,13 @@ import pandas as pd
 import pytest
 
 from inside_ray.backends import choose_backend
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.load import changed
 from inside_ray.detectors.spectral import eigenscore
 from inside_ray.runs.store import open_client
 from inside_ray.runs.tracking import metric_name
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests.conftest import Home
 from tests.tiny import CASES, causal_model, rows_of, settings, stored_config, summariser_of, tokenizer
 
@@ -72,8 +72,10 @@ def test_every_row_has_a_score_or_a_reason(home, first):
     assert home.summary("first")["rows"] == {"read": 22, "scored": 21, "unscored": 1}
     assert rows.unscored.dropna().to_dict() == {"empty-question": "the question is empty"}
     assert rows.filter(like="score_").drop("empty-question").notna().all(axis=None)
-    assert rows.correct_exact["no-reference"] is None and rows.question["markup"].startswith("What does <script>")
-    assert rows.topic.dropna().tolist() == list(map(str, range(14))) and set(rows.input_samples.dropna()) == {"mine"}
+    assert rows.correct_exact["no-reference"] is None
+    assert rows.question["markup"].startswith("What does <script>")
+    assert rows.topic.dropna().tolist() == list(map(str, range(14)))
+    assert set(rows.input_samples.dropna()) == {"mine"}
     counts = {m["dataset"]: m["rows"] for m in home.summary("first")["metrics"]}
     assert counts == {"quiz": 14, "qa-awkward": 6}
 
@@ -118,7 +120,8 @@ def test_a_stored_run_is_scored_again_without_forwarding_a_token(home, again):
 )
 def test_a_signal_that_the_stored_run_lacks_is_named(home, first, capfd, change, named):
     assert home.run("eval", "--from", "first", "--out", "lacking", change) == 2
-    assert named in capfd.readouterr().err and not (home.path / "lacking").exists()
+    assert named in capfd.readouterr().err
+    assert not (home.path / "lacking").exists()
 
 
 def test_two_runs_land_in_one_experiment_with_the_metrics_of_their_summaries(home, again):
@@ -133,7 +136,8 @@ def test_two_runs_land_in_one_experiment_with_the_metrics_of_their_summaries(hom
         assert [logged.get(metric_name(m) + ".low") for m in summary["metrics"]] == [
             m["low"] for m in summary["metrics"]
         ]
-        assert 0 <= logged["quiz/exact/auroc/eigenscore"] <= 1 and logged["cost/seconds"] == summary["cost"]["seconds"]
+        assert 0 <= logged["quiz/exact/auroc/eigenscore"] <= 1
+        assert logged["cost/seconds"] == summary["cost"]["seconds"]
         assert {"config.yaml", "summary.json", "answers", "report.html"} <= {
             f.path for f in client.list_artifacts(runs[name].info.run_id)
         }
@@ -151,9 +155,11 @@ def test_runs_named_in_mlflow_give_the_table_that_their_folders_give(home, again
     capfd.readouterr()
     assert home.run("table", "first", "again") == 0
     expected, store = capfd.readouterr().out, f"tracking.uri=sqlite:///{home.path}/runs/mlflow.db"
-    assert Home(tmp_path).run("table", "first", "again", store) == 0 and capfd.readouterr().out == expected
+    assert Home(tmp_path).run("table", "first", "again", store) == 0
+    assert capfd.readouterr().out == expected
     assert Home(tmp_path).run("table", "inside-ray", store) == 0
-    assert "first: quiz" in (whole := capfd.readouterr().out) and "again: quiz" in whole
+    assert "first: quiz" in (whole := capfd.readouterr().out)
+    assert "again: quiz" in whole
 
 
 def test_the_terminal_lists_the_detectors_and_a_finished_run_is_not_done_twice(home, first, capfd):
@@ -161,8 +167,10 @@ def test_the_terminal_lists_the_detectors_and_a_finished_run_is_not_done_twice(h
     assert home.run(*first, "--out", "first") == 0
     shown = capfd.readouterr().out.partition("\nquiz\n")[2]
     listed = [f"score_{line.split()[0]}" for line in shown.splitlines()[2:14]]
-    assert listed == list(home.table("first").filter(like="score_")) and "too few rows" in shown
-    assert f"Results: {home.path / 'first'}" in shown and re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", before["date"])
+    assert listed == list(home.table("first").filter(like="score_"))
+    assert "too few rows" in shown
+    assert f"Results: {home.path / 'first'}" in shown
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", before["date"])
     assert home.summary("first") == before
 
 
@@ -195,14 +203,14 @@ def test_a_rolling_bank_dialogues_and_a_dead_tracking_store_in_one_run(home, qui
     assert summaries.summary.tolist() == [
         one.summary for (one,) in summariser_of(config).write([d.source for d in dialogues])
     ]
-    assert (
-        summaries.reference_summary.tolist() == [row.reference for row in dialogues]
-        and summaries.gold_tags.isna().all()
-    )
+    assert summaries.reference_summary.tolist() == [row.reference for row in dialogues]
+    assert summaries.gold_tags.isna().all()
     assert {"rouge1", "rougeLsum", "flagged_words"} <= {m["metric"] for m in home.summary("mixed")["metrics"]}
     shown = capfd.readouterr().out
-    assert sum(home.summary("mixed")["verdicts"].values()) == 6 and " of 6\n" in shown
-    assert "not logged to nosuch://127.0.0.1/" in shown and "s3cret" not in shown
+    assert sum(home.summary("mixed")["verdicts"].values()) == 6
+    assert " of 6\n" in shown
+    assert "not logged to nosuch://127.0.0.1/" in shown
+    assert "s3cret" not in shown
     assert not [path for path in (home.path / "mixed").rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
 
 
@@ -210,4 +218,5 @@ def test_a_mistake_that_only_loading_can_find_is_one_line(home, quiz, llama_fold
     shutil.copytree(llama_folder, home.path / "no-weights", ignore=shutil.ignore_patterns("*.safetensors"))
     assert home.run("eval", "--model", "no-weights", "--data", quiz, "--out", "failed") == 2
     error = capfd.readouterr().err.splitlines()[-1]
-    assert error.startswith("error: cannot load the model") and "no-weights" in error
+    assert error.startswith("error: cannot load the model")
+    assert "no-weights" in error

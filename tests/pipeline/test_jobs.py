@@ -52,6 +52,7 @@ def test_a_submitted_job_keeps_its_results_where_the_head_was_started(head, opti
     done = subprocess.run(command, cwd=checkout, env=variables, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
     folder = Path(done.stdout.partition("Results: ")[2].splitlines()[0])
-    assert folder.parent == checkout / "runs" and (checkout / "runs" / "mlflow.db").is_file()
+    assert folder.parent == checkout / "runs"
+    assert (checkout / "runs" / "mlflow.db").is_file()
     assert json.loads((folder / "summary.json").read_text())["rows"]["scored"] == 3
     assert "Connected to Ray cluster" in (folder / "run.log").read_text()

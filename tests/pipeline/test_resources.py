@@ -12,7 +12,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.models.memory import Load, needs_on_gpus
 from inside_ray.models.shape import shape_of
 from inside_ray.pipeline.resources import Scale, bundle_of, fit_pool
-from inside_ray.tasks.base import Pool
+from inside_ray.planning.hardware import Pool
 from tests.tiny import settings
 
 LAPTOP, GPU_CLUSTER = [{"CPU": 8}], [{"CPU": 4}, {"CPU": 32, "GPU": 4}, {"CPU": 16, "GPU": 2}]
@@ -73,8 +73,10 @@ def test_the_launchers_file_is_valid_closed_to_the_world_and_grows_to_hold_70b()
     kinds = cluster["available_node_types"]
     gpu = kinds["gpu"]
     # The schema lets these two mistakes pass.
-    assert cluster["head_node_type"] in kinds and gpu["min_workers"] <= gpu["max_workers"] <= cluster["max_workers"]
-    assert cluster["provider"]["use_internal_ips"] and "0.0.0.0" not in text
+    assert cluster["head_node_type"] in kinds
+    assert gpu["min_workers"] <= gpu["max_workers"] <= cluster["max_workers"]
+    assert cluster["provider"]["use_internal_ips"]
+    assert "0.0.0.0" not in text
     assert all(kind["node_config"]["SecurityGroupIds"] for kind in kinds.values())
     needs = needs_on_gpus(shape_of(PRESETS["llama-70b"].shape), settings().model, GPUS["l40s"], Load())
     pool = fitted([*LAPTOP, gpu["resources"]], grows=True, model__shards=needs.shards, max_workers=4)

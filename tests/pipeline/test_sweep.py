@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.grid import build_sweep
 from inside_ray.config.load import build_config, read_settings
 from inside_ray.config.presets import PRESETS
@@ -17,7 +18,6 @@ from inside_ray.detectors.spectral import eigenscore
 from inside_ray.pipeline.sweep import _pass_name, _sampling_key, _shared_pass
 from inside_ray.runs.store import open_client
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests import tiny
 from tests.data.test_sets import HUB
 
@@ -64,12 +64,14 @@ def test_18_points_cost_the_tokens_of_the_largest_and_score_as_runs_of_their_own
 
 def test_failed_points_are_named_and_the_rest_are_children_of_one_run_once_mlflow_is_back(home, swept):
     errors = [point["error"] for point in swept[1]["points"]]
-    assert errors[:18] == [None] * 18 and all("layer 9 does not exist" in error for error in errors[18:])
+    assert errors[:18] == [None] * 18
+    assert all("layer 9 does not exist" in error for error in errors[18:])
     client = open_client(f"sqlite:///{home.path}/runs/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("inside-ray").experiment_id])
     (parent,) = (run for run in runs if run.info.run_name == "grid")
     children = [run.info.run_name for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id]
-    assert sorted(children) == [f"{at:03d}" for at in range(18)] and parent.data.metrics["points/failed"] == 6
+    assert sorted(children) == [f"{at:03d}" for at in range(18)]
+    assert parent.data.metrics["points/failed"] == 6
 
 
 def test_a_sweep_is_one_table_with_its_settings_and_a_warning_for_each_failed_point(home, swept, capfd):
@@ -78,7 +80,8 @@ def test_a_sweep_is_one_table_with_its_settings_and_a_warning_for_each_failed_po
     shown, warned = capfd.readouterr()
     found = pd.read_csv(io.StringIO(shown)).query("method == 'eigenscore'")
     expected = [[float(value) for value in point["values"].values()] for point in swept[1]["points"][:18]]
-    assert found[list(swept[1]["points"][0]["values"])].values.tolist() == expected and warned.count("left out") == 6
+    assert found[list(swept[1]["points"][0]["values"])].values.tolist() == expected
+    assert warned.count("left out") == 6
 
 
 def test_the_two_latest_runs_to_compare_are_points_and_never_their_sweep(home, swept):
@@ -99,7 +102,8 @@ def test_the_two_latest_runs_to_compare_are_points_and_never_their_sweep(home, s
     ],
 )
 def test_a_grid_that_is_wrong_is_refused(home, swept, capfd, change, message):
-    assert home.run(*swept[0], change) == 2 and message in capfd.readouterr().err
+    assert home.run(*swept[0], change) == 2
+    assert message in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -130,7 +134,7 @@ def test_the_papers_experiment_runs_with_tiny_models_and_rows(home, llama_folder
 
 
 def test_a_shared_pass_keeps_the_folder_that_the_first_release_gave_it():
-    """If a new setting fails this, add it to `_LATER_SETTINGS`: a sweep of that release could not resume."""
-    begun = [tiny.settings(tagger__name="surprise", **values) for values in ({}, {"prompt__date": "2031-02-03"})]
+    """If a new setting fails this, add it to `ADDED` in config/upgrade.py: a sweep of that release could not resume."""
+    begun = [tiny.settings(tagger__name="surprise", **values) for values in ({}, {"sampling__max_thought_tokens": 9})]
     names = [_pass_name(_shared_pass([config])) for config in begun]
     assert names[0] == "abe1d62a1450" != names[1]

@@ -3,23 +3,22 @@
 import json
 import subprocess
 import sys
-import threading
-from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
 from inside_ray import Detector
 from inside_ray.cli.progress import Pace
-from inside_ray.pipeline import evaluate
+from inside_ray.pipeline import start
+from inside_ray.pipeline.executor import LocalExecutor
+from inside_ray.pipeline.stream import Meter
+from inside_ray.planning.hardware import Pool
+from inside_ray.planning.make import make_plan
+from inside_ray.planning.placement import scoring_pool
 from inside_ray.progress import listening, report
 from inside_ray.records import QARow
 from inside_ray.runs.store import open_client
-from inside_ray.tasks.answers.stages import scoring_pool
-from inside_ray.tasks.base import Pool
 from inside_ray.tasks.batches import batches_of
-from inside_ray.tasks.commands import prepare_eval
-from inside_ray.tasks.local import LocalExecutor
-from inside_ray.tasks.metering import LocalTally, Meter, MeteredExecutor
 from tests.tiny import settings
 
 
@@ -28,45 +27,41 @@ def test_an_engine_reports_its_way_through_a_batch(llama_folder, engine, least):
     detector, shares = Detector(llama_folder, settings={"sampling.engine": engine, "sampling.k": 2}), []
     with listening(shares.append):
         detector.check(["Who?", "Where is the river?", "When?"])
-    assert shares == pytest.approx(sorted(shares)) and len(set(shares)) >= least
-    assert 0 < shares[0] < 0.5 and 0.95 < shares[-1] <= 1
+    assert shares == pytest.approx(sorted(shares))
+    assert len(set(shares)) >= least
+    assert 0 < shares[0] < 0.5
+    assert 0.95 < shares[-1] <= 1
+
+
+def four_rows():
+    return batches_of([QARow(question="Who?")] * 4, 4, 4, 1)
 
 
 def test_the_progress_moves_while_a_batch_is_still_at_work():
-    seen, moved = [], threading.Event()
+    seen = []
 
-    class Watcher:
-        def update(self, activity, done, total):
-            seen.append((activity, done))
-            if done > 11:
-                moved.set()
-
-    class Slow:
+    class Halfway:
         def load(self, locate):
-            return lambda batch: (report(0.5), moved.wait(30), batch)[-1]
+            return lambda batch: (report(0.5), batch)[-1]
 
-    meter = Meter(Watcher())
-    meter.update("answering", 10, 14)
-    executor = MeteredExecutor(LocalExecutor(), meter, lambda: nullcontext(LocalTally()))
-    list(executor.stream(batches_of([QARow(question="Who?")] * 4, 4, 4, 1), [(Slow(), Pool(1, 1, 0))]))
-    assert ("answering", pytest.approx(12, abs=0.01)) in seen
+    meter = Meter(SimpleNamespace(update=lambda *update: seen.append(update)), "answering", 10, 14)
+    list(LocalExecutor().stream(four_rows(), [(Halfway(), Pool())], meter.advance))
+    assert [activity for activity, _, _ in seen] == ["loading", "answering", "answering", "answering"]
+    assert [done for _, done, _ in seen] == pytest.approx([10, 10, 12, 14], abs=0.01)
 
 
 def test_given_samples_count_for_little_until_a_second_model_has_scored_them():
-    tally, samplers, before_scoring = LocalTally(), Pool(1, 1, 0), []
+    work = []
+    before_stage = []
 
     class Passing:
         def load(self, locate):
-            return lambda batch: (before_scoring.append(tally.read()), batch)[-1]
+            return lambda batch: (before_stage.append(sum(work)), batch)[-1]
 
-    class Unwatched:
-        def update(self, activity, done, total):
-            pass
-
-    stages = [(Passing(), samplers), (Passing(), scoring_pool(samplers, has_models=True, samplers_idle=True))]
-    executor = MeteredExecutor(LocalExecutor(), Meter(Unwatched()), lambda: nullcontext(tally))
-    list(executor.stream(batches_of([QARow(question="Who?")] * 4, 4, 4, 1), stages))
-    assert before_scoring[1] < 0.1 and tally.read() == pytest.approx(4, abs=0.01)
+    stages = [(Passing(), Pool()), (Passing(), scoring_pool(Pool(), has_models=True, samplers_idle=True))]
+    list(LocalExecutor().stream(four_rows(), stages, work.append))
+    assert before_stage[1] < 0.1
+    assert sum(work) == pytest.approx(4, abs=0.01)
 
 
 def test_the_rate_and_the_time_left_leave_out_the_loading():
@@ -82,9 +77,9 @@ def test_the_rate_and_the_time_left_leave_out_the_loading():
     + [({"limit": 1, key: 2}, False, False) for key in ("max_workers", "model__shards", "model__gpus")],
 )
 def test_only_a_small_job_on_one_machine_goes_without_ray(llama_folder, monkeypatch, values, cluster, here):
-    monkeypatch.setattr(evaluate, "has_cluster", lambda: cluster)
+    monkeypatch.setattr(start, "has_cluster", lambda: cluster)
     config = settings(model__name=llama_folder, data__sources="demo-questions", **values)
-    assert evaluate._needs_no_ray(prepare_eval(config), config) == here
+    assert start.needs_ray(make_plan("eval", config)) != here
 
 
 def test_a_small_command_loads_neither_ray_nor_mlflow_and_is_logged_all_the_same(tmp_path):

@@ -57,8 +57,11 @@ def test_tags_equal_the_librarys_for_an_object_and_for_a_list(url):
     rows = [TAG, {"source": "Ann: 🙂 hi", "text": "Ann greets Eve.", "question": "Eve?"}, {"source": "", "text": "Hm"}]
     tagger = Tagger("not_in_source")
     expected = [as_json(tagger.tag(row["source"], row["text"], row.get("question"))[0]) for row in rows]
-    assert call(f"{url}/v1/tag", rows) == (200, expected) and call(f"{url}/v1/tag", TAG) == (200, expected[0])
-    assert expected[0]["spans"] and expected[0]["sentences"][0]["evidence"]["passage"] == 1 and expected[2]["unscored"]
+    assert call(f"{url}/v1/tag", rows) == (200, expected)
+    assert call(f"{url}/v1/tag", TAG) == (200, expected[0])
+    assert expected[0]["spans"]
+    assert expected[0]["sentences"][0]["evidence"]["passage"] == 1
+    assert expected[2]["unscored"]
     assert call(f"{url}/v1/tag", []) == (200, [])
 
 
@@ -73,7 +76,9 @@ def test_checks_of_every_kind_in_one_list_equal_the_librarys(url, llama_folder):
     same = {"sampling.k": 3, "sampling.max_new_tokens": 8, "tagger.name": "not_in_source"}
     detector = Detector(llama_folder, settings=same)
     status, found = call(f"{url}/v1/check", rows)
-    assert status == 200 and found[-1]["unscored"] and found[0]["samples"] == ["Ann", "Eve"]
+    assert status == 200
+    assert found[-1]["unscored"]
+    assert found[0]["samples"] == ["Ann", "Eve"]
     for row, own in zip(rows, found, strict=True):
         (check,) = detector.check(row["question"], row.get("answer"), row.get("context"), samples=row.get("samples"))
         expected = as_json(check)
@@ -107,14 +112,16 @@ def test_a_bad_body_gets_422_with_the_field(url, route, body, place):
 
 def test_a_body_that_is_not_sent_as_json_is_told_so(url):
     status, found = call(f"{url}/v1/tag", TAG, Content_Type="application/x-www-form-urlencoded")
-    assert status == 422 and "application/json" in found["detail"][0]["msg"]
+    assert status == 422
+    assert "application/json" in found["detail"][0]["msg"]
 
 
 def test_too_much_gets_413_with_the_limit_whether_or_not_its_length_is_declared(url):
     long = json.dumps({**TAG, "text": "x" * 20_000}).encode()
     for body, limit in ((long, "20,000 bytes"), (iter([long[:9], long[9:]]), "20,000 bytes"), ([TAG] * 9, "8 rows")):
         status, found = call(f"{url}/v1/tag", body)
-        assert status == 413 and limit in found["detail"]
+        assert status == 413
+        assert limit in found["detail"]
 
 
 def test_concurrent_requests_share_a_batch_and_a_full_queue_is_refused_at_once():
@@ -126,18 +133,22 @@ def test_concurrent_requests_share_a_batch_and_a_full_queue_is_refused_at_once()
         until(lambda: gate.rows == 5)
         status, refused = call(f"{url}/v1/tag", TAG)
         held.released.set()
-        assert status == 503 and "queue is full" in refused["detail"]
+        assert status == 503
+        assert "queue is full" in refused["detail"]
         assert [reply.result()[1]["text"] for reply in replies] == list("01234")
-        assert held.sizes == [1, 4] and call(f"{url}/v1/tag", TAG)[0] == 200
+        assert held.sizes == [1, 4]
+        assert call(f"{url}/v1/tag", TAG)[0] == 200
 
 
 def test_a_request_that_waits_too_long_gets_503_and_is_never_worked_on():
     held = Held()
     with served(settings(**TAGGING, serve__timeout=0.3), held) as (url, gate):
-        assert [call(f"{url}/v1/tag", TAG)[0] for _ in range(2)] == [503, 503] and gate.rows == 0
+        assert [call(f"{url}/v1/tag", TAG)[0] for _ in range(2)] == [503, 503]
+        assert gate.rows == 0
         held.released.set()
         gate._timeout = 60
-        assert call(f"{url}/v1/tag", TAG)[0] == 200 and held.sizes == [1, 1]
+        assert call(f"{url}/v1/tag", TAG)[0] == 200
+        assert held.sizes == [1, 1]
 
 
 def test_a_request_that_raises_fails_alone_and_its_text_is_not_logged(monkeypatch, caplog, capfd):
@@ -155,8 +166,10 @@ def test_a_request_that_raises_fails_alone_and_its_text_is_not_logged(monkeypatc
         replies += [clients.submit(call, f"{url}/v1/check", {"question": one}) for one in ("A?", secret, "B?")]
         until(lambda: gate.rows == 4)
         held.released.set()
-        assert [reply.result()[0] for reply in replies] == [200, 200, 500, 200] and held.sizes == [1, 3]
-    assert "ValueError" in caplog.text and secret not in caplog.text + "".join(capfd.readouterr())
+        assert [reply.result()[0] for reply in replies] == [200, 200, 500, 200]
+        assert held.sizes == [1, 3]
+    assert "ValueError" in caplog.text
+    assert secret not in caplog.text + "".join(capfd.readouterr())
 
 
 def test_until_a_replica_runs_health_and_requests_get_503():
@@ -181,7 +194,9 @@ def test_an_endpoint_that_is_down_gives_503_and_the_tagger_beside_it_works():
         endpoint = {"api__base_url": f"http://127.0.0.1:{closed.getsockname()[1]}/v1", "api__retries": 0}
         with served(settings(**endpoint, tagger__name="all_o", detectors="perplexity")) as (url, _):
             status, found = call(f"{url}/v1/check", {"question": "Who?"})
-            assert status == 503 and "nothing answers" in found["detail"] and call(f"{url}/v1/tag", TAG)[0] == 200
+            assert status == 503
+            assert "nothing answers" in found["detail"]
+            assert call(f"{url}/v1/tag", TAG)[0] == 200
             status, found = call(f"{url}/v1/check", {"question": "Who?", "answer": "Ann"})
             assert (status, found["detail"][0]["loc"]) == (422, ["body", "answer"])
 
@@ -232,7 +247,8 @@ def test_with_no_token_a_request_must_be_addressed_to_this_machine(url):
 def test_a_mistake_is_refused_before_anything_listens(words, named, monkeypatch, capfd):
     monkeypatch.delenv("INSIDE_RAY_TOKEN", raising=False)
     monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it went on to listen"))
-    assert main(["serve", *words]) == 2 and named in capfd.readouterr().err
+    assert main(["serve", *words]) == 2
+    assert named in capfd.readouterr().err
 
 
 def test_a_port_that_is_taken_is_named(capfd):

@@ -45,4 +45,5 @@ def test_the_page_asks_for_the_token_and_shows_marks_and_evidence_with_markup_as
         page.get_by_role("button").click()
         expect(page.get_by_role("status")).to_have_text("Not checked: the models are loading.")
         expect(page.locator("mark")).to_be_hidden()
-        assert not trouble and {one for one in asked if not one.startswith("data:")} == {f"{url}/", f"{url}/v1/tag"}
+        assert not trouble
+        assert {one for one in asked if not one.startswith("data:")} == {f"{url}/", f"{url}/v1/tag"}

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from inside_ray import Detector
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.records import QARow
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests.backends.providers import choice, provider
 from tests.tiny import causal_model, settings, tokenizer, varied_model
 

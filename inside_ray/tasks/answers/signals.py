@@ -1,5 +1,6 @@
 """The table `signals/`: all that the language model gave for each question."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from inside_ray.config.schema import Sampling
 from inside_ray.data.prompts import first_try_tokens
 from inside_ray.records import Alternative, Completion, Generation, QARow, Unscored
+from inside_ray.runs.folder import SIGNALS, RunFolder, read_parquet
 from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, Values, row_values, rows_of
 
 _STEPS = ("logprobs", "entropy", "energy")
@@ -43,14 +45,13 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
         embeddings = [(name, vector.astype("<f4").tobytes()) for name, vector in completion.embeddings.items()]
         return vars(completion) | {"embeddings": embeddings}
 
-    sampled, clipped = (list(map(stored, group)) for group in (generation.samples, generation.clipped))
-    alternatives, attention = generation.answer.alternatives, generation.answer.attention
+    attention = generation.answer.attention
     return row_values(row) | {
         "greedy": stored(generation.answer),
-        "sampled": sampled,
-        "clipped": clipped,
+        "sampled": list(map(stored, generation.samples)),
+        "clipped": list(map(stored, generation.clipped)),
         "p_true": generation.p_true,
-        "alternatives": alternatives,
+        "alternatives": generation.answer.alternatives,
         "attention": None if attention is None else attention.tolist(),
         "cut_off": generation.answer.cut_off,
     }
@@ -75,10 +76,11 @@ def generations_of(table: pa.Table) -> list[Generation | Unscored]:
         return tuple(map(completion, values))
 
     def answer(row: Values) -> Completion:
-        steps, weights = row.get("alternatives"), row.get("attention")
+        steps = row.get("alternatives")
+        weights = row.get("attention")
         return replace(
             completion(row["greedy"]),
-            alternatives=steps and tuple(tuple(Alternative(**one) for one in step) for step in steps),
+            alternatives=steps and tuple(tuple(Alternative(**token) for token in step) for step in steps),
             attention=None if weights is None else np.array(weights, np.float32),
             cut_off=bool(row.get("cut_off")),
         )
@@ -101,6 +103,24 @@ def with_cut_off(batch: pa.Table, sampling: Sampling) -> pa.Table:
         for row, length in zip(rows_of(batch, QARow), lengths, strict=True)
     ]
     return batch.append_column("cut_off", pa.array(cut_off, FLAG))
+
+
+def is_cramped(batch: pa.Table, sampling: Sampling) -> bool:
+    """Whether an earlier release wrote it, and cut short an answer that must be whole."""
+    if "cut_off" in batch.column_names:
+        return False
+    for row, generation in zip(rows_of(batch, QARow), generations_of(batch), strict=True):
+        if row.needs_whole_answer and isinstance(generation, Generation):
+            written = [generation.answer] if row.answer is None else []
+            written += generation.samples if row.samples is None else ()
+            if any(completion.length >= first_try_tokens(sampling, row) for completion in written):
+                return True
+    return False
+
+
+def stored_questions(folder: RunFolder) -> Iterator[QARow]:
+    for path in folder.batch_files(SIGNALS).values():
+        yield from rows_of(read_parquet(path, ["row"]), QARow)
 
 
 def signals_of(batch: pa.Table) -> pa.Table:

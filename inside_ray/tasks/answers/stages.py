@@ -18,10 +18,8 @@ from inside_ray.sampling.request import Answered, Bounds
 from inside_ray.tasks.answers import signals
 from inside_ray.tasks.answers.costs import DETECTOR_SECONDS, SENTENCE_SECONDS, sample_tokens
 from inside_ray.tasks.answers.table import answers_schema, question_values, score_values
-from inside_ray.tasks.base import Bank, Pool, Process
+from inside_ray.tasks.base import Bank, Process
 from inside_ray.tasks.batches import beside, on_open_rows, with_extras
-
-EFFORT_BESIDE_IDLE_SAMPLERS = 100
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,12 @@ class SamplingStage:
         return partial(self._process, self.backend.load(locate))
 
     def _process(self, backend: Backend, batch: pa.Table) -> pa.Table:
-        before, started = dict(backend.tokens), time.perf_counter()
+        before = dict(backend.tokens)
+        started = time.perf_counter()
         results = on_open_rows(batch, QARow, partial(self._answer, backend))
         values = (
-            signals.signal_values(row, one if isinstance(one, Unscored) else one.generation) for row, one in results
+            signals.signal_values(row, result if isinstance(result, Unscored) else result.generation)
+            for row, result in results
         )
         table = table_of(values, signals.SCHEMA)
         tokens = {name: count - before[name] for name, count in backend.tokens.items()}
@@ -56,9 +56,9 @@ class SamplingStage:
         bounds = self.bank.bounds() if self.backend.settings.clipping.rolling else None
         results = backend.answer(rows, bounds, activations=True, self_check=self.self_check)
         activations = {
-            (row.dataset, row.position): one.activations
-            for row, one in zip(rows, results, strict=True)
-            if isinstance(one, Answered) and one.activations is not None
+            (row.dataset, row.position): result.activations
+            for row, result in zip(rows, results, strict=True)
+            if isinstance(result, Answered) and result.activations is not None
         }
         self.bank.push(activations)
         return results
@@ -80,14 +80,16 @@ class ScoringStage:
         return partial(self._process, self.scorer.load(locate))
 
     def _process(self, scorer: Scorer, batch: pa.Table) -> pa.Table:
-        before, generations = _seconds(scorer), signals.generations_of(batch)
+        before = _seconds(scorer)
+        generations = signals.generations_of(batch)
         values = []
         for at, (row, generation) in enumerate(zip(rows_of(batch, QARow), generations, strict=True)):
             with portion(at / len(batch), (at + 1) / len(batch)):  # a tagger among the detectors reports too
                 values.append(self._values(scorer, row, generation))
                 report(1)
         costs = {name: seconds - before[name] for name, seconds in _seconds(scorer).items()}
-        costs["sample_tokens"] = sum(sample_tokens(one) for one in generations if isinstance(one, Generation))
+        answered = [generation for generation in generations if isinstance(generation, Generation)]
+        costs["sample_tokens"] = sum(map(sample_tokens, answered))
         failed = any(FAILED in reason for row in values for reason in row["reasons"])
         note = "A plug-in detector raised an error on some rows. The column `reasons` has each." if failed else None
         scored = with_extras(table_of(values, answers_schema(self.scorer)), scoring_note=note, **costs)
@@ -101,18 +103,7 @@ class ScoringStage:
 
 def _seconds(scorer: Scorer) -> dict[str, float]:
     """So far, by their keys in a run's cost."""
-    found = {DETECTOR_SECONDS + name: seconds for name, seconds in scorer.seconds.items()}
+    costs = {DETECTOR_SECONDS + name: seconds for name, seconds in scorer.seconds.items()}
     if scorer.sentences:
-        found |= {SENTENCE_SECONDS + name: seconds for name, seconds in scorer.sentences.seconds.items()}
-    return found
-
-
-def scoring_pool(samplers: Pool, *, has_models: bool = False, samplers_idle: bool = False) -> Pool:
-    """Scorers reserve nothing. Without second models, one keeps up with four samplers that run on CPUs."""
-    if has_models or samplers.gpus:
-        gpus = samplers.gpus if samplers.has_room else 0
-        threads = samplers.threads if has_models and (samplers.gpus or samplers_idle) else 1  # else the cores are busy
-        effort = (EFFORT_BESIDE_IDLE_SAMPLERS if samplers_idle else 1) if has_models else None
-        return Pool(samplers.workers, threads, gpus, samplers.more, share=0, effort=effort)
-    workers = 1 + samplers.workers // 4
-    return Pool(workers, threads=1, gpus=0, more=1 + samplers.most // 4 - workers, share=0)
+        costs |= {SENTENCE_SECONDS + name: seconds for name, seconds in scorer.sentences.seconds.items()}
+    return costs

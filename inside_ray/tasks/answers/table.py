@@ -1,13 +1,13 @@
 """The table `answers/`: each question's answer, scores and verdicts."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import asdict
 
 import pyarrow as pa
 
 from inside_ray.detectors.scorer import ScorerPart, Scores
-from inside_ray.records import Completion, Generation, QARow, Unscored
+from inside_ray.records import Generation, QARow
+from inside_ray.results import Check
 from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
 
 _PLACE = [("start", pa.int64()), ("end", pa.int64())]
@@ -38,30 +38,34 @@ def answers_schema(scorer: ScorerPart) -> pa.Schema:
 
 
 def question_values(row: QARow) -> Values:
-    passage = row.context and hashlib.sha256(row.context.encode()).hexdigest()[:16]
-    context = "" if row.nothing_retrieved else row.context
-    own = {"question": row.question, "context": context, "references": row.references, "answer": row.answer}
-    return identity_values(row) | own | {"passage": passage, "reasons": []}
+    return identity_values(row) | {
+        "question": row.question,
+        "context": "" if row.nothing_retrieved else row.context,
+        "references": row.references,
+        "answer": row.answer,
+        "passage": row.context and hashlib.sha256(row.context.encode()).hexdigest()[:16],
+        "reasons": [],
+    }
 
 
 def score_values(row: QARow, generation: Generation, scores: Scores, k: int) -> Values:
-    def texts(completions: Sequence[Completion]) -> list[str]:
-        return [completion.text for completion in completions[:k]]
-
-    labels = row.sentence_labels or [None] * len(scores.sentences)
-    unscored = {name: score for name, score in scores.scores.items() if isinstance(score, Unscored)}
-    if scores.no_verdict and scores.no_verdict not in unscored.values():
-        unscored["verdict"] = scores.no_verdict
+    """The result, with what the rules and the row's labels say of it."""
+    check = Check.of(row, generation, scores)
+    labels = row.sentence_labels or [None] * len(check.sentences)
+    reasons = dict(check.reasons)
+    if check.no_verdict and check.no_verdict not in reasons.values():
+        reasons["verdict"] = check.no_verdict
+    labelled = zip(check.sentences, labels, strict=False)
     return {
-        "cut_off": generation.answer.cut_off,
-        "answer": generation.answer.text if row.answer is None or not scores.sentences else row.answer,
-        "samples": texts(generation.samples),
-        "sentences": [asdict(one) | {"made_up": label} for one, label in zip(scores.sentences, labels, strict=False)],
-        "probability": scores.probability,
-        "accepted": scores.accepted,
-        "clipped_samples": texts(generation.clipped),
-        **{f"score_{name}": score for name, score in scores.scores.items() if not isinstance(score, Unscored)},
+        "answer": check.answer if row.answer is None or not check.sentences else row.answer,
+        "cut_off": check.cut_off,
+        "samples": check.samples[:k],
+        "clipped_samples": [sample.text for sample in generation.clipped[:k]],
+        "sentences": [asdict(sentence) | {"made_up": label} for sentence, label in labelled],
+        "probability": check.probability,
+        "accepted": check.accepted,
+        **{f"score_{name}": score for name, score in check.scores.items()},
         **{f"match_{rule}": match for rule, match in scores.matches.items()},
         **{f"correct_{rule}": correct for rule, correct in scores.correct.items()},
-        "reasons": [f"{name}: {score.reason}" for name, score in unscored.items()],
+        "reasons": [f"{name}: {reason}" for name, reason in reasons.items()],
     }

@@ -5,10 +5,10 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from inside_ray.records import TextRow, Unscored
+from inside_ray.results import Tagged
 from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
 from inside_ray.taggers.judgement import Cutoffs, Judgement
-from inside_ray.taggers.verdicts import conclude
-from inside_ray.text.words import WORD, gold_tags
+from inside_ray.text.words import gold_tags
 
 _SPAN = pa.struct([("start", pa.int64()), ("end", pa.int64()), ("tag", TEXT), ("probability", NUMBER)])
 _EVIDENCE = pa.struct([(name, pa.int64()) for name in ("passage", "start", "end")])
@@ -32,28 +32,30 @@ TAGGED = pa.schema(
 
 
 def tagged_values(row: TextRow, judgement: Judgement | Unscored, cutoffs: Cutoffs) -> Values:
+    """The result, with the row's source and labels."""
+    tagged = Tagged.of(row, judgement, cutoffs)
     values = identity_values(row) | {
         "dialogue": row.source,
-        "summary": row.text,
-        "words": WORD.findall(row.text),
+        "summary": tagged.text,
+        "words": tagged.words,
+        "unscored": tagged.unscored,
         "reference_summary": row.reference,
         "gold_tags": gold_tags(row),
-        "passages": row.passages,
+        "passages": tagged.passages,
         "gold_spans": None if row.spans is None else list(map(vars, row.spans)),
         "gold_kinds": row.kinds,
         "gold_faulty": row.faulty,
         "gold_missing": row.missing,
     }
-    if isinstance(judgement, Unscored):
-        return values | {"unscored": judgement.reason}
-    found = conclude(row, judgement, cutoffs)
+    if tagged.unscored:
+        return values
     return values | {
-        "tags": found.tags,
-        "spans": list(map(vars, found.spans)),
-        "sentences": list(map(asdict, found.sentences)),
-        "risk": judgement.risk,
-        "flagged": found.flagged,
-        "probabilities": judgement.wrong.tolist(),
-        "missing_risk": judgement.missing,
-        "missing": list(map(vars, found.missing)),
+        "tags": tagged.tags,
+        "spans": list(map(vars, tagged.spans)),
+        "sentences": list(map(asdict, tagged.sentences)),
+        "risk": tagged.risk,
+        "flagged": tagged.flagged,
+        "probabilities": tagged.probabilities,
+        "missing_risk": tagged.missing_risk,
+        "missing": list(map(vars, tagged.missing)),
     }

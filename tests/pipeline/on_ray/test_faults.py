@@ -39,7 +39,8 @@ def actors(name):
 def until(condition, running):
     deadline = time.monotonic() + 300
     while not (found := condition()):
-        assert running() and time.monotonic() < deadline
+        assert running()
+        assert time.monotonic() < deadline
         time.sleep(0.01)
     return found
 
@@ -83,6 +84,11 @@ def test_every_row_is_there_once_with_the_answers_and_thresholds_of_an_unbroken_
     many, one = (load_file(home.path / run / "thresholds.safetensors") for run in ("run", "unbroken"))
     np.testing.assert_array_equal([many["low"], many["high"]], [one["low"], one["high"]])
     assert home.table("run", "signals").position.tolist() == list(range(ROWS))
+
+
+def test_a_run_leaves_no_idle_worker_on_the_cluster(home, survivor):
+    assert home.run("eval", *DICE, "--limit", 2, "scoring.resamples=20", "tracking.uri=none://") == 0
+    until(lambda: not actors("SamplerActor") + actors("ScorerActor"), lambda: True)
 
 
 def test_finished_batches_are_not_done_again(home, survivor):

@@ -22,7 +22,8 @@ def test_two_workers_give_the_rows_of_one_process(home, llama_folder):
     assert home.run(*command, "workers=2", "batch_size=3", "--out", "many") == 0
     assert home.run(*command, "executor=local", "--out", "one") == 0
     pd.testing.assert_frame_equal(home.table("many"), home.table("one"), atol=1e-4, rtol=0)
-    assert home.summary("many")["cost"]["tokens_forwarded"] > 0 and len(list(home.path.glob("many/answers/part-*"))) > 4
+    assert home.summary("many")["cost"]["tokens_forwarded"] > 0
+    assert len(list(home.path.glob("many/answers/part-*"))) > 4
 
 
 def test_a_worker_with_another_disk_gets_the_drivers_model(llama_folder, tmp_path, monkeypatch):
@@ -30,5 +31,6 @@ def test_a_worker_with_another_disk_gets_the_drivers_model(llama_folder, tmp_pat
     files = DriverFiles([llama_folder, "some/hub-name"])
     assert (files.locate(llama_folder), files.locate("some/hub-name")) == (llama_folder, "some/hub-name")
     copy, original = files.files[llama_folder].fetched(), Path(llama_folder)
-    assert copy.is_relative_to(tmp_path) and copy.name == original.name
+    assert copy.is_relative_to(tmp_path)
+    assert copy.name == original.name
     assert {f.name: f.read_bytes() for f in copy.iterdir()} == {f.name: f.read_bytes() for f in original.iterdir()}

@@ -30,9 +30,11 @@ def test_they_run_in_actors_and_an_exception_costs_one_score(home, plugins, capf
         ["odd_answer: the plug-in raised KeyError: 'no explosions, please'"],
         [],
     ]
-    assert rows.score_eigenscore.notna().all() and "A plug-in detector raised an error" in capfd.readouterr().out
+    assert rows.score_eigenscore.notna().all()
+    assert "A plug-in detector raised an error" in capfd.readouterr().out
     summaries = home.table("run", "summaries")
-    assert summaries.tags.map(list).tolist() == [["O", "N", "O", "O"]] * 3 and summaries.rougeL.notna().all()
+    assert summaries.tags.map(list).tolist() == [["O", "N", "O", "O"]] * 3
+    assert summaries.rougeL.notna().all()
     assert (
         ray.data.DataContext.get_current().execution_no_progress_timeout_s
         == before.execution_no_progress_timeout_s
@@ -56,4 +58,5 @@ def test_a_shared_rolling_bank_clips_nothing_until_it_is_full(tmp_path):
     for position in range(2):
         assert bank.bounds() is None
         bank.push({("d", position): np.ones((2, 3), np.float32)})
-    assert bank.count() == 4 and bank.bounds().high.tolist() == [1, 1, 1]
+    assert bank.count() == 4
+    assert bank.bounds().high.tolist() == [1, 1, 1]

@@ -36,7 +36,8 @@ def test_with_a_replica_killed_every_request_gets_its_own_reply_or_503_and_the_s
         def send():
             return clients.map(lambda question: call(f"{url}/v1/check", {"question": question}), questions)
 
-        assert statuses(send()) == {200} and call(f"{url}/health")[1]["replicas"] == 2
+        assert statuses(send()) == {200}
+        assert call(f"{url}/health")[1]["replicas"] == 2
         pending, (victim, _) = send(), replicas()
         victim.kill()
         assert statuses(pending) <= {200, 503}

@@ -18,8 +18,7 @@ def test_two_shards_give_one_process_its_clipped_scores_though_one_is_killed(hom
 
     def kill_a_shard():
         until(lambda: list(home.path.glob(f"{source}/two/answers/part-*")), lambda: True)
-        # Not the idle pool workers of earlier tests, which Ray Data leaves to the garbage collector.
-        killed.extend(one for one in actors("SamplerActor") if "MapWorker" not in one.name())
+        killed.extend(actors("SamplerActor"))
         killed[-1].kill()
 
     threading.Thread(target=kill_a_shard, daemon=True).start()
@@ -28,5 +27,6 @@ def test_two_shards_give_one_process_its_clipped_scores_though_one_is_killed(hom
     two, summary = home.table(f"{source}/two"), home.summary(f"{source}/two")
     pd.testing.assert_frame_equal(two, home.table(f"{source}/one"), atol=1e-4, rtol=0)
     assert (two.score_eigenscore_clipped - two.score_eigenscore).abs().max() > 0.01
-    assert len(killed) == 2 and summary["cost"]["restarts/SamplerActor"] == 1
+    assert len(killed) == 2
+    assert summary["cost"]["restarts/SamplerActor"] == 1
     assert summary["notes"] == home.summary(f"{source}/one")["notes"]  # none says that the token tree was not used

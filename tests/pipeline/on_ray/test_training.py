@@ -133,7 +133,7 @@ def test_a_summariser_is_trained_on_two_workers_and_summarises(home, bart_folder
     )
     assert home.run("summarize", data, *options, "--out", f"{kind}-wrote") == 0
     rows, config = home.table(f"{kind}-wrote", "summaries"), read_settings(home.path / f"{kind}-wrote" / "config.yaml")
-    assert rows.unscored[rows.dialogue == ""].tolist() == ["the dialogue is empty"]
+    assert rows.unscored[rows.dialogue == ""].tolist() == ["the source is empty"]
     rows = rows[rows.dialogue != ""]
     expected = summariser_of(build_config(config)).write(rows.dialogue.tolist())
     assert rows[["output", "well_formed"]].values.tolist() == [[one.output, one.well_formed] for (one,) in expected]

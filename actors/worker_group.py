@@ -14,19 +14,19 @@ from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, Ray
 from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
+from inside_ray.actors.runner import Advance, joined, load_stage, unheard
 from inside_ray.actors.stage import WorkerDied, tuned_for_work
 from inside_ray.components import Locate, Needs
 from inside_ray.errors import InsideRayError, is_out_of_memory
 from inside_ray.models.shards import shard_environment
-from inside_ray.tasks.base import Pool, Process, Stage
-from inside_ray.tasks.placement import NO_GPU
-from inside_ray.tasks.runner import joined
+from inside_ray.planning.hardware import NO_GPU, Pool
+from inside_ray.tasks.base import Process, Stage
 
 GRACE_SECONDS = 5  # for the other shards to fail too, once one has: the first error is often only another's echo
 
 
-class Member:
-    """One process of a crew. It recovers from nothing: a shard that did would be out of step with the others."""
+class Worker:
+    """One process of a group. It recovers from nothing: a shard that did would be out of step with the others."""
 
     def gpu_ids(self) -> list[str]:
         return list(map(str, ray.get_gpu_ids()))
@@ -34,10 +34,10 @@ class Member:
     def scratch(self) -> str:
         return tempfile.mkdtemp(prefix="shards-", dir=ray.get_runtime_context().get_temp_dir())
 
-    def load(self, stage: Stage, locate: Locate, threads: int, variables: dict[str, str]) -> None:
+    def load(self, stage: Stage, locate: Locate, advance: Advance, threads: int, variables: dict[str, str]) -> None:
         os.environ.update(variables)
         with tuned_for_work(threads):
-            self._process = stage.load(locate)
+            self._process = load_stage(stage, locate, advance)
         torch = sys.modules.get("torch")
         if variables["CUDA_VISIBLE_DEVICES"] and torch and not torch.cuda.is_available():
             raise InsideRayError(NO_GPU)
@@ -48,18 +48,19 @@ class Member:
 
 
 @dataclass
-class Crew:
-    """A stage whose work is done in a placement group. Its members start when needed, and again after a death."""
+class WorkerGroup:
+    """A stage whose work is done in a placement group. Its workers start when needed, and again after a death."""
 
     stage: Stage
     pool: Pool
-    group: PlacementGroup
+    placement: PlacementGroup
     locate: Locate
-    host: "Crew | None" = None  # the crew whose GPUs this one shares
+    advance: Advance
+    host: "WorkerGroup | None" = None  # the group whose GPUs this one shares
 
     def __post_init__(self) -> None:
         self.gpu_ids: list[str] = []
-        self._members: list[Any] = []
+        self._workers: list[Any] = []
 
     @property
     def worker(self) -> str:
@@ -70,38 +71,39 @@ class Crew:
         return self.stage.needs
 
     def load(self, locate: Locate) -> Process:
-        """`locate` is this process's. The members find their files themselves."""
+        """`locate` is this process's. The workers find their files themselves."""
         self._start()
         return self._process
 
     def _process(self, batch: pa.Table) -> pa.Table:
-        if self.host and self.gpu_ids != sorted(self.host.gpu_ids):  # the group has moved to another node
+        if self.host and self.gpu_ids != sorted(self.host.gpu_ids):  # the placement group has moved to another node
             self._stop()
-        if not self._members:
+        if not self._workers:
             self._start()
         if self.pool.shards > 1:
-            calls = [member.run.remote(batch, rank == 0) for rank, member in enumerate(self._members)]
+            calls = [worker.run.remote(batch, rank == 0) for rank, worker in enumerate(self._workers)]
             return self._results(calls)[0]
-        size = math.ceil(len(batch) / len(self._members))
-        parts = [batch.slice(start, size) for start in range(0, len(batch), size)]
-        calls = [member.run.remote(part) for member, part in zip(self._members, parts, strict=False)]
-        return joined(iter(self._results(calls)))
+        size = math.ceil(len(batch) / len(self._workers))
+        slices = [batch.slice(start, size) for start in range(0, len(batch), size)]
+        calls = [worker.run.remote(rows) for worker, rows in zip(self._workers, slices, strict=False)]
+        return joined(self._results(calls))
 
     def _start(self) -> None:
         pool = self.pool
         # Ray lets no two actors share a GPU unless both ask for a fraction, and may then give one GPU to all the small
-        # ones. So the first crew holds its GPUs whole, and the others are shown them.
-        count, gpus = (max(pool.gpus, 1), 0) if self.host else (pool.shards, pool.gpus // pool.shards)
-        named = ray.remote(type(self.worker, (Member,), {}))
+        # ones. So the first group holds its GPUs whole, and the others are shown them.
+        count = max(pool.gpus, 1) if self.host else pool.shards
+        gpus = 0 if self.host else pool.gpus // pool.shards
+        named = ray.remote(type(self.worker, (Worker,), {}))
         placed = named.options(
-            num_cpus=0, num_gpus=gpus, scheduling_strategy=PlacementGroupSchedulingStrategy(self.group, 0)
+            num_cpus=0, num_gpus=gpus, scheduling_strategy=PlacementGroupSchedulingStrategy(self.placement, 0)
         )
-        self._members = [placed.remote() for _ in range(count)]
+        self._workers = [placed.remote() for _ in range(count)]
         threads = max(1, pool.threads // count)
-        calls = [
-            member.load.remote(self.stage, self.locate, threads, variables)
-            for member, variables in zip(self._members, self._environments(), strict=True)
-        ]
+        calls = []
+        for rank, variables in enumerate(self._environments()):
+            advance = self.advance if self.host or rank == 0 else unheard  # shards do the same rows
+            calls.append(self._workers[rank].load.remote(self.stage, self.locate, advance, threads, variables))
         try:
             self._results(calls)
         except BaseException:
@@ -112,12 +114,12 @@ class Crew:
         if self.host:
             self.gpu_ids = sorted(self.host.gpu_ids)
             return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in (self.gpu_ids if self.pool.gpus else [""])]
-        held = self._results([member.gpu_ids.remote() for member in self._members])
-        self.gpu_ids = [gpu for own in held for gpu in own]
+        held = self._results([worker.gpu_ids.remote() for worker in self._workers])
+        self.gpu_ids = [gpu for ids in held for gpu in ids]
         visible = {"CUDA_VISIBLE_DEVICES": ",".join(self.gpu_ids)}  # NCCL needs a shard to see its peers' GPUs too
         if self.pool.shards == 1:
             return [visible]
-        (folder,) = self._results([self._members[0].scratch.remote()])
+        (folder,) = self._results([self._workers[0].scratch.remote()])
         meeting = os.path.join(folder, "meeting")
         return [visible | shard_environment(rank, self.pool.shards, meeting) for rank in range(self.pool.shards)]
 
@@ -136,16 +138,16 @@ class Crew:
         return ray.get(list(calls))
 
     def _stop(self) -> None:
-        for member in self._members:
-            ray.kill(member)
-        self._members = []
+        for worker in self._workers:
+            ray.kill(worker)
+        self._workers = []
 
 
 def _error_of(call: Any) -> BaseException | None:
     try:
         ray.get(call)
     except RayTaskError as error:
-        error.cause.add_note(str(error))  # its traceback in the member
+        error.cause.add_note(str(error))  # its traceback in the worker
         return error.cause
     except (RayActorError, OutOfMemoryError, ObjectLostError) as error:
         return WorkerDied(str(error))

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 import torch
 
+from inside_ray.actors.runner import MOST_GIVEN_UP, TOO_LARGE, StageRunner
 from inside_ray.errors import InsideRayError
+from inside_ray.planning.parts import answering
 from inside_ray.records import QARow
-from inside_ray.tasks.answers.build import build_answers
 from inside_ray.tasks.answers.stages import SamplingStage
 from inside_ray.tasks.batches import batches_of
-from inside_ray.tasks.runner import MOST_GIVEN_UP, TOO_LARGE, StageRunner
 from tests.tiny import rows_of, settings
 
 
@@ -20,7 +20,7 @@ def test_out_of_memory_shrinks_the_batch_and_only_a_row_that_never_fits_is_unsco
     rows = rows_of(config)
     rows[5] = replace(rows[5], context="very long " * 150)
     (batch,) = batches_of(rows, len(rows), len(rows), 1)
-    stage = SamplingStage(build_answers(config, given_answers=False)[1].backend)
+    stage = SamplingStage(answering(config, given_answers=False)[1].backend)
     whole = StageRunner(stage)(batch)
     allocate = torch.Tensor.new_empty
 
