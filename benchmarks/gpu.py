@@ -2,7 +2,10 @@
 
     python benchmarks/gpu.py --sizes 1b 7b
 
-It downloads nothing, and needs neither Ray nor MLflow. docs/performance.md has the method.
+It downloads nothing, and needs neither Ray nor MLflow.
+
+A random model's samples part early and run to their limit, so the tree shares less than on a trained
+one. Only `--device cpu --sizes tiny` has been run, which leaves out vLLM and the busy share.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 python benchmarks/grounded_sets.py DATA OUT
 
-DATA has the public sets, as docs/results.md describes. OUT/fit gets parts of those whose stated licence allows
+DATA has the public sets, under the file names below. OUT/fit gets parts of those whose stated licence allows
 commercial use, and no test row. OUT/held gets seeded rows of sets that no weight is fitted on, half of them wrong.
 """
 

@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.load import build_config
 from inside_ray.data.sources import read_rows
 from inside_ray.models.hub import describe_model
@@ -22,7 +23,6 @@ from inside_ray.models.memory import GB, Load, needs_on_cpu
 from inside_ray.models.shape import shape_of, token_bytes
 from inside_ray.models.shards import shard_environment
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 
 
 def take_peak() -> float:

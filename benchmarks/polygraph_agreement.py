@@ -17,8 +17,8 @@ from transformers import AutoModelForCausalLM
 from inside_ray.config.load import build_config
 from inside_ray.data.sources import read_rows
 from inside_ray.detectors.registry import Evidence, find_detector
+from inside_ray.planning.parts import answering
 from inside_ray.records import Alternative, Completion
-from inside_ray.tasks.answers.build import build_answers
 
 ON_OUR_SCALE = {
     "lexical_similarity": lambda score: 1 + score,
@@ -86,12 +86,13 @@ def main() -> None:
     arguments = parser.parse_args()
     config = build_config({"data.sources": [arguments.data], "limit": arguments.rows, "detectors": "p_true,rauq,ccp"})
     config = config.replace(model=config.model.replace(name="HuggingFaceTB/SmolLM2-135M-Instruct"))
-    config, parts = build_answers(config, given_answers=False)
+    config, parts = answering(config, given_answers=False)
     rows, helpers = list(read_rows(config.data, limit=config.limit)), parts.scorer.helpers()
     backend = parts.backend.load()
     found = (one.generation for one in backend.answer(rows, self_check=True))
+    sections = config.embedding, config.eigenscore
     evidence = [
-        Evidence(row.question, row.context, one.answer, one.samples, config, helpers, one.p_true)
+        Evidence(row.question, row.context, one.answer, one.samples, helpers, *sections, one.p_true)
         for row, one in zip(rows, found, strict=True)
     ]
     plain = AutoModelForCausalLM.from_pretrained(config.model.name, dtype="float32", attn_implementation="eager")

@@ -20,9 +20,8 @@ def main(run: str) -> None:
     fitted = platt(scores, labelled.wrong)
     print(f"CALIBRATION = Logistic({fitted.slope:.2f}, {fitted.bias:.2f})")
     print(f"calibration error of the score itself: {binned_error(scores, labelled.wrong):.3f}")
-    print(
-        f"of the probability, cross-validated by answer: {calibration_error(scores, labelled.wrong, labelled.groups):.3f}"
-    )
+    error = calibration_error(scores, labelled.wrong, labelled.groups)
+    print(f"of the probability, cross-validated by answer: {error:.3f}")
 
 
 if __name__ == "__main__":

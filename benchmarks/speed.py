@@ -37,6 +37,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from workloads import Workload, workloads
 
 from inside_ray import eigenscore
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.load import build_config, changed
 from inside_ray.config.presets import PRESETS
 from inside_ray.config.schema import Model
@@ -47,7 +48,6 @@ from inside_ray.models.shape import shape_of
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.request import Decoding
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 
 Times = dict[str, list[float]]  # seconds a question, by contender and repeat
 

@@ -1,11 +1,10 @@
 """How long a user waits: for a one-row `score`, and between two movements of the bar of `make eval`.
 
-python benchmarks/waits.py start --against CHECKOUT_OF_0.1.0
+python benchmarks/waits.py start
 python benchmarks/waits.py bar [ARGUMENT OF eval]...
 """
 
 import argparse
-import json
 import os
 import pty
 import re
@@ -18,34 +17,17 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-import pandas as pd
-
 ROOT = Path(__file__).parents[1]
 
 
-def one_row(checkout: Path, home: Path, name: str) -> float:
-    (home / "one.csv").write_text("question,answer\nWhat is the capital of France?,Lyon\n")
-    command = [sys.executable, "-m", "inside_ray", "score", "one.csv", "--out", name]
-    started = time.perf_counter()
-    subprocess.run(command, cwd=home, env=os.environ | {"PYTHONPATH": str(checkout)}, check=True, capture_output=True)
-    return time.perf_counter() - started
-
-
-def start(other: Path) -> None:
-    with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
-        homes = {ROOT: Path(ours), other.resolve(): Path(theirs)}
+def start() -> None:
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "one.csv").write_text("question,answer\nWhat is the capital of France?,Lyon\n")
         for name, store in (("first", "a new MLflow database"), ("second", "the database there already")):
-            today, then = (one_row(checkout, home, name) for checkout, home in homes.items())
-            print(f"With {store}: {today:.1f} s against {then:.1f}, or {today / then:.2f} of it", flush=True)
-        runs = [home / "second" for home in homes.values()]
-        files = [{path.relative_to(run) for path in run.rglob("*")} for run in runs]
-        tables = [pd.read_parquet(run / "answers") for run in runs]
-        scores = [table.filter(like="score_").to_numpy() for table in tables]
-        keys = [json.loads((run / "summary.json").read_text()).keys() for run in runs]
-        print(f"Files that only one has: {sorted(map(str, files[0] ^ files[1]))}")
-        print(f"Columns or summary entries that we lack: {[*({*tables[1]} - {*tables[0]}), *(keys[1] - keys[0])]}")
-        print(f"The same samples: {list(tables[0].samples[0]) == list(tables[1].samples[0])}", end="")
-        print(f"; the largest difference of a score: {abs(scores[0] - scores[1]).max():.1g}")
+            started = time.perf_counter()
+            command = [sys.executable, "-m", "inside_ray", "score", "one.csv", "--out", name]
+            subprocess.run(command, cwd=home, check=True, capture_output=True)
+            print(f"With {store}: {time.perf_counter() - started:.1f} s", flush=True)
 
 
 def bar(arguments: list[str]) -> None:
@@ -73,9 +55,8 @@ def bar(arguments: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=("start", "bar"))
-    parser.add_argument("--against", type=Path, help="for `start`: another checkout")
     arguments, more = parser.parse_known_args()
-    start(arguments.against) if arguments.what == "start" else bar(more)
+    start() if arguments.what == "start" else bar(more)
 
 
 if __name__ == "__main__":

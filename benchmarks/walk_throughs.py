@@ -1,6 +1,6 @@
 """Runs the commands of the manual's walk-throughs as they are written, in an empty folder, and prints their output.
 
-    python benchmarks/walk_throughs.py docs/ranking.md docs/production.md docs/rag.md
+    python benchmarks/walk_throughs.py docs/tagging.md docs/scoring.md docs/ranking.md
 
 It uses the `inside-ray` and `python` on PATH, so install a wheel there first. Later pages see what earlier ones made.
 """
