@@ -7,7 +7,8 @@ from inside_ray.config.schema import Api
 from inside_ray.config.uris import Uri, without_secrets
 from inside_ray.errors import InsideRayError
 
-OPENAI_HOST, OPENAI_KEY = "api.openai.com", "OPENAI_API_KEY"
+OPENAI_HOST = "api.openai.com"
+OPENAI_KEY = "OPENAI_API_KEY"
 REFUSED_LOCATION = "x-inside-ray-refused-location"
 # The openai client fills others from the environment: the organisation, the project, and any that
 # OPENAI_CUSTOM_HEADERS lists. Naming those that may go also holds for any that it adds later.

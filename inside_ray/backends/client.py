@@ -32,7 +32,8 @@ class _Dialect:
 class ChatClient:
     def __init__(self, settings: Api, model: str) -> None:
         self._openai = import_extra("openai", "api")
-        self._settings, self._model = settings, model
+        self._settings = settings
+        self._model = model
         self._access = Access(settings)
         self._where = self._access.uri.public
         hooks = {"request": [self._access.sign], "response": [self._access.stay]}
@@ -81,10 +82,8 @@ class ChatClient:
             except (AttributeError, IndexError, TypeError, ValueError):
                 return Unscored(f"{REQUEST_FAILED}: the response is no chat completion")
             except self._openai.APIStatusError as error:
-                status, message = (
-                    error.status_code,
-                    self._message(error.response.headers.get(REFUSED_LOCATION, error.body)),
-                )
+                status = error.status_code
+                message = self._message(error.response.headers.get(REFUSED_LOCATION, error.body))
             else:
                 self._dialect = dialect if len(replies) == count else replace(dialect, most_choices=len(replies))
                 return replies

@@ -42,11 +42,13 @@ class EndpointPart(BackendPart):
 
 class EndpointBackend(Backend):
     def __init__(self, settings: SamplerSettings) -> None:
-        self._settings, self._client = settings, ChatClient(settings.api, settings.model.name)
+        self._settings = settings
+        self._client = ChatClient(settings.api, settings.model.name)
 
     def chat(self, conversations: Sequence[Conversation]) -> list[Reply | Unscored]:
         """A reasoning model spends its tokens on the thought first. It is asked again, with room for one."""
-        replies, room = self._client.chat(conversations), self._settings.sampling.max_thought_tokens
+        replies = self._client.chat(conversations)
+        room = self._settings.sampling.max_thought_tokens
         again = {
             at: Conversation(messages, limit + room, {**options, "stop": None})
             for at, (messages, limit, options) in enumerate(conversations)
@@ -70,7 +72,7 @@ class EndpointBackend(Backend):
         for row, own in zip(rows, asked, strict=True):
             given = [] if row.answer is None else [Reply(row.answer, False)]
             found = [*given, *(next(replies) for _ in own), *(Reply(text, False) for text in row.samples or ())]
-            if failure := unanswerable(row) or next((one for one in found if isinstance(one, Unscored)), None):
+            if failure := unanswerable(row) or next((r for r in found if isinstance(r, Unscored)), None):
                 results.append(failure)
             else:
                 answer, *samples = (_completion(reply) for reply in found if isinstance(reply, Reply))

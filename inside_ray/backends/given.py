@@ -31,10 +31,10 @@ class GivenBackend(Backend):
         activations: bool = False,
         self_check: bool = False,
     ) -> list[Answered | Unscored]:
-        return list(map(as_given, rows))
+        return list(map(_as_given, rows))
 
 
-def as_given(row: QARow) -> Answered | Unscored:
+def _as_given(row: QARow) -> Answered | Unscored:
     if problem := unanswerable(row):
         return problem
     if row.answer is None or row.samples is None:

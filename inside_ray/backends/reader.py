@@ -36,8 +36,8 @@ class ReaderPart(EndpointPart):
 
     def _with(self, reader: BackendPart) -> Self:
         """With all that the reader has settled."""
-        own = reader.settings.model
-        model = own.replace(name=self.settings.model.name, reader=own.name)
+        model = reader.settings.model
+        model = model.replace(name=self.settings.model.name, reader=model.name)
         return replace(self, settings=replace(reader.settings, model=model))
 
     def for_answers(self) -> Self:
@@ -68,7 +68,9 @@ class ReaderPart(EndpointPart):
 
 class ReaderBackend(Backend):
     def __init__(self, writer: Backend, reader: Backend) -> None:
-        self._writer, self._reader, self.note = writer, reader, reader.note
+        self._writer = writer
+        self._reader = reader
+        self.note = reader.note
 
     @property
     def tokens(self) -> Mapping[str, int]:
@@ -87,10 +89,11 @@ class ReaderBackend(Backend):
     ) -> list[Answered | Unscored]:
         with portion(0, WRITING_SHARE):
             written = self._writer.answer(rows)
-        to_read = [_as_given(row, one) for row, one in zip(rows, written, strict=True) if isinstance(one, Answered)]
+        pairs = zip(rows, written, strict=True)
+        to_read = [_row_to_read(row, result) for row, result in pairs if isinstance(result, Answered)]
         with portion(WRITING_SHARE, 1):
             read = iter(self._reader.answer(to_read, bounds, activations=activations, self_check=self_check))
-        return [_with_ending(next(read), own) if isinstance(own, Answered) else own for own in written]
+        return [_with_ending(next(read), result) if isinstance(result, Answered) else result for result in written]
 
 
 def _with_ending(read: Answered | Unscored, written: Answered) -> Answered | Unscored:
@@ -101,7 +104,7 @@ def _with_ending(read: Answered | Unscored, written: Answered) -> Answered | Uns
     return replace(read, generation=replace(read.generation, answer=answer))
 
 
-def _as_given(row: QARow, written: Answered) -> QARow:
+def _row_to_read(row: QARow, written: Answered) -> QARow:
     """The endpoint was asked in a chat, and a reader that can chat takes a user's own row so too."""
     generation = written.generation
     samples = tuple(sample.text for sample in generation.samples)

@@ -29,7 +29,8 @@ def read_choice(choice: Any) -> Reply | Unscored:
         if message.content is None:
             return Unscored(f"{NO_TEXT}: its content is null")
     text = str(message.content)
-    tokens = tuple((str(one.token), _known(one.logprob)) for one in getattr(choice.logprobs, "content", None) or ())
+    steps = getattr(choice.logprobs, "content", None) or ()
+    tokens = tuple((str(step.token), _known(step.logprob)) for step in steps)
     return Reply(text, ending == "length", _after_thought(tokens, text) if thought else tokens)
 
 

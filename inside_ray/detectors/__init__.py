@@ -1,15 +1,5 @@
 """Hallucination detectors, one family a file. A higher score always means more likely hallucinated."""
 
+# Importing a family registers it.
+# ruff: noqa: F401
 from inside_ray.detectors import agreement, learned, likelihood, relevance, risk, semantic, spectral, tokenwise, trivial
-
-__all__ = [
-    "agreement",
-    "learned",
-    "likelihood",
-    "relevance",
-    "risk",
-    "semantic",
-    "spectral",
-    "tokenwise",
-    "trivial",
-]  # importing a family registers it

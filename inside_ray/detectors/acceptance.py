@@ -1,32 +1,25 @@
 """A detector's calibrated probability and threshold, with the model and settings that they hold for."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from inside_ray.components import Fingerprint
 from inside_ray.config.load import Settings
+from inside_ray.config.upgrade import upgrade
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.metrics.budget import Promise
 from inside_ray.metrics.logistic import Logistic
 from inside_ray.metrics.thresholds import Aimed
 from inside_ray.stores import downloaded
 
-# Release 0.1.0 would read a threshold with an aim as one that accepts nothing, and one for sentences as one for
-# answers. Only those have the new version.
-BUDGET_VERSION, AIM_VERSION = 1, 2
+BUDGET_VERSION = 1
+AIM_VERSION = 2  # only for a threshold with an aim, or for sentences, which the first release would misread
 # What a file may set for the run that uses it. Never code to run, nor an address to send texts and keys to.
-_SUPPLIED: tuple[str, ...] = (
-    "model.name",
-    "model.revision",
-    "model.quantization",
-    "prompt.",
-    "sampling.",
-    "embedding.",
-)
-_SUPPLIED += ("eigenscore.", "scoring.", "tagger.name")
+_SUPPLIED_KEYS = ("model.name", "model.revision", "model.quantization", "tagger.name")
+_SUPPLIED_SECTIONS = ("prompt.", "sampling.", "embedding.", "eigenscore.", "scoring.")
 
 
 @dataclass(frozen=True)
@@ -70,7 +63,7 @@ class Acceptance:
         return chosen is not None and (chosen.threshold is None or score < chosen.threshold)
 
     def chance_wrong(self, score: float) -> float | None:
-        """Release 0.1.0 could store a probability that falls as the score rises. Such a file gives none."""
+        """None from an old file whose probability falls as the score rises."""
         return None if self.probability.slope < 0 else float(self.probability(score))
 
     @property
@@ -88,33 +81,37 @@ class Acceptance:
             stored = json.loads(Path(path).read_bytes())
             if stored.get("format_version") != BUDGET_VERSION:
                 check_version(path, stored.get("format_version"), AIM_VERSION)
-            return TypeAdapter(cls).validate_python(stored)
+            acceptance = TypeAdapter(cls).validate_python(stored)
         except (OSError, ValueError, AttributeError) as error:
             raise InsideRayError(f"cannot read the thresholds {path}: {first_line(error)}") from error
+        return replace(acceptance, holds_for=upgrade(acceptance.holds_for))
 
 
 def with_its_settings(settings: Settings) -> Settings:
     """Whatever the user left unset is taken from their file of `thresholds`."""
     path = str(settings["thresholds"])
     acceptance = Acceptance.read(downloaded(path) if "://" in path else path)
-    own = {key: value for key, value in acceptance.holds_for.items() if key.startswith(_SUPPLIED)}
-    own |= {"scoring.probe": acceptance.probe} if acceptance.probe else {}
-    own |= {"sentences": True} if acceptance.for_sentences else {}
-    if settings.get("model.name", own.get("model.name")) != own.get("model.name"):
-        own.pop("model.revision", None)  # it is no revision of a copy, or of another model
-    return own | settings
+    allowed = _SUPPLIED_KEYS + _SUPPLIED_SECTIONS
+    supplied = {key: value for key, value in acceptance.holds_for.items() if key.startswith(allowed)}
+    supplied |= {"scoring.probe": acceptance.probe} if acceptance.probe else {}
+    supplied |= {"sentences": True} if acceptance.for_sentences else {}
+    if settings.get("model.name", supplied.get("model.name")) != supplied.get("model.name"):
+        supplied.pop("model.revision", None)  # it is no revision of a copy, or of another model
+    return supplied | settings
 
 
 def cautions_of(path: str | None) -> list[str]:
     """What whoever uses a file of thresholds must be told. Only earlier releases wrote such files."""
     if not path:
         return []
-    own, name = Acceptance.read(path), Path(path).name
+    acceptance = Acceptance.read(path)
+    name = Path(path).name
     cautions = []
-    if own.accepts_nothing:
+    if acceptance.accepts_nothing:
         cautions.append(f"{name} accepts nothing, so it flags right answers too. Calibrate again, with another aim.")
-    if own.beats_chance is False and not own.promise:  # a promise holds whatever the detector
-        cautions.append(f"{name} is for {own.detector}, which was no better than chance on the rows behind it.")
-    if own.probability.slope < 0:
+    if acceptance.beats_chance is False and not acceptance.promise:  # a promise holds whatever the detector
+        detector = acceptance.detector
+        cautions.append(f"{name} is for {detector}, which was no better than chance on the rows behind it.")
+    if acceptance.probability.slope < 0:
         cautions.append(f"{name} has a probability that falls as the score rises, so none is given. Calibrate again.")
     return cautions

@@ -19,8 +19,12 @@ def lexical_similarity(evidence: Evidence) -> float | Unscored:
     """1 - mean ROUGE-L over pairs of samples (Lin et al., 2023). Two empty samples agree."""
     if len(evidence.samples) < 2:
         return Unscored("it needs two samples")
-    overlap = cache(lambda one, other: 1.0 if one == other else rouge_l(one, other))
+    overlap = cache(_overlap)
     return 1 - fmean(overlap(*pair) for pair in _pairs([sample.text for sample in evidence.samples]))
+
+
+def _overlap(text: str, other: str) -> float:
+    return 1.0 if text == other else rouge_l(text, other)
 
 
 def _pairs(texts: list[str]) -> Iterable[tuple[str, str]]:
@@ -35,8 +39,7 @@ def _pairs(texts: list[str]) -> Iterable[tuple[str, str]]:
 @detector("answer_overlap", needs={Signal.ANSWER, Signal.SAMPLES})
 def answer_overlap(evidence: Evidence) -> float:
     """1 - mean ROUGE-L between the answer and the samples."""
-    answer = evidence.answer.text
-    return 1 - fmean(1.0 if sample.text == answer else rouge_l(answer, sample.text) for sample in evidence.samples)
+    return 1 - fmean(_overlap(evidence.answer.text, sample.text) for sample in evidence.samples)
 
 
 @detector("selfcheckgpt", needs={Signal.ANSWER, Signal.SAMPLES})

@@ -14,11 +14,9 @@ _SEEN = Unscored("it was fitted on this question")
 def probe(evidence: Evidence) -> float | Unscored:
     """Logistic regression on one hidden state (Azaria and Mitchell, 2023)."""
     fitted = evidence.helpers.probe
-    return (
-        _SEEN
-        if fitted.saw(evidence.question, evidence.context)
-        else float(expit(fitted.probe(evidence.embedding_of(evidence.answer))))
-    )
+    if fitted.saw(evidence.question, evidence.context):
+        return _SEEN
+    return float(expit(fitted.probe(evidence.embedding_of(evidence.answer))))
 
 
 @detector("combination", needs={Signal.ANSWER, Signal.EMBEDDINGS, Signal.SCORES})
@@ -29,4 +27,5 @@ def combination(evidence: Evidence) -> float | Unscored:
     scores = [evidence.scores[name] for name in fitted.detectors]
     if any(isinstance(score, Unscored) for score in scores):
         return Unscored("one of the detectors that it combines has no score")
-    return float(expit(fitted.combination(np.array([*scores, fitted.probe(evidence.embedding_of(evidence.answer))]))))
+    log_odds = fitted.probe(evidence.embedding_of(evidence.answer))
+    return float(expit(fitted.combination(np.array([*scores, log_odds]))))

@@ -1,6 +1,7 @@
 """Likelihood, weighted by how much of the meaning changes. Similarity is the cosine of sentence embeddings."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import logsumexp
@@ -18,8 +19,9 @@ def _similarities(evidence: Evidence, text: str, others: Sequence[str]) -> Float
 
 def _relevant_surprise(evidence: Evidence, sample: Completion) -> float:
     """A token weighs as much as the meaning changes without it."""
-    text, ends = sample.text, sample.ends[sample.scored]
-    shortened = [evidence.in_context(text[:start] + text[end:]) for start, end in zip((0, *ends), ends, strict=False)]
+    text = sample.text
+    places = pairwise((0, *sample.ends[sample.scored]))
+    shortened = [evidence.in_context(text[:start] + text[end:]) for start, end in places]
     relevance = 1 - _similarities(evidence, evidence.in_context(text), shortened) + 1e-9
     return -float(np.average(sample.logprobs[sample.scored], weights=relevance))
 
@@ -35,7 +37,8 @@ def shifting_attention_to_relevance(evidence: Evidence) -> float | Unscored:
     like = {text: _similarities(evidence, text, texts) for text in set(texts)}
     weights = np.array([like[text] for text in texts]) / SAR_TEMPERATURE
     np.fill_diagonal(weights, 1)
-    return -float(logsumexp([[-surprise[sample.token_ids] for sample in evidence.samples]], axis=1, b=weights).mean())
+    logprobs = [-surprise[sample.token_ids] for sample in evidence.samples]
+    return -float(logsumexp([logprobs], axis=1, b=weights).mean())
 
 
 @detector("cocoa", needs={Signal.ANSWER, Signal.SAMPLES, Signal.LOGPROBS, Signal.SIMILARITY})

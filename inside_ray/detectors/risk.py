@@ -52,7 +52,7 @@ def agreement(first: Gist, second: Gist) -> float:
     """The most of one text's reply that stands in the other, so a sentence agrees with the word in it."""
     if first.denies != second.denies or not (first.reply and second.reply):
         return 0.0
-    return max(len(own.reply & other.stems) / len(own.reply) for own, other in ((first, second), (second, first)))
+    return max(len(a.reply & b.stems) / len(a.reply) for a, b in ((first, second), (second, first)))
 
 
 @detector(RISK, needs={Signal.ANSWER, Signal.SAMPLES})

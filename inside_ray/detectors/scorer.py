@@ -1,7 +1,6 @@
 """Scores one generation with every chosen detector, and judges its answer by every chosen rule."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -17,7 +16,7 @@ from inside_ray.detectors.risk import DOES_NOT_KNOW, NO_WORDS, RISK, context_ris
 from inside_ray.detectors.sentences.scorer import SentenceScore, SentenceScorer, SentencesPart
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.rules import find_rule, without_reasoning
-from inside_ray.models.helpers import Helpers
+from inside_ray.models.helpers import Helpers, timed
 from inside_ray.models.hub import describe_model, folder_fingerprint
 from inside_ray.models.linear_probe import PROBE_FILE, Probe
 from inside_ray.plugins import is_plugin, plugin_failure, plugin_fingerprint
@@ -69,8 +68,7 @@ class ScorerPart:
     scoring: Scoring
     eigenscore: EigenScore
     k: int
-    embedding: Embedding = Embedding()
-    evidence: "partial[Evidence] | None" = None
+    embedding: Embedding
     thresholds: str | None = None
     clipped: bool = False  # whether generations come with clipped samples
     sentences: SentencesPart | None = None
@@ -81,19 +79,17 @@ class ScorerPart:
     @property
     def needs(self) -> Needs:
         models = (getattr(self.scoring, key) for key in _SECOND_MODELS)  # all of them: a plug-in may ask for any
-        parts = [part.needs for part in (self.sentences, self.tagger) if part]
-        files = (*models, self.scoring.probe, self.thresholds, *(file for own in parts for file in own.files))
-        return Needs(
-            tuple(filter(None, files)),
-            self._signals,
-            gpu=any(own.gpu for own in parts),
-            memory_gb=sum(own.memory_gb for own in parts),
-        )
+        inner = [part.needs for part in (self.sentences, self.tagger) if part]
+        files = [*models, self.scoring.probe, self.thresholds]
+        files += [file for needs in inner for file in needs.files]
+        gpu = any(needs.gpu for needs in inner)
+        memory_gb = sum(needs.memory_gb for needs in inner)
+        return Needs(tuple(filter(None, files)), self._signals, gpu, memory_gb)
 
     @property
     def _signals(self) -> frozenset[Signal]:
-        own = frozenset(signal for method in self.methods.values() for signal in method.needs)
-        return own | self.sentences.needs.signals if self.sentences else own
+        signals = frozenset(signal for method in self.methods.values() for signal in method.needs)
+        return signals | self.sentences.needs.signals if self.sentences else signals
 
     def _second_models(self) -> dict[str, str]:
         """Those that it loads, by their keys in the section `scoring`."""
@@ -123,16 +119,16 @@ class ScorerPart:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        found = scoring_fingerprint(self.eigenscore, self.scoring)
+        fingerprint = scoring_fingerprint(self.eigenscore, self.scoring)
         for key, name in self._second_models().items():
-            found |= folder_fingerprint(f"scoring.{key}", name)
+            fingerprint |= folder_fingerprint(f"scoring.{key}", name)
         if self.scoring.probe and self.methods.keys() & LEARNED:
-            found |= Fingerprint(digests={"probe": file_digest(Path(self.scoring.probe, PROBE_FILE))})
+            fingerprint |= Fingerprint(digests={"probe": file_digest(Path(self.scoring.probe, PROBE_FILE))})
         if self.sentences:
-            found |= self.sentences.fingerprint
+            fingerprint |= self.sentences.fingerprint
         if self.tagger:
-            found |= Fingerprint({"tagger.name": self.tagger.settings.name}) | self.tagger.fingerprint
-        return found | plugin_fingerprint(method.score.__module__ for method in self.methods.values())
+            fingerprint |= Fingerprint({"tagger.name": self.tagger.settings.name}) | self.tagger.fingerprint
+        return fingerprint | plugin_fingerprint(method.score.__module__ for method in self.methods.values())
 
     def check(self, generated_by: Fingerprint) -> None:
         """Before any model loads: its rules and models exist, and its thresholds and probe fit what they will score."""
@@ -147,14 +143,12 @@ class ScorerPart:
             acceptance = Acceptance.read(self.thresholds)
             if acceptance.for_sentences and not self.sentences:
                 raise InsideRayError(f"{self.thresholds} is for sentences, and needs sentences=true")
-            own = (
-                replace(self._only([]), sentences=self.sentences)
-                if acceptance.for_sentences
-                else self._only([acceptance.detector])
-            )
+            part = self._only([acceptance.detector])
+            if acceptance.for_sentences:
+                part = replace(self._only([]), sentences=self.sentences)
             if acceptance.with_context is False:
-                own = replace(own, tagger=None)
-            acceptance.fingerprint.check(self.thresholds, generated_by | own.fingerprint)
+                part = replace(part, tagger=None)
+            acceptance.fingerprint.check(self.thresholds, generated_by | part.fingerprint)
 
     def _only(self, names: Iterable[str]) -> "ScorerPart":
         methods = {name: self.methods[name] for name in names if name in self.methods}
@@ -168,77 +162,77 @@ class ScorerPart:
         self, locate: Locate = str, helpers: Helpers | None = None, tagger: Callable[[], WordJudge] | None = None
     ) -> "Scorer":
         """Scorers that are given the same `helpers` and `tagger` load each model once, when a row first needs it."""
-        acceptance = Acceptance.read(locate(self.thresholds)) if self.thresholds else None
-        sentences = SentenceScorer(self.sentences, locate) if self.sentences else None
-        tagger = (tagger or cache(partial(self.tagger.load, locate))) if self.tagger else None
-        return Scorer(self, helpers or self.helpers(locate), acceptance, sentences, tagger)
+        if self.tagger and not tagger:
+            tagger = cache(partial(self.tagger.load, locate))
+        return Scorer(self, locate, helpers or self.helpers(locate), tagger if self.tagger else None)
 
 
 class Scorer:
     def __init__(
-        self,
-        part: ScorerPart,
-        helpers: Helpers,
-        acceptance: Acceptance | None = None,
-        sentences: SentenceScorer | None = None,
-        tagger: Callable[[], WordJudge] | None = None,
+        self, part: ScorerPart, locate: Locate, helpers: Helpers, tagger: Callable[[], WordJudge] | None
     ) -> None:
-        self.sentences = sentences
+        self._part = part
+        self._helpers = helpers
         self._tagger = tagger
-        self._part, self._helpers, self._acceptance = part, helpers, acceptance
+        self._acceptance = Acceptance.read(locate(part.thresholds)) if part.thresholds else None
         self._rules = {name: find_rule(name) for name in part.rules}
+        self.sentences = SentenceScorer(part.sentences, locate) if part.sentences else None
         self.seconds = dict.fromkeys(part.methods, 0.0)  # by method
 
     def __call__(self, row: QARow, generation: Generation) -> Scores:
-        part, answer = self._part, generation.answer
+        part = self._part
+        answer = generation.answer
         scores: dict[str, float | Unscored] = {}
-        evidence = partial(
-            Evidence,
+        evidence = Evidence(
             row.question,
             row.context,
             answer,
-            helpers=self._helpers,
-            embedding=part.evidence.keywords["config"].embedding if part.evidence else part.embedding,
-            eigenscore=part.eigenscore,
+            generation.samples[: part.k],
+            self._helpers,
+            part.embedding,
+            part.eigenscore,
             p_true=generation.p_true,
             scores=scores,
             context_risk=self._context_risk(row, answer),
             has_other_writer=row.answer is not None and row.samples is None,
         )
-        for name, method in sorted(part.methods.items(), key=lambda item: Signal.SCORES in item[1].needs):
-            samples = generation.samples if name == method.name else generation.clipped
-            started, loading = time.perf_counter(), self._helpers.loading_seconds
-            scores[name] = _score(method, evidence(samples[: part.k]))
-            self.seconds[name] += time.perf_counter() - started - (self._helpers.loading_seconds - loading)
-        is_cut = answer.cut_off and row.needs_whole_answer
-        rules = {} if is_cut else self._rules
-        judged = {name: rule.match(row, answer.text, self._helpers) for name, rule in rules.items()}
-        matches = {name: match for name, match in judged.items() if match is not None}
-        correct = {name: match > self._rules[name].threshold(part.scoring) for name, match in matches.items()}
-        sentences = self.sentences(row, evidence(generation.samples[: part.k])) if self.sentences else ()
-        found = Scores({name: scores[name] for name in part.methods}, matches, correct, sentences)
-        if is_cut:
-            return replace(found, sentences=_without_last(sentences), no_verdict=CUT_OFF)
-        if not self._acceptance:
-            return replace(found, no_verdict=DOES_NOT_KNOW if scores.get(RISK) == DOES_NOT_KNOW else None)
-        if reason := _outside(self._acceptance, row, answer):
-            return replace(found, no_verdict=reason)
-        if self._acceptance.for_sentences:
-            return _by_sentences(found, self._acceptance)
-        if isinstance(score := scores[self._acceptance.detector], Unscored):
-            return replace(found, no_verdict=score)
-        return replace(
-            found, probability=self._acceptance.chance_wrong(score), accepted=self._acceptance.accepts(score)
-        )
+        clipped = replace(evidence, samples=generation.clipped[: part.k])
+        # A detector that reads the others' scores comes last.
+        for name in sorted(part.methods, key=lambda name: Signal.SCORES in part.methods[name].needs):
+            with timed(self.seconds, name, self._helpers):
+                scores[name] = _score(part.methods[name], clipped if name.endswith(CLIPPED) else evidence)
+        scores = {name: scores[name] for name in part.methods}
+        sentences = self.sentences(row, evidence) if self.sentences else ()
+        if answer.cut_off and row.needs_whole_answer:
+            return Scores(scores, {}, {}, _without_last(sentences), no_verdict=CUT_OFF)
+
+        matches = {}
+        correct = {}
+        for name, rule in self._rules.items():
+            if (match := rule.match(row, answer.text, self._helpers)) is not None:
+                matches[name] = match
+                correct[name] = match > rule.threshold(part.scoring)
+        return self._with_verdict(Scores(scores, matches, correct, sentences), row, answer)
+
+    def _with_verdict(self, result: Scores, row: QARow, answer: Completion) -> Scores:
+        acceptance = self._acceptance
+        if not acceptance:
+            is_unknown = result.scores.get(RISK) == DOES_NOT_KNOW
+            return replace(result, no_verdict=DOES_NOT_KNOW) if is_unknown else result
+        if reason := _outside(acceptance, row, answer):
+            return replace(result, no_verdict=reason)
+        if acceptance.for_sentences:
+            return _by_sentences(result, acceptance)
+        if isinstance(score := result.scores[acceptance.detector], Unscored):
+            return replace(result, no_verdict=score)
+        return replace(result, probability=acceptance.chance_wrong(score), accepted=acceptance.accepts(score))
 
     def _context_risk(self, row: QARow, answer: Completion) -> float | Unscored | None:
         if not (self._tagger and row.has_source):
             return None
         tagger = self._tagger()  # loading is no part of a detector's cost
-        started = time.perf_counter()
-        risk = context_risk(tagger, row, answer.text)
-        self.seconds[RISK] += time.perf_counter() - started
-        return risk
+        with timed(self.seconds, RISK, self._helpers):
+            return context_risk(tagger, row, answer.text)
 
 
 def is_empty(answer: str) -> bool:
@@ -264,20 +258,18 @@ def _without_last(sentences: tuple[SentenceScore, ...]) -> tuple[SentenceScore, 
     return (*whole, replace(bare, scores=dict.fromkeys(last.scores), reasons=reasons))
 
 
-def _by_sentences(found: Scores, acceptance: Acceptance) -> Scores:
+def _by_sentences(result: Scores, acceptance: Acceptance) -> Scores:
     """An answer is accepted if all its sentences are, and has its riskiest one's probability."""
     sentences = []
-    for one in found.sentences:
-        if (score := one.scores[acceptance.detector]) is None:
-            sentences.append(replace(one, probability=None))
-        else:
-            sentences.append(
-                replace(one, probability=acceptance.chance_wrong(score), accepted=acceptance.accepts(score))
-            )
-    verdicts = {one.accepted for one in sentences}
+    for sentence in result.sentences:
+        score = sentence.scores[acceptance.detector]
+        probability = None if score is None else acceptance.chance_wrong(score)
+        accepted = None if score is None else acceptance.accepts(score)
+        sentences.append(replace(sentence, probability=probability, accepted=accepted))
+    verdicts = {sentence.accepted for sentence in sentences}
     accepted = False if False in verdicts else True if verdicts == {True} else None
-    probability = max((one.probability for one in sentences if one.probability is not None), default=None)
-    return replace(found, sentences=tuple(sentences), probability=probability, accepted=accepted)
+    probability = max((s.probability for s in sentences if s.probability is not None), default=None)
+    return replace(result, sentences=tuple(sentences), probability=probability, accepted=accepted)
 
 
 def _score(method: Method, evidence: Evidence) -> float | Unscored:

@@ -1,6 +1,7 @@
 """Detectors on what the answers mean, by an NLI model. The question stands before each answer."""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 from scipy.linalg import expm
@@ -23,8 +24,9 @@ def _on_graph(name: str, *needs: Signal) -> Callable[[OnGraph], Score]:
             if len(evidence.samples) > MOST_PAIRED:
                 return TOO_MANY_PAIRS
             texts = [evidence.in_context(sample.text) for sample in evidence.samples]
-            chances = evidence.helpers.entailment.chances([(one, other) for one in texts for other in texts])
-            return _TOO_LONG if np.isnan(chances).any() else score(chances.reshape(len(texts), -1, 3), evidence)
+            chances = evidence.helpers.entailment.chances(list(product(texts, texts)))
+            graph = chances.reshape(len(texts), -1, 3)
+            return _TOO_LONG if np.isnan(graph).any() else score(graph, evidence)
 
         return run
 
@@ -40,7 +42,8 @@ def _clusters(graph: Floats) -> list[int]:
     entails = graph.argmax(-1) == 0
     firsts: list[int] = []
     for at in range(len(graph)):
-        firsts.append(next((first for first in sorted(set(firsts)) if entails[at, first] and entails[first, at]), at))
+        alike = (first for first in sorted(set(firsts)) if entails[at, first] and entails[first, at])
+        firsts.append(next(alike, at))
     return firsts
 
 

@@ -1,13 +1,14 @@
 """Detectors that give each token of the answer a confidence, and so serve any part of it too."""
 
 import string
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import logsumexp
 
 from inside_ray.components import Signal
 from inside_ray.detectors.registry import Evidence, detector
-from inside_ray.records import Completion, Floats, Unscored
+from inside_ray.records import Alternative, Completion, Floats, Unscored
 
 RAUQ_ALPHA = 0.2  # a token's own probability's share in its confidence
 RAUQ_NEEDS = {Signal.ANSWER, Signal.LOGPROBS, Signal.ATTENTION}
@@ -19,13 +20,14 @@ def rauq_confidences(answer: Completion) -> Floats | Unscored:
     """[layers, scored steps], as logarithms. A token inherits from the one before it, as far as it attends to it."""
     if answer.attention is None:
         return Unscored("the model gave no attention weights")
-    own = answer.logprobs[answer.scored].astype(float)
-    found = np.full((len(answer.attention), len(own)), own[0])
+    logprobs = answer.logprobs[answer.scored].astype(float)
+    confidences = np.full((len(answer.attention), len(logprobs)), logprobs[0])
     with np.errstate(divide="ignore"):
         inherited = np.log((1 - RAUQ_ALPHA) * answer.attention.astype(float))
-    for at in range(1, len(own)):
-        found[:, at] = np.logaddexp(np.log(RAUQ_ALPHA) + own[at], inherited[:, at - 1] + found[:, at - 1])
-    return found
+    for at in range(1, len(logprobs)):
+        from_before = inherited[:, at - 1] + confidences[:, at - 1]
+        confidences[:, at] = np.logaddexp(np.log(RAUQ_ALPHA) + logprobs[at], from_before)
+    return confidences
 
 
 def rauq_of(confidences: Floats) -> float:
@@ -46,15 +48,20 @@ def ccp_confidences(evidence: Evidence) -> Floats | Unscored:
     if answer.alternatives is None:
         return Unscored("the model gave no other tokens")
     steps = answer.alternatives[answer.scored]
-    words = [[one.text.strip(string.punctuation + " \n") for one in step] for step in steps]
-    pairs = [pair for own in words for other in own for pair in ((own[0], other), (other, own[0]))]
+    pairs = []
+    for step in steps:
+        words = [token.text.strip(string.punctuation + " \n") for token in step]
+        pairs += [pair for word in words for pair in ((words[0], word), (word, words[0]))]
     verdicts = evidence.helpers.entailment.chances(pairs).argmax(-1).reshape(-1, 2)
-    found = []
-    for step, own in zip(steps, np.split(verdicts, np.cumsum(list(map(len, steps)))[:-1]), strict=True):
-        entails, contradicts = (own == _ENTAILS).any(1), (own == _CONTRADICTS).any(1)
-        logprobs = np.array([one.logprob for one in step])
-        found.append(logsumexp(logprobs[entails & ~contradicts]) - logsumexp(logprobs[entails != contradicts]))
-    return np.array(found)
+    by_step = np.split(verdicts, np.cumsum(list(map(len, steps)))[:-1])
+    return np.array(list(map(_ccp_confidence, steps, by_step)))
+
+
+def _ccp_confidence(step: Sequence[Alternative], verdicts: np.ndarray) -> float:
+    entails = (verdicts == _ENTAILS).any(1)
+    contradicts = (verdicts == _CONTRADICTS).any(1)
+    logprobs = np.array([token.logprob for token in step])
+    return logsumexp(logprobs[entails & ~contradicts]) - logsumexp(logprobs[entails != contradicts])
 
 
 @detector("ccp", needs=CCP_NEEDS)

@@ -1,6 +1,7 @@
 """Scores for the words of an answer."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,8 +19,8 @@ class WordScore:
 
 def token_offsets(answer: Completion) -> list[tuple[int, int]]:
     """A token that holds only part of a character ends where the one before it did, and belongs to that character."""
-    ends = answer.ends[: answer.length]
-    return [(min(start, end - 1), end) for start, end in zip((0, *ends), ends, strict=False)]
+    places = pairwise((0, *answer.ends[: answer.length]))
+    return [(min(start, end - 1), end) for start, end in places]
 
 
 def word_scores(answer: Completion) -> tuple[WordScore, ...]:
@@ -27,4 +28,5 @@ def word_scores(answer: Completion) -> tuple[WordScore, ...]:
         return ()
     words = find_words(answer.text)
     tokens = tokens_of_words(words, token_offsets(answer))
-    return tuple(WordScore(*word, -float(answer.logprobs[own].sum())) for word, own in zip(words, tokens, strict=True))
+    surprises = (-float(answer.logprobs[steps].sum()) for steps in tokens)
+    return tuple(WordScore(*word, surprise) for word, surprise in zip(words, surprises, strict=True))

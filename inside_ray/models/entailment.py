@@ -12,7 +12,8 @@ from inside_ray.models.loading import load, window_of
 from inside_ray.records import Floats
 
 VERDICTS = ("entailment", "neutral", "contradiction")
-BATCH, MOST_KEPT = 32, 20_000
+BATCH = 32
+MOST_KEPT = 20_000
 Pair = tuple[str, str]
 
 
@@ -39,7 +40,6 @@ class Entailment:
         for at in range(0, len(new), BATCH):
             batch = new[at : at + BATCH]
             inputs = self._tokenizer.pad([encoded[pair] for pair in batch], return_tensors="pt").to(self._model.device)
-            self._known.update(
-                zip(batch, self._model(**inputs).logits.softmax(-1)[:, self._order].cpu().numpy(), strict=True)
-            )
+            chances = self._model(**inputs).logits.softmax(-1)[:, self._order]
+            self._known.update(zip(batch, chances.cpu().numpy(), strict=True))
         return np.array([self._known[pair] for pair in pairs], float)

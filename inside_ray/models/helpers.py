@@ -20,16 +20,17 @@ class Helpers:
     def __init__(
         self, settings: Scoring, trust_remote_code: bool = False, locate: Locate = str, on_gpu: bool = False
     ) -> None:
-        self._settings, self._trust_remote_code, self._locate = settings, trust_remote_code, locate
-        self._on_gpu = on_gpu
+        self._settings = settings
+        self._locate = locate
+        # On a GPU only where room has been planned for them.
+        self._model = Model(device="cuda" if on_gpu else "cpu", trust_remote_code=trust_remote_code)
         self.loading_seconds = 0.0
 
     @contextmanager
     def _loading(self, name: str) -> Iterator[Model]:
-        """On a GPU only where room has been planned for them, and in float32 there too, so that scores agree."""
+        """In float32 on a GPU too, so that scores agree."""
         started = time.perf_counter()
-        model = Model(device="cuda" if self._on_gpu else "cpu", trust_remote_code=self._trust_remote_code)
-        yield model.beside(self._locate(name))
+        yield self._model.beside(self._locate(name))
         self.loading_seconds += time.perf_counter() - started
 
     @cached_property
@@ -63,3 +64,11 @@ class Helpers:
     @cached_property
     def probe(self) -> Probe:
         return Probe.read(self._locate(str(self._settings.probe)))
+
+
+@contextmanager
+def timed(seconds: dict[str, float], name: str, helpers: Helpers) -> Iterator[None]:
+    """Adds the time inside to a detector's cost, less that of loading second models."""
+    started = time.perf_counter() - helpers.loading_seconds
+    yield
+    seconds[name] += time.perf_counter() - helpers.loading_seconds - started

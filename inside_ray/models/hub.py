@@ -25,9 +25,8 @@ class ModelInfo:
     @property
     def layers(self) -> int:
         shape = self.config.get("text_config") or self.config
-        return next(
-            (shape[key] for key in ("num_hidden_layers", "n_layer", "n_layers", "num_layers") if key in shape), 0
-        )
+        keys = ("num_hidden_layers", "n_layer", "n_layers", "num_layers")
+        return next((shape[key] for key in keys if key in shape), 0)
 
     @property
     def kind(self) -> Kind:

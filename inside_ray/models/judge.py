@@ -40,9 +40,8 @@ class LanguageJudge:
         self._model, self._tokenizer = load(AutoModelForCausalLM if self._causal else AutoModelForSeq2SeqLM, settings)
         self._prompter = Prompter(Prompt(), self._tokenizer)
         self._window = window_of(self._model.config) or 2048
-        self._verdicts = [
-            sorted({self._prompter.text(word)[0] for word in spellings}) for spellings in (("yes", "Yes"), ("no", "No"))
-        ]
+        self._yes = sorted({self._prompter.text(word)[0] for word in ("yes", "Yes")})
+        self._no = sorted({self._prompter.text(word)[0] for word in ("no", "No")})
 
     @torch.inference_mode()
     def chance_right(self, question: str, references: Sequence[str], answer: str) -> float | None:
@@ -58,8 +57,6 @@ class LanguageJudge:
             inputs = {"input_ids": source, "decoder_input_ids": [self._model.config.decoder_start_token_id]}
         if len(inputs["input_ids"]) > self._window:
             return None
-        logits = self._model(
-            **{name: torch.tensor([ids], device=self._model.device) for name, ids in inputs.items()}
-        ).logits
-        yes, no = (logits[0, -1, tokens].logsumexp(0) for tokens in self._verdicts)
-        return float((yes - no).sigmoid())
+        tensors = {name: torch.tensor([ids], device=self._model.device) for name, ids in inputs.items()}
+        logits = self._model(**tensors).logits[0, -1]
+        return float((logits[self._yes].logsumexp(0) - logits[self._no].logsumexp(0)).sigmoid())

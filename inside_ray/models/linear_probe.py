@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from inside_ray.components import Fingerprint
+from inside_ray.config.upgrade import upgrade
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.records import Floats
 
@@ -18,9 +19,8 @@ PROBE_FILE = "probe.safetensors"
 
 
 def question_digest(question: str, context: str | None) -> int:
-    return int.from_bytes(
-        hashlib.sha256(" ".join(f"{context or ''} {question}".casefold().split()).encode()).digest()[:7]
-    )
+    text = " ".join(f"{context or ''} {question}".casefold().split())
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7])
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,10 @@ class Probe:
             with safe_open(path, "np") as file:
                 metadata = file.metadata() or {}
                 check_version(str(path), metadata.get("format_version"), PROBE_VERSION)
-                about, seen = json.loads(metadata["about"]), frozenset(file.get_tensor("questions").tolist())
+                about = json.loads(metadata["about"])
+                seen = frozenset(file.get_tensor("questions").tolist())
                 probe, combination = (Linear(file.get_tensor(name)) for name in ("probe", "combination"))
         except (OSError, SafetensorError) as error:
             raise InsideRayError(f"{folder} is no folder of `train probe`: {first_line(error)}") from error
-        holds_for = Fingerprint(about["holds_for"], about.get("digests", {}))
+        holds_for = Fingerprint(upgrade(about["holds_for"]), about.get("digests", {}))
         return cls(probe, combination, tuple(about["detectors"]), holds_for, seen)

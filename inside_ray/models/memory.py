@@ -10,7 +10,7 @@ from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.hub import describe_model
 from inside_ray.models.shape import Shape, empty_model, token_bytes
-from inside_ray.models.shards import check_shards, obstacle_to_shards
+from inside_ray.models.shards import usable_counts
 
 GB = 1e9
 STEP_TOKENS = {"cpu": 512, "cuda": 4096}  # in one forward pass: enough to keep the matrix products at full speed
@@ -23,7 +23,8 @@ SECOND_MODEL_ACTIVATIONS_GB = 0.5
 TOKENS_OF_A_ROW = 1500  # a long prompt, and all its answers at their limit
 MOST_GPUS = 16  # in one node
 # Unpacked weights leave holes that glibc keeps, but for blocks above this size. Their count is SmolLM2-1.7B's in NF4.
-LARGEST_HOLE_BYTES, HOLES = 2**25, 12
+LARGEST_HOLE_BYTES = 2**25
+HOLES = 12
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,14 @@ def second_models_gb(names: Iterable[str]) -> float:
 
 def usable_shards(shape: Shape, model: Model, *, adapter: bool = False) -> tuple[int, ...]:
     """The numbers of shards, above one, that the settings allow. Raises if they ask for one that cannot be."""
-    obstacle = obstacle_to_shards(model, quantised=_is_quantised(shape, model), adapter=adapter)
-    check_shards(model, shape.shard_counts, obstacle)
-    return () if obstacle else tuple(n for n in shape.shard_counts if n == (model.shards or model.gpus or n))
+    return usable_counts(model, shape.shard_counts, quantised=_is_quantised(shape, model), adapter=adapter)
 
 
 def needs_on_cpu(shape: Shape, model: Model, load: Load) -> MemoryPlan:
     usable_shards(shape, model, adapter=load.adapter)
-    size, text, shards = _itemsize(model, "cpu"), shape.config, model.shard_count
+    size = _itemsize(model, "cpu")
+    text = shape.config
+    shards = model.shard_count
     head = text.vocab_size * text.hidden_size * size
     # The LM head is packed, unless it is sharded, so one that shares the embeddings' weights is a second copy.
     copies = (shards == 1 and getattr(text, "tie_word_embeddings", False)) + (load.clipping and size == 4)
@@ -99,8 +100,9 @@ def needs_on_cpu(shape: Shape, model: Model, load: Load) -> MemoryPlan:
     unpacked = _unpacked(shape, model, size)
     holes = HOLES * min(unpacked, LARGEST_HOLE_BYTES)
     activations = STEP_TOKENS["cpu"] * (_block_bytes(shape, size, shards) + logits) + unpacked + holes
-    weights, cache = shape.weight_bytes(model.quantization, size), load.cache_gb or LEAST_CACHE_GB
-    return MemoryPlan(weights / GB, cache, activations / GB, RUNTIME_GB["cpu"] + copies * head / GB, shards=shards)
+    weights = shape.weight_bytes(model.quantization, size) / GB
+    runtime = RUNTIME_GB["cpu"] + copies * head / GB
+    return MemoryPlan(weights, load.cache_gb or LEAST_CACHE_GB, activations / GB, runtime, shards=shards)
 
 
 def needs_on_gpus(shape: Shape, model: Model, gpu_gb: float, load: Load) -> MemoryPlan:
@@ -127,11 +129,13 @@ def needs_on_gpus(shape: Shape, model: Model, gpu_gb: float, load: Load) -> Memo
 
 def _on_gpus(shape: Shape, model: Model, load: Load, gpus: int, shards: int) -> MemoryPlan:
     """With the least cache. A block's temporaries are gone by the time that there are logits."""
-    size, rows = _itemsize(model, "cuda"), STEP_TOKENS["cuda"]
+    size = _itemsize(model, "cuda")
+    rows = STEP_TOKENS["cuda"]
     in_a_block = (rows * _block_bytes(shape, size, shards) + _unpacked(shape, model, size)) / GB + ATTENTION_GB
     a_logit = _logit_copies(shape, shards, load) * size + CHOOSING_BYTES * (1 + load.clipping)
     activations = max(in_a_block, rows * shape.config.vocab_size * a_logit / GB)
-    weights, runtime = shape.weight_bytes(model.quantization, size) / GB, RUNTIME_GB["cuda"] + NCCL_GB * (shards > 1)
+    weights = shape.weight_bytes(model.quantization, size) / GB
+    runtime = RUNTIME_GB["cuda"] + NCCL_GB * (shards > 1)
     return MemoryPlan(weights, load.cache_gb or LEAST_CACHE_GB, activations, runtime, gpus, shards)
 
 
@@ -152,7 +156,7 @@ def _slack(plan: MemoryPlan, shape: Shape, model: Model) -> float:
 
 def _offloading(plan: MemoryPlan, shape: Shape, model: Model, gpu_gb: float) -> MemoryPlan:
     """Where the weights do not fit. Only an unquantised model with a set number of GPUs may keep some in memory."""
-    quantised, on_each = _is_quantised(shape, model), (plan.weights + _spare(plan, shape, model, gpu_gb)) / plan.gpus
+    quantised = _is_quantised(shape, model)
     if plan.shards > 1 or not model.gpus or quantised:
         advice = "Try model.quantization=nf4, or set model.gpus to offload the rest"
         if plan.shards > 1:
@@ -163,6 +167,7 @@ def _offloading(plan: MemoryPlan, shape: Shape, model: Model, gpu_gb: float) -> 
             f"{model.name} has {plan.weights:.0f} GB of weights, and does not fit {plan.gpus} "
             f"GPU{'s' * (plan.gpus > 1)} of {gpu_gb:.0f} GB. {advice}"
         )
+    on_each = (plan.weights + _spare(plan, shape, model, gpu_gb)) / plan.gpus
     if on_each <= 0:
         raise InsideRayError(
             f"a GPU of {gpu_gb:.0f} GB has no room for {model.name} beside sampling.cache_gb={plan.cache:g}"
@@ -181,7 +186,7 @@ def _unpacked(shape: Shape, model: Model, itemsize: int) -> float:
 
 
 def _logit_copies(shape: Shape, shards: int, load: Load) -> float:
-    """For each token of a pass. A clipped walker has its own row; shards gather their slices, and then join them."""
+    """For each token of a pass. A clipped sequence has its own row; shards gather their slices, and then join them."""
     capped = bool(getattr(shape.config, "final_logit_softcapping", None))
     return (1 + load.clipping) * (2 + 1 / shards if shards > 1 else 1 + capped)
 

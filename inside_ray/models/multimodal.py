@@ -29,7 +29,8 @@ def text_model(model: Any) -> Any:
     text.set_output_embeddings(model.get_output_embeddings())
     if set(text.parameters()) - set(model.parameters()):  # it has weights that the checkpoint lacks
         return model
-    text.generation_config, text.training = model.generation_config, model.training
+    text.generation_config = model.generation_config
+    text.training = model.training
     if hasattr(model, "peft_config"):  # the adapters are still in its layers
         text.peft_config = model.peft_config
     return text

@@ -11,6 +11,7 @@ import torch
 from inside_ray.models.heap import return_freed_memory
 
 TYPICAL_ROWS = 256
+FAMILIES = ("llama", "opt", "qwen2", "qwen3", "mistral", "phi3", "gemma2", "gemma3_text")
 
 
 class PackedLinear(torch.nn.Module):
@@ -42,9 +43,8 @@ def packed(model: Any) -> Any:
 
     A shard's layers also talk to the other shards, so they stay as they are.
     """
-    known = model.config.model_type in ("llama", "opt", "qwen2", "qwen3", "mistral", "phi3", "gemma2", "gemma3_text")
-    suits = known and not hasattr(model, "peft_config") and not model.is_distributed_loading_by_transformers
-    if suits:
+    known = model.config.model_type in FAMILIES
+    if known and not hasattr(model, "peft_config") and not model.is_distributed_loading_by_transformers:
         pack_layers(model)
     return model
 

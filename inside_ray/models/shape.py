@@ -33,16 +33,18 @@ class Shape:
         if self.quantization:
             linear, experts = _stored_bytes(self.quantization, itemsize)
         else:
-            linear, experts = QUANTISED_BYTES.get(quantization, itemsize), itemsize
+            linear = QUANTISED_BYTES.get(quantization, itemsize)
+            experts = itemsize
         return self.linear * linear + self.experts * experts + (self.parameters - self.linear - self.experts) * itemsize
 
 
 def shape_of(stored: dict[str, Any]) -> Shape:
     """A multimodal model counts whole, as it is while it loads."""
     model = empty_model(causal_class(stored), stored)
-    kinds, head = (torch.nn.Linear, transformers.pytorch_utils.Conv1D), model.get_output_embeddings()
-    linear = sum(one.weight.numel() for one in model.modules() if isinstance(one, kinds) and one is not head)
-    experts = sum(one.numel() for name, one in model.named_parameters() if ".experts." in name and one.ndim == 3)
+    kinds = torch.nn.Linear, transformers.pytorch_utils.Conv1D
+    layers = set(model.modules()) - {model.get_output_embeddings()}
+    linear = sum(layer.weight.numel() for layer in layers if isinstance(layer, kinds))
+    experts = sum(w.numel() for name, w in model.named_parameters() if ".experts." in name and w.ndim == 3)
     quantization = stored.get("quantization_config") or {}
     text = model.config.get_text_config()
     return Shape(model.num_parameters(), linear, experts, text, quantization, shard_counts(model))
@@ -77,10 +79,9 @@ def _stored_bytes(stored: dict[str, Any], itemsize: int) -> tuple[float, float]:
         return 1, 1
     if method == "compressed-tensors":
         groups: dict[str, dict[str, Any]] = stored.get("config_groups") or {}
-        weights = next(iter(groups.values()), {}).get("weights") or {}
-        bits, group = weights.get("num_bits"), weights.get("group_size")
-    else:  # GPTQ, AWQ and their kin
-        bits, group = stored.get("bits"), stored.get("group_size")
+        stored = next(iter(groups.values()), {}).get("weights") or {}
+    bits = stored.get("num_bits" if method == "compressed-tensors" else "bits")  # else GPTQ, AWQ and their kin
+    group = stored.get("group_size")
     if not bits:
         return itemsize, itemsize
     scales = (16 + bits) / group if group and group > 0 else 0  # a 16-bit scale and a zero point for each group

@@ -4,6 +4,7 @@ Each process holds a slice of every large weight, and of the attention heads. Al
 rows, and all see whole hidden states and logits, so little above the model knows that it is split.
 """
 
+import math
 import os
 import re
 import sys
@@ -34,7 +35,8 @@ def is_shard() -> bool:
 
 def shard_counts(model: Any) -> tuple[int, ...]:
     """The numbers of shards, above one, that give each shard whole heads. `model` may be on the meta device."""
-    config, plan = model.config, model.tp_plan or {}
+    config = model.config
+    plan = model.tp_plan or {}
     by_heads = any(name.endswith(".k_proj") and style == "colwise" for name, style in plan.items())
     if config.get_text_config() is not config or not by_heads:
         return ()
@@ -45,29 +47,26 @@ def shard_counts(model: Any) -> tuple[int, ...]:
     )
     if split < LEAST_SPLIT * model.num_parameters():
         return ()
-    heads = config.num_attention_heads, getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    return tuple(count for count in range(2, MOST_SHARDS + 1) if not any(own % count for own in heads))
+    heads = math.gcd(config.num_attention_heads, getattr(config, "num_key_value_heads", None) or 0)
+    return tuple(count for count in range(2, MOST_SHARDS + 1) if heads % count == 0)
 
 
-def obstacle_to_shards(model: Model, *, quantised: bool, adapter: bool) -> str | None:
-    """In the settings, or in what the checkpoint is."""
+def usable_counts(model: Model, counts: tuple[int, ...], *, quantised: bool, adapter: bool) -> tuple[int, ...]:
+    """Those of the `shard_counts` that the settings allow. Raises if they ask for one that cannot be."""
+    obstacle = None
     if quantised:
-        return "it is quantised"
-    if adapter:
-        return "it is an adapter"
-    if model.gpu_gb or model.cpu_gb:
-        return "model.gpu_gb and model.cpu_gb offload weights, which shards do not"
-    return None
-
-
-def check_shards(model: Model, counts: tuple[int, ...], obstacle: str | None) -> None:
-    """Raises unless the model can be cut into the shards that the user asked for."""
+        obstacle = "it is quantised"
+    elif adapter:
+        obstacle = "it is an adapter"
+    elif model.gpu_gb or model.cpu_gb:
+        obstacle = "model.gpu_gb and model.cpu_gb offload weights, which shards do not"
+    elif not counts:
+        obstacle = "transformers has no plan that splits both its attention heads and its weights"
     if model.shard_count == 1:
-        return
-    if obstacle or not counts:
-        why = obstacle or "transformers has no plan that splits both its attention heads and its weights"
+        return () if obstacle else tuple(n for n in counts if n == (model.shards or model.gpus or n))
+    if obstacle:
         raise InsideRayError(
-            f"{model.name} cannot be cut into model.shards={model.shards}: {why}. "
+            f"{model.name} cannot be cut into model.shards={model.shards}: {obstacle}. "
             "Leave model.shards unset; model.gpus spreads its layers over several GPUs"
         )
     if model.shards not in counts:
@@ -77,6 +76,7 @@ def check_shards(model: Model, counts: tuple[int, ...], obstacle: str | None) ->
         )
     if model.gpus not in (None, model.shards):
         raise InsideRayError(f"each of model.shards={model.shards} takes one GPU, so leave model.gpus unset")
+    return (model.shard_count,)
 
 
 def join_shards(shards: int, device: str) -> dict[str, Any]:
@@ -98,15 +98,15 @@ def join_shards(shards: int, device: str) -> dict[str, Any]:
     return {"distributed_config": DistributedConfig(tp_size=shards)}
 
 
-def of_all_heads(own: Any) -> Any:
+def of_all_heads(local: Any) -> Any:
     """From a tensor [..., this shard's heads] to [..., all heads]. What is read inside attention must go through it."""
     if not is_shard():
-        return own
+        return local
     import torch
 
-    parts = [torch.empty_like(own) for _ in range(torch.distributed.get_world_size())]
-    torch.distributed.all_gather(parts, own.contiguous())
-    return torch.cat(parts, dim=-1)
+    slices = [torch.empty_like(local) for _ in range(torch.distributed.get_world_size())]
+    torch.distributed.all_gather(slices, local.contiguous())
+    return torch.cat(slices, dim=-1)
 
 
 def on_first_shard(work: Callable[[], Floats]) -> Floats:
@@ -116,9 +116,9 @@ def on_first_shard(work: Callable[[], Floats]) -> Floats:
     import torch
 
     device = "cuda" if torch.distributed.get_backend() == "nccl" else "cpu"
-    found = torch.tensor(work() if torch.distributed.get_rank() == 0 else [], dtype=torch.float32, device=device)
-    size = torch.tensor([len(found)], device=device)
+    result = torch.tensor(work() if torch.distributed.get_rank() == 0 else [], dtype=torch.float32, device=device)
+    size = torch.tensor([len(result)], device=device)
     torch.distributed.broadcast(size, src=0)
     if int(size):
-        torch.distributed.broadcast(found.resize_(int(size)), src=0)
-    return found.cpu().numpy()
+        torch.distributed.broadcast(result.resize_(int(size)), src=0)
+    return result.cpu().numpy()

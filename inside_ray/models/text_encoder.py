@@ -22,10 +22,10 @@ class TextEncoder:
         self._window = min(self._tokenizer.model_max_length, (window_of(self._model.config) or 514) - 2)
 
     @torch.inference_mode()
-    def _states(self, texts: Sequence[str]) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
-        """For each distinct text, its tokens' states and which are its own. A long one is read in windows."""
+    def _states(self, texts: Sequence[str]) -> dict[str, tuple[torch.Tensor, ...]]:
+        """For each distinct text, its tokens' states and which are not special. A long one is read in windows."""
         distinct = list(dict.fromkeys(texts))
-        chunks: dict[str, list[tuple[torch.Tensor, torch.Tensor]]] = {text: [] for text in distinct}
+        windows: dict[str, list[tuple[torch.Tensor, torch.Tensor]]] = {text: [] for text in distinct}
         for at in range(0, len(distinct), BATCH):
             inputs = self._tokenizer(
                 distinct[at : at + BATCH],
@@ -36,12 +36,12 @@ class TextEncoder:
                 return_special_tokens_mask=True,
                 return_tensors="pt",
             ).to(self._model.device)
-            owners, special = inputs.pop("overflow_to_sample_mapping"), inputs.pop("special_tokens_mask")
-            states = self._model(**inputs, output_hidden_states=True).hidden_states[self._layer]
-            states, special, masks = states.cpu(), special.cpu(), inputs.attention_mask.bool().cpu()
-            for row, (owner, real) in enumerate(zip(owners.tolist(), masks, strict=True)):
-                chunks[distinct[at + owner]].append((states[row, real], special[row, real] == 0))
-        return {text: (torch.cat([s for s, _ in own]), torch.cat([m for _, m in own])) for text, own in chunks.items()}
+            owners = inputs.pop("overflow_to_sample_mapping").tolist()
+            is_text = inputs.pop("special_tokens_mask").cpu() == 0
+            states = self._model(**inputs, output_hidden_states=True).hidden_states[self._layer].cpu()
+            for row, real in enumerate(inputs.attention_mask.bool().cpu()):
+                windows[distinct[at + owners[row]]].append((states[row, real], is_text[row, real]))
+        return {text: tuple(map(torch.cat, zip(*pairs, strict=True))) for text, pairs in windows.items()}
 
     def cosines(self, text: str, others: Sequence[str]) -> list[float]:
         """Between mean-pooled embeddings, as in Sentence-BERT."""
@@ -51,13 +51,15 @@ class TextEncoder:
     def bertscores(self, text: str, others: Sequence[str]) -> list[float]:
         """BERTScore F1 (Zhang et al., 2020), with no IDF weights and no rescaling."""
         encoded = self._states([text, *others])
+        states, is_text = encoded[text]
 
         def score(other: str) -> float:
-            (one, one_own), (two, two_own) = encoded[text], encoded[other]
-            if text == other or not (one_own.any() and two_own.any()):
+            other_states, other_is_text = encoded[other]
+            if text == other or not (is_text.any() and other_is_text.any()):
                 return float(text == other)
-            cosines = normalize(one, dim=1) @ normalize(two, dim=1).T
-            precision, recall = cosines.amax(1)[one_own].mean(), cosines.amax(0)[two_own].mean()
+            cosines = normalize(states, dim=1) @ normalize(other_states, dim=1).T
+            precision = cosines.amax(1)[is_text].mean()
+            recall = cosines.amax(0)[other_is_text].mean()
             return float(2 * precision * recall / (precision + recall))
 
         return list(map(score, others))

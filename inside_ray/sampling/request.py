@@ -16,9 +16,6 @@ class Decoding:
     attention: bool = False  # likewise
 
 
-Walk = Decoding
-
-
 @dataclass(frozen=True, eq=False)
 class Bounds:
     """Each feature's lowest and highest value."""
@@ -40,10 +37,6 @@ class Request:
     activations: bool = False  # whether to gather the features that clipping bounds come from
     chat: bool = False  # whether a reply may open with a lead-in, which no line break ends
     special: bool = False  # whether special tokens count as text, as the marks around a thought must
-
-    @property
-    def walks(self) -> tuple[Decoding, ...]:
-        return self.decodings
 
     @property
     def longest(self) -> int:

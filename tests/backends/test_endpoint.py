@@ -16,6 +16,7 @@ import pytest
 from inside_ray import Detector, InsideRayError
 from inside_ray.records import INVALID_REPLY, TextRow
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide
+from inside_ray.taggers.replying import WINDOW_CHARACTERS
 from tests.tiny import settings, summariser_of, tagger_of
 
 ROW = TextRow(source="Ann: I'm off", text="Bob doesn't stay.")
@@ -97,7 +98,9 @@ def test_an_invalid_reply_is_unscored(mock, reply):
 @pytest.mark.parametrize(("status", "reason"), [(500, "HTTP 500"), (400, "HTTP 400"), (200, "no chat completion")])
 def test_a_failed_request_costs_one_row_and_repeats_no_key(mock, status, reason):
     failed, fine = judged(mock, [status, GOOD], [ROW, ROW], api__retries=0, api__concurrency=1)
-    assert reason in failed.reason and KEY not in failed.reason and isinstance(fine, Judgement)
+    assert reason in failed.reason
+    assert KEY not in failed.reason
+    assert isinstance(fine, Judgement)
 
 
 def test_a_slow_server_times_out(mock):
@@ -111,14 +114,16 @@ def test_a_slow_server_times_out(mock):
 def test_just_as_many_requests_as_allowed_are_in_flight(mock):
     together = threading.Barrier(3, timeout=30)
     mock.before_reply = together.wait
-    assert len(judged(mock, [GOOD], [ROW] * 9, api__concurrency=3)) == 9 and mock.most_open == 3
+    assert len(judged(mock, [GOOD], [ROW] * 9, api__concurrency=3)) == 9
+    assert mock.most_open == 3
 
 
 def test_a_long_source_goes_in_windows_and_any_of_them_can_support_a_word(mock):
-    row = TextRow(source="x" * 150 + "END", text=ROW.text)
+    row = TextRow(source="x" * (WINDOW_CHARACTERS + 50) + "END", text=ROW.text)
     replies = [GOOD, "Bob/O doesn't/O stay/N [EOS]/O"]
-    (result,) = judged(mock, replies, [row], api__window_characters=100, api__concurrency=1)
-    assert tags(result) == ["O", "O", "O", "O", "M"] and "END" in mock.asked[1][1]["messages"][-1]["content"]
+    (result,) = judged(mock, replies, [row], api__concurrency=1)
+    assert tags(result) == ["O", "O", "O", "O", "M"]
+    assert "END" in mock.asked[1][1]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize(("status", "message"), [(401, "refuses the key in MOCK_KEY"), (404, "no model m")])
@@ -139,7 +144,8 @@ def test_an_endpoint_summarises_with_tags_and_a_failure_costs_one_row(mock):
     values = {"api__retries": 0, "api__concurrency": 1, "summarize__mode": "tags"}
     config = settings(api__base_url=f"http://127.0.0.1:{mock.server_port}/v1", model__name="m", **values)
     failed, (written,) = summariser_of(config).write(["Bob: hi", "Ann: {I'm} off"])
-    assert "HTTP 500" in failed.reason and (written.summary, written.own_tags) == ("Ann is off.", tuple("OONO"))
+    assert "HTTP 500" in failed.reason
+    assert (written.summary, written.own_tags) == ("Ann is off.", tuple("OONO"))
     assert mock.asked[1][1]["messages"][0]["content"].endswith("[EOS]/O\n\nAnn: {I'm} off")
 
 
@@ -149,7 +155,8 @@ def test_an_endpoints_answers_are_scored_with_log_probabilities_where_it_gives_t
     values = {"api.base_url": f"http://127.0.0.1:{mock.server_port}/v1", "api.concurrency": 1, "sampling.k": 2}
     (found,) = Detector("m", settings=values).check("Who?")
     assert (found.answer, found.samples, found.scores["distinct_answers"]) == ("Ann B", ("Eve", "Ann B"), 2)
-    assert found.scores["sequence_nll"] == (3 if logprobs else None) and ("sequence_nll" in found.reasons) != logprobs
+    assert found.scores["sequence_nll"] == (3 if logprobs else None)
+    assert ("sequence_nll" in found.reasons) != logprobs
     assert [body["temperature"] for _, body in mock.asked] == [0, 0.5, 0.5]
 
 
@@ -186,7 +193,8 @@ def test_a_real_llama_cpp_server_with_fewer_slots_than_samples_writes_for_a_read
         values = {"api.base_url": f"http://127.0.0.1:{port}/v1", "model.reader": llama_folder}
         (found,) = Detector("m", settings=values | {"sampling.temperature": 5}).check("Who?")
     (read,) = Detector(llama_folder).check("Who?", found.answer, samples=found.samples)
-    assert len(found.samples) == 10 and len(set(found.samples)) > 4  # more than one for each request
+    assert len(found.samples) == 10
+    assert len(set(found.samples)) > 4  # more than one for each request
     assert found.scores["eigenscore"] == pytest.approx(read.scores["eigenscore"])
 
 
@@ -205,7 +213,8 @@ def test_an_answer_that_the_server_stopped_too_soon_is_asked_for_again(mock, fir
     values["prompt.template_arguments"] = {"enable_thinking": True}
     (found,) = Detector("m", detectors=["sequence_nll"], settings=values).check("Where?")
     assert [body.get("stop") for _, body in mock.asked] == [["\n"], ["\n"], None]
-    assert mock.asked[0][1]["chat_template_kwargs"] == {"enable_thinking": True} and found.answer == answer
+    assert mock.asked[0][1]["chat_template_kwargs"] == {"enable_thinking": True}
+    assert found.answer == answer
     if answer is None:
         assert "thought did not end" in found.unscored
     else:  # each letter is a token

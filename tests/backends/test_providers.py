@@ -54,8 +54,10 @@ def test_samples_come_in_as_few_requests_as_the_server_allows(most, refuses, fir
     with provider(answer) as server:
         own = detector(server, k=10)
         one, again = own.check("Who?", "Ann")[0], own.check("Who?", "Ann")[0]
-    assert [body.get("n", 1) for body in server.asked] == first + later and all(b.get("n") != 1 for b in server.asked)
-    assert len(set(one.samples)) == 10 and one.samples == again.samples
+    assert [body.get("n", 1) for body in server.asked] == first + later
+    assert all(b.get("n") != 1 for b in server.asked)
+    assert len(set(one.samples)) == 10
+    assert one.samples == again.samples
 
 
 def test_two_equal_rows_get_equal_samples():
@@ -86,7 +88,8 @@ def test_a_403_for_log_probabilities_is_not_blamed_on_the_key():
 
     with pytest.raises(InsideRayError, match="not allowed to request logprobs.*api.logprobs=false") as caught:
         checked(answer)
-    assert "key" not in str(caught.value) and checked(answer, api__logprobs=False).answer == "Ann"
+    assert "key" not in str(caught.value)
+    assert checked(answer, api__logprobs=False).answer == "Ann"
 
 
 def test_a_refused_parameter_is_named_in_the_servers_words_and_can_be_left_out():
@@ -120,7 +123,8 @@ def test_another_400_costs_its_row_and_keeps_the_servers_words_without_the_key()
 )
 def test_null_content_is_no_answer(options, reason):
     found = checked(each(None, **options))
-    assert reason in found.unscored and found.scores == {}
+    assert reason in found.unscored
+    assert found.scores == {}
 
 
 @pytest.mark.parametrize(
@@ -138,7 +142,9 @@ def test_a_model_that_spent_its_tokens_on_reasoning_is_given_more_and_only_its_a
 
 def test_the_placeholder_log_probability_gives_no_score():
     found = checked(each("Ann B", logprobs=[("Ann", -0.5), (" B", -9999.0)]))
-    assert found.scores["perplexity"] is None and "perplexity" in found.reasons and found.words == ()
+    assert found.scores["perplexity"] is None
+    assert "perplexity" in found.reasons
+    assert found.words == ()
     assert found.scores["distinct_answers"] == 1
 
 
@@ -154,8 +160,10 @@ def test_a_reader_gives_every_detector_the_numbers_of_reading_the_endpoints_text
         broken, found = own.check(["Broken?", "Who?"])
     reader = Detector(llama_folder, detectors=names, settings=clipping)
     (expected,) = reader.check("Who?", "Ann B", samples=["Ann", "Eve B", "Ann"])
-    assert found.scores == pytest.approx(expected.scores) and all(map(math.isfinite, found.scores.values()))
-    assert "HTTP 500" in broken.unscored and not any("logprobs" in body for body in server.asked)
+    assert found.scores == pytest.approx(expected.scores)
+    assert all(map(math.isfinite, found.scores.values()))
+    assert "HTTP 500" in broken.unscored
+    assert not any("logprobs" in body for body in server.asked)
 
 
 def test_a_reader_needs_an_endpoint(llama_folder):
@@ -179,18 +187,22 @@ def test_the_same_command_asks_again_for_the_rows_that_failed_and_for_no_others(
     with provider(answer) as server:
         command = ["eval", "--data", "q.csv", "--model", "m", f"model.reader={llama_folder}", "sampling.k=2"]
         command += ["batch_size=2", "scoring.resamples=20", *(f"{key}={one}" for key, one in server.settings.items())]
-        assert len(run("--out", "retried")) == 6 and "requests of 4 rows failed" in capfd.readouterr().out
+        assert len(run("--out", "retried")) == 6
+        assert "requests of 4 rows failed" in capfd.readouterr().out
         failing = {"Q0?": 429, "Q2?": 400}
         assert run("--out", "retried") == ["Q0?", "Q3?", "Q4?", "Q5?"]
         del failing["Q0?"]
-        assert run("--out", "retried") == ["Q0?"] and run("--out", "retried") == []
+        assert run("--out", "retried") == ["Q0?"]
+        assert run("--out", "retried") == []
         run("--out", "unbroken")
     assert home.run("eval", "--from", "retried", "--out", "again") == 0
     unbroken = home.table("unbroken")
     for table in (home.table("retried"), home.table("again")):
-        assert table.answer.equals(unbroken.answer) and table.unscored.equals(unbroken.unscored)
+        assert table.answer.equals(unbroken.answer)
+        assert table.unscored.equals(unbroken.unscored)
         assert list(table.score_eigenscore) == pytest.approx(list(unbroken.score_eigenscore), abs=1e-4, nan_ok=True)
-    assert home.summary("retried")["notes"] == [] and home.summary("retried")["rows"]["scored"] == 5
+    assert home.summary("retried")["notes"] == []
+    assert home.summary("retried")["rows"]["scored"] == 5
     client = open_client(f"sqlite:///{home.path}/runs/mlflow.db")
     logged = client.search_runs([client.get_experiment_by_name("inside-ray").experiment_id], "run_name = 'retried'")
     assert sorted(one.data.metrics["rows/scored"] for one in logged) == [1, 4, 5]

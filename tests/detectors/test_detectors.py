@@ -6,8 +6,8 @@ import torch
 from transformers import AutoModel
 
 from inside_ray.detectors.spectral import eigenscore
+from inside_ray.planning.parts import scorer_part
 from inside_ray.records import Completion, Generation, QARow, Unscored
-from inside_ray.tasks.answers.build import scorer_part
 from tests.tiny import settings, tokenizer
 
 
@@ -80,7 +80,8 @@ def test_a_detector_that_cannot_score_gives_a_reason_and_the_others_go_on():
 
 def test_rules_take_the_best_reference_and_a_row_without_one_is_not_judged():
     judged = score(Generation(ANSWER, SAMPLES), ("hen", "The red fox."))
-    assert judged.matches == pytest.approx({"contains": 1, "rouge_l": 0.8, "exact": 1}) and all(judged.correct.values())
+    assert judged.matches == pytest.approx({"contains": 1, "rouge_l": 0.8, "exact": 1})
+    assert all(judged.correct.values())
     assert set(score(Generation(ANSWER, SAMPLES), ("red hen",)).correct.values()) == {False}  # F is 0.5
     assert score(Generation(ANSWER, SAMPLES), ()).correct == {}
 

@@ -12,9 +12,9 @@ from inside_ray import InsideRayError, detector
 from inside_ray.detectors.registry import DETECTORS
 from inside_ray.metrics.rules import RULES, contains
 from inside_ray.models.helpers import Helpers
+from inside_ray.planning.parts import answering, scorer_part
 from inside_ray.plugins import load_plugins
 from inside_ray.records import Completion, Generation, QARow
-from inside_ray.tasks.answers.build import build_answers, scorer_part
 from tests.tiny import settings
 
 
@@ -76,7 +76,8 @@ def test_the_real_nli_model_reads_each_distinct_pair_once_and_as_it_would_alone(
         ("a", "a"),
     ]
     found = nli.chances(pairs * 3)
-    assert found[:3].argmax(1).tolist() == [0, 2, 0] and np.isnan(nli.chances([*pairs, ("a " * 600, "b")])[-1]).all()
+    assert found[:3].argmax(1).tolist() == [0, 2, 0]
+    assert np.isnan(nli.chances([*pairs, ("a " * 600, "b")])[-1]).all()
     assert rows == [2]
     model, words = (
         auto.from_pretrained(config.scoring.nli_model) for auto in (AutoModelForSequenceClassification, AutoTokenizer)
@@ -120,7 +121,7 @@ def test_contains_takes_whole_words(answer, reference, right):
 
 def test_an_endpoint_gets_the_default_detectors_that_it_can_serve_and_refuses_others():
     hosted = {"api__base_url": "http://127.0.0.1:1/v1"}
-    found = build_answers(settings(**hosted), given_answers=True)[0].detectors
+    found = answering(settings(**hosted), given_answers=True)[0].detectors
     assert set(found) == {
         "risk",
         "answer_overlap",
@@ -130,7 +131,7 @@ def test_an_endpoint_gets_the_default_detectors_that_it_can_serve_and_refuses_ot
         "distinct_answers",
     }
     with pytest.raises(InsideRayError, match="eigenscore needs a local model"):
-        build_answers(settings(detectors="eigenscore", **hosted), given_answers=False)
+        answering(settings(detectors="eigenscore", **hosted), given_answers=False)
 
 
 def test_a_plugin_comes_from_an_entry_point_and_cannot_replace_ours(tmp_path, monkeypatch):

@@ -25,7 +25,8 @@ def test_the_default_finds_the_sentence_the_word_and_a_sample_that_says_otherwis
     evidence = second.evidence
     assert evidence.text == SAMPLES[evidence.sample][evidence.start : evidence.end]
     assert evidence.text.startswith("She was born in 19")
-    assert (first.blamed, first.evidence) == ((), None) and "a sample says" in found._repr_html_()
+    assert (first.blamed, first.evidence) == ((), None)
+    assert "a sample says" in found._repr_html_()
 
 
 def test_the_probability_is_the_mean_over_the_samples_repeats_included():
@@ -45,7 +46,8 @@ def test_pairwise_nli_is_the_mean_of_plain_passes(nli_folder):
     for sentence in found.sentences:
         logits = [model(**tokenizer()(sample, sentence.text, return_tensors="pt")).logits[0] for sample in samples]
         expected = np.mean([one[:2].softmax(0)[0] for one in logits])  # contradiction, then entailment
-        assert sentence.scores["selfcheck_nli"] == pytest.approx(expected, abs=1e-5) and sentence.probability is None
+        assert sentence.scores["selfcheck_nli"] == pytest.approx(expected, abs=1e-5)
+        assert sentence.probability is None
 
 
 def test_the_sentences_share_out_the_answers_tokens(nli_folder):

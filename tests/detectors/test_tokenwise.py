@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from inside_ray import Detector, InsideRayError
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.components import Signal
 from inside_ray.detectors.tokenwise import ccp_confidences
 from inside_ray.records import Alternative, Completion, QARow
 from inside_ray.sampling.attention import attending_by
 from inside_ray.sampling.details import middle_layers
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests.tiny import causal_model, settings, tokenizer
 
 ROWS = [QARow(question="Who came to the house, and why?"), QARow(question="Who?", answer="The cat sat on the mat")]
@@ -39,7 +39,8 @@ def test_the_signals_are_those_of_a_plain_pass_and_change_no_answer(kind, engine
     sampler.engine.bucketed = engine == "blocks"
     for row, found, bare in zip(ROWS, sampler.answer(ROWS), Sampler(own, model, tokenizer()).answer(ROWS), strict=True):
         answer = found.generation.answer
-        assert answer.token_ids == bare.generation.answer.token_ids and bare.generation.answer.attention is None
+        assert answer.token_ids == bare.generation.answer.token_ids
+        assert bare.generation.answer.attention is None
         logprobs, weights = plain_pass(model, sampler.prompter.question(row), answer.token_ids[answer.scored])
         keenest = weights[torch.arange(len(weights)), weights.mean(-1).argmax(-1)]
         np.testing.assert_allclose(answer.attention, keenest, atol=1e-5)
@@ -83,7 +84,8 @@ def test_their_signals_are_stored_and_a_run_without_them_says_so(home, llama_fol
     assert home.run(*common, "detectors=[rauq,ccp]", "--out", "with") == 0
     assert home.run("eval", "--from", "with", "detectors=[ccp,rauq]", "--out", "again") == 0
     first, second = (home.table(name)[["score_rauq", "score_ccp"]] for name in ("with", "again"))
-    assert first.notna().all().all() and first.equals(second)
+    assert first.notna().all().all()
+    assert first.equals(second)
     assert home.run(*common, "--out", "without") == 0
     assert home.run("eval", "--from", "without", "detectors=[rauq]") != 0
     assert "lacks the signal attention" in capsys.readouterr().err

@@ -10,6 +10,7 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from transformers.integrations.accelerate import _get_device_map
 from transformers.quantizers import AutoHfQuantizer
 
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.cli.main import main
 from inside_ray.config.presets import PRESETS
 from inside_ray.errors import InsideRayError
@@ -18,7 +19,6 @@ from inside_ray.models.memory import Load, needs_on_cpu, needs_on_gpus
 from inside_ray.models.packing import PackedLinear, packed
 from inside_ray.models.shape import empty_model, shape_of, token_bytes
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests import tiny
 from tests.tiny import read, settings
 
@@ -61,9 +61,12 @@ def test_a_presets_shape_gives_its_published_size(name):
 )
 def test_70b_gets_the_fewest_gpus_that_hold_it_in_shards_if_it_can(largest, gpu_gb, values, gpus, shards):
     needs = needs_on_gpus(largest, settings(**values).model, gpu_gb, Load())
-    assert (needs.gpus, needs.shards) == (gpus, shards) and needs.total <= gpus * gpu_gb and not needs.offloaded
+    assert (needs.gpus, needs.shards) == (gpus, shards)
+    assert needs.total <= gpus * gpu_gb
+    assert not needs.offloaded
     assert ("in turn" in (needs.warning or "")) == (gpus > shards)
-    assert needs.cache >= 2 and token_bytes(largest.config, 2) == 327_680
+    assert needs.cache >= 2
+    assert token_bytes(largest.config, 2) == 327_680
 
 
 def test_too_few_gpus_offload_when_asked_and_are_refused_otherwise(largest):
@@ -82,7 +85,8 @@ def test_llama_3_8b_fits_a_card_of_24_gb_and_second_models_cost_it_no_other(clip
     shape = shape_of(LLAMA_3_8B)
     needs = needs_on_gpus(shape, settings().model, 23.6, Load(clipping=clipping, beside_gb=4))
     assert shape.parameters == 8_030_261_248
-    assert (needs.gpus, needs.offloaded, needs.beside) == (1, 0, 0) and needs.total <= 23.6
+    assert (needs.gpus, needs.offloaded, needs.beside) == (1, 0, 0)
+    assert needs.total <= 23.6
 
 
 @pytest.mark.parametrize(
@@ -124,7 +128,8 @@ def test_transformers_keeps_a_quantised_70b_on_the_gpus_that_were_planned(larges
     empty = empty_model(AutoModelForCausalLM, PRESETS["llama-70b"].shape).to(torch.bfloat16)
     quantizer.preprocess_model(empty, device_map=None)
     places = _get_device_map(empty, limits["device_map"], limits["max_memory"], quantizer)
-    assert needs.gpus > 1 and set(places.values()) == set(range(needs.gpus))
+    assert needs.gpus > 1
+    assert set(places.values()) == set(range(needs.gpus))
 
 
 def test_a_quantised_model_fills_the_memory_that_it_is_given_and_is_refused_past_that(llama_folder):
@@ -149,7 +154,8 @@ def test_the_command_needs_no_access_to_a_gated_model(capsys):
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert {"weights 137.95 GB", "shards 2", "GPUs for one replica 2", "replicas 4"} <= set(lines)
     assert main(["plan", "--model", "llama-70b", "--gpu", "h100", "--gpus", "1"]) == 2
-    assert main(["plan", "--gpu", "h1000"]) == 2 and "Did you mean h100?" in capsys.readouterr().err
+    assert main(["plan", "--gpu", "h1000"]) == 2
+    assert "Did you mean h100?" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("quantization", ["none", "nf4"])

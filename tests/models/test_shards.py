@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from inside_ray import Detector, InsideRayError, Signal
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.presets import PRESETS
 from inside_ray.models.shape import shape_of
 from inside_ray.models.shards import on_first_shard, shard_environment
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests import tiny
 from tests.tiny import read, settings
 

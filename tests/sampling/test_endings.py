@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, decoders, models
 
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.data.prompts import Prompter
 from inside_ray.records import QARow
 from inside_ray.sampling.endings import find_stop
 from inside_ray.sampling.request import Decoding, Request
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.sampling.sequences import DecodingRules, Sequences
-from inside_ray.tasks.settings import sampler_settings
 from tests.tiny import causal_model, settings, tokenizer
 
 PIECES = ["a", "▁Paris", ".\n", "\n", "Q", ":", "▁", "▁Here", "**", "<0xC3>", "<0xA9>", "<unk>", "</s>"]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.errors import InsideRayError
 from inside_ray.models.packing import packed
 from inside_ray.models.shape import shape_of
@@ -15,7 +16,6 @@ from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.request import Bounds, Decoding, Request
 from inside_ray.sampling.sampler import Sampler
 from inside_ray.sampling.tree import TreeEngine
-from inside_ray.tasks.settings import sampler_settings
 from tests.sampling.test_engines import DECODINGS, PROMPTS, assert_same, run
 from tests.tiny import causal_model, multimodal_model, saved, settings, tokenizer, varied_model
 

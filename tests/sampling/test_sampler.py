@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from inside_ray.backends import choose_backend
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import choose_dtype
 from inside_ray.records import QARow, Unscored
 from inside_ray.sampling.clipping import MemoryBank, percentile_bounds, read_bounds, save_bounds
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests.tiny import causal_model, settings, tokenizer
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from inside_ray.backends import choose_backend
+from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.load import build_config, parse_overrides
 from inside_ray.data.prompts import Prompter
 from inside_ray.errors import InsideRayError
 from inside_ray.records import QARow
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.tasks.settings import sampler_settings
 from tests.sampling.test_families import assert_as_a_plain_pass
 from tests.tiny import causal_model, settings, stored_config, tokenizer
 

@@ -1,5 +1,3 @@
 """Detectors for the sentences of a long answer. A higher score always means more likely made up."""
 
-from inside_ray.detectors.sentences import plain, support
-
-__all__ = ["plain", "support"]  # importing a family registers it
+from inside_ray.detectors.sentences import plain, support  # noqa: F401 - this registers them

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from typing import SupportsFloat, TypeVar
 
 from inside_ray.components import Signal
 from inside_ray.detectors.registry import Evidence
@@ -17,7 +18,7 @@ class LongAnswer:
     evidence: Evidence
     text: str  # as the user gave it, which the model's tokens may not spell exactly
     places: Sequence[tuple[int, int]]  # of its sentences
-    tagger: Callable[[], WordJudge]  # loaded at its first call
+    tagger: WordJudge | None  # for `support`
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -30,16 +31,16 @@ class LongAnswer:
         if isinstance(values, Unscored):
             return [values] * len(self.places)
         offsets = token_offsets(self.evidence.answer)
-        steps = ([at for at, (a, b) in enumerate(offsets) if a < end and b > start] for start, end in self.places)
-        return [reduce(values[..., own]) if own else Unscored("it has no token") for own in steps]
+        tokens = ([at for at, (a, b) in enumerate(offsets) if a < end and b > start] for start, end in self.places)
+        return [reduce(values[..., steps]) if steps else Unscored("it has no token") for steps in tokens]
 
 
-Score = Callable[[LongAnswer], Sequence[float | Unscored]]  # one for each sentence
+Score = Callable[[LongAnswer], Sequence[SupportsFloat | Unscored]]  # one for each sentence
+SomeScore = TypeVar("SomeScore", bound=Score)
 
 
 @dataclass(frozen=True)
 class SentenceMethod:
-    name: str
     needs: Set[Signal]
     score: Score
 
@@ -47,9 +48,9 @@ class SentenceMethod:
 SENTENCE_DETECTORS: dict[str, SentenceMethod] = {}
 
 
-def sentence_detector(name: str, needs: Set[Signal] = frozenset()) -> Callable[[Score], Score]:
-    def register(score: Score) -> Score:
-        SENTENCE_DETECTORS[name] = SentenceMethod(name, {Signal.ANSWER, *needs}, score)
+def sentence_detector(name: str, needs: Set[Signal] = frozenset()) -> Callable[[SomeScore], SomeScore]:
+    def register(score: SomeScore) -> SomeScore:
+        SENTENCE_DETECTORS[name] = SentenceMethod({Signal.ANSWER, *needs}, score)
         return score
 
     return register

@@ -1,18 +1,18 @@
 """Scores the sentences of one answer with every chosen sentence detector."""
 
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import SupportsFloat
 
 from inside_ray.components import Fingerprint, Locate, Needs
 from inside_ray.config.schema import Tagging
 from inside_ray.detectors.registry import Evidence
-from inside_ray.detectors.sentences.plain import lacking_shares, surprise
+from inside_ray.detectors.sentences.plain import disagreement, surprise
 from inside_ray.detectors.sentences.registry import LongAnswer, SentenceMethod
-from inside_ray.detectors.sentences.support import CALIBRATION, SUPPORT, Support, supports
-from inside_ray.records import QARow, Unscored
+from inside_ray.detectors.sentences.support import CALIBRATION, SUPPORT, Support
+from inside_ray.models.helpers import timed
+from inside_ray.records import Completion, QARow, Unscored
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.text.sentences import trimmed_sentences
@@ -56,9 +56,9 @@ class SentencesPart:
 
     @property
     def needs(self) -> Needs:
-        own = self.tagger.needs if self.tagger else Needs()
+        needs = self.tagger.needs if self.tagger else Needs()
         signals = frozenset(signal for method in self.methods.values() for signal in method.needs)
-        return Needs(own.files, signals, own.gpu, own.memory_gb)
+        return replace(needs, signals=signals)
 
     @property
     def is_calibrated(self) -> bool:
@@ -75,60 +75,51 @@ class SentencesPart:
 class SentenceScorer:
     def __init__(self, part: SentencesPart, locate: Locate = str) -> None:
         self._part = part
-        self._tagger = cache(partial(_load, part.tagger, locate))
+        self._locate = locate
         self.seconds = dict.fromkeys(part.methods, 0.0)  # by method
+
+    @cached_property
+    def _tagger(self) -> WordJudge | None:
+        return self._part.tagger.load(self._locate) if self._part.tagger else None
 
     def __call__(self, row: QARow, evidence: Evidence) -> tuple[SentenceScore, ...]:
         text = evidence.answer.text if row.answer is None else row.answer
         if not (places := row.sentences or trimmed_sentences(text)):
             return ()
         answer = LongAnswer(evidence, text, places, self._tagger)
-        if self._part.tagger:
-            self._tagger()  # loading is no part of a detector's cost
-        supported: list[Support | Unscored] = [Unscored("it was not asked for")] * len(places)
-        scores: dict[str, list[float | Unscored]] = {}
+        by_method = {}
         for name, method in self._part.methods.items():
-            started, loading = time.perf_counter(), evidence.helpers.loading_seconds
-            if name == SUPPORT:  # which gives more than a score
-                supported = supports(answer)
-                scores[name] = [one if isinstance(one, Unscored) else one.score for one in supported]
-            else:
-                scores[name] = list(method.score(answer))
-            self.seconds[name] += time.perf_counter() - started - (evidence.helpers.loading_seconds - loading)
-        found = []
-        for at, (surprising, lacking) in enumerate(zip(surprise(answer), lacking_shares(answer), strict=True)):
-            own = {name: values[at] for name, values in scores.items()}
-            found.append(
-                SentenceScore(
-                    answer.sentences[at],
-                    *places[at],
-                    _number(surprising),
-                    lacking,
-                    **_explained(answer, at, supported[at], is_calibrated=self._part.is_calibrated),
-                    scores={name: _number(score) for name, score in own.items()},
-                    reasons=tuple(f"{name}: {one.reason}" for name, one in own.items() if isinstance(one, Unscored)),
-                )
+            with timed(self.seconds, name, evidence.helpers):
+                by_method[name] = method.score(answer)
+        surprises = surprise(answer)
+        disagreements = disagreement(answer)
+        sentences = []
+        for at, (start, end) in enumerate(places):
+            scores = {name: values[at] for name, values in by_method.items()}
+            sentence = SentenceScore(
+                text[start:end],
+                start,
+                end,
+                _number(surprises[at]),
+                disagreements[at],
+                scores={name: _number(score) for name, score in scores.items()},
+                reasons=tuple(f"{name}: {s.reason}" for name, s in scores.items() if isinstance(s, Unscored)),
             )
-        return tuple(found)
+            if isinstance(support := scores.get(SUPPORT), Support):
+                sentence = self._explained(sentence, support, evidence.samples)
+            sentences.append(sentence)
+        return tuple(sentences)
+
+    def _explained(self, sentence: SentenceScore, support: Support, samples: Sequence[Completion]) -> SentenceScore:
+        offset = sentence.start
+        blamed = tuple(Characters(offset + a, offset + b, sentence.text[a:b]) for a, b in support.blamed)
+        evidence = None
+        if place := support.evidence:
+            quoted = samples[place.passage].text[place.start : place.end]
+            evidence = SampleEvidence(place.passage, place.start, place.end, quoted)
+        probability = float(CALIBRATION(float(support))) if self._part.is_calibrated else None
+        return replace(sentence, probability=probability, blamed=blamed, evidence=evidence, by_sample=support.by_sample)
 
 
-def _load(tagger: TaggerPart | None, locate: Locate) -> WordJudge:
-    assert tagger is not None
-    return tagger.load(locate)
-
-
-def _number(score: float | Unscored) -> float | None:
+def _number(score: SupportsFloat | Unscored) -> float | None:
     return None if isinstance(score, Unscored) else float(score)
-
-
-def _explained(answer: LongAnswer, at: int, support: Support | Unscored, *, is_calibrated: bool) -> dict[str, Any]:
-    if isinstance(support, Unscored):
-        return {}
-    offset, sentence = answer.places[at][0], answer.sentences[at]
-    blamed = tuple(Characters(offset + start, offset + end, sentence[start:end]) for start, end in support.blamed)
-    evidence = None
-    if place := support.evidence:
-        sample = answer.evidence.samples[place.passage].text
-        evidence = SampleEvidence(place.passage, place.start, place.end, sample[place.start : place.end])
-    probability = float(CALIBRATION(support.score)) if is_calibrated else None
-    return {"probability": probability, "blamed": blamed, "evidence": evidence, "by_sample": support.by_sample}

@@ -1,6 +1,7 @@
 """The default for sentences: the tagger takes each sample for a source."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -27,32 +28,28 @@ class Support:
     blamed: tuple[tuple[int, int], ...]  # in characters of the sentence
     evidence: SourceSpan | None  # in the sample that contradicts it most
 
-    @property
-    def score(self) -> float:
+    def __float__(self) -> float:
         return float(np.mean(self.by_sample))
 
 
-def supports(answer: LongAnswer) -> list[Support | Unscored]:
-    """For each sentence. Each is a row of its own, so that given sentences stay as they are."""
-    samples, question = [sample.text for sample in answer.evidence.samples], answer.evidence.question or None
-    sentences, distinct = answer.sentences, [text for text in dict.fromkeys(samples) if text]
-    rows = [TextRow(source=text, text=one, question=question) for text in distinct for one in sentences]
-    results = iter(judge_rows(answer.tagger(), rows))
-    judged = {text: [next(results) for _ in sentences] for text in distinct}
-    found: list[Support | Unscored] = []
-    for at, sentence in enumerate(sentences):
-        # A model's empty sample supports nothing.
-        own = [judged[text][at] if text else _unsupported(sentence) for text in samples]
-        failure = next((one for one in own if isinstance(one, Unscored)), None)
-        views = [one for one in own if isinstance(one, Judgement)]
-        found.append(failure or _support(sentence, question, samples, views))
-    return found
-
-
 @sentence_detector(SUPPORT, needs={Signal.SAMPLES})
-def support(answer: LongAnswer) -> list[float | Unscored]:
+def support(answer: LongAnswer) -> list[Support | Unscored]:
     """The mean over the samples of the chance that one does not support the sentence."""
-    return [one if isinstance(one, Unscored) else one.score for one in supports(answer)]
+    assert answer.tagger is not None
+    question = answer.evidence.question or None
+    samples = [sample.text for sample in answer.evidence.samples]
+    # Each sentence is a row of its own, so that given sentences stay as they are.
+    pairs = list(product(filter(None, dict.fromkeys(samples)), range(len(answer.sentences))))
+    rows = [TextRow(source=sample, text=answer.sentences[at], question=question) for sample, at in pairs]
+    judged = dict(zip(pairs, judge_rows(answer.tagger, rows), strict=True))
+    supports = []
+    for at, sentence in enumerate(answer.sentences):
+        # A model's empty sample supports nothing.
+        results = [judged[sample, at] if sample else _unsupported(sentence) for sample in samples]
+        failure = next((result for result in results if isinstance(result, Unscored)), None)
+        views = [result for result in results if isinstance(result, Judgement)]
+        supports.append(failure or _support(sentence, question, samples, views))
+    return supports
 
 
 def _unsupported(sentence: str) -> Judgement:
@@ -72,14 +69,15 @@ def _support(sentence: str, question: str | None, samples: list[str], views: lis
 
 def _against(sentence: str, question: str | None, samples: list[str], views: list[Judgement]) -> SourceSpan | None:
     """A sample that says otherwise goes before one that is silent, and then the one that is nearest to the matter."""
-    stems, found = content_stems(sentence), []
+    stems = content_stems(sentence)
+    ranks = {}
     for at, (sample, view) in enumerate(zip(samples, views, strict=True)):
         if view.risk >= BLAMED_FROM and (place := evidence_in((sample,), sentence, {}, question)):
             shared = len(stems & content_stems(sample[place.start : place.end]))
-            contradicts = any(one.contradicted for one in view.sentences or ())
-            found.append(((contradicts, view.risk * shared), SourceSpan(at, place.start, place.end)))
-    if found:
-        return max(found, key=lambda one: one[0])[1]
+            contradicts = any(claim.contradicted for claim in view.sentences or ())
+            ranks[SourceSpan(at, place.start, place.end)] = contradicts, view.risk * shared
+    if ranks:
+        return max(ranks, key=lambda place: ranks[place])
     # No sample shares a word with it, as where each gives another short answer.
     written = [at for at, sample in enumerate(samples) if sample]
     riskiest = max(written, key=lambda at: views[at].risk, default=None)
