@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from inside_ray.cli.messages import plain
 from inside_ray.cli.places import writing
-from inside_ray.cli.show import console, show_grid, show_statements
+from inside_ray.cli.show import show_grid, show_lines, show_statements
 from inside_ray.config.schema import Config
 from inside_ray.data.record import column_key
 from inside_ray.errors import InsideRayError
 from inside_ray.report.about import settings_grid
 from inside_ray.report.compare import compare
 from inside_ray.report.page import all_statements, render_page
-from inside_ray.report.sections import comparison_grid, main_grids
+from inside_ray.report.sections import main_grids
 from inside_ray.runs.folder import REPORT
 from inside_ray.runs.stored import StoredRun
 from inside_ray.stores import is_empty_file, located, write_new, write_whole
@@ -27,11 +27,13 @@ def report(arguments: Namespace, config: Config) -> None:
     if len({run.name for run in runs}) < len(runs):
         runs = [replace(run, name=str(run.folder.path)) for run in runs]
     if arguments.by:
-        runs = [replace(run, summary=run.summary | measure(run, column_key(arguments.by))) for run in runs]
+        by = column_key(arguments.by)
+        runs = [replace(run, summary=run.summary | measure(run, by)) for run in runs]
     runs = list(map(with_findings, runs))
-    path = located(arguments.out or (runs[0].folder.path / REPORT if len(runs) == 1 and not arguments.by else REPORT))
+    is_own_page = len(runs) == 1 and not arguments.by
+    path = located(arguments.out or (runs[0].folder.path / REPORT if is_own_page else REPORT))
     path = path if path.suffix.lower() in (".html", ".htm") else path / REPORT
-    comparisons = [comparison for run in runs[1:] for comparison in compare(runs[0], run, TASKS)]
+    comparisons = [each for run in runs[1:] for each in compare(runs[0], run, TASKS)]
     with writing(path):
         if path.exists() and not is_empty_file(path) and _OUR_PAGE not in path.read_bytes():
             raise InsideRayError(f"{path} is there already, and is no report of ours. Choose another --out")
@@ -39,28 +41,29 @@ def report(arguments: Namespace, config: Config) -> None:
         write_whole(path, lambda draft: draft.write_text(page, encoding="utf-8"))
     if len(runs) > 1:
         show_grid(settings_grid(runs))
-    for grid in map(comparison_grid, comparisons):
-        show_grid(grid)
+    for comparison in comparisons:
+        show_grid(comparison.grid())
     for run in runs if arguments.by or not comparisons else ():
         for grid in main_grids(run.summary):
-            show_grid(replace(grid, title=f"{run.name}: " * (len(runs) > 1) + grid.title))
+            show_grid(replace(grid, title=f"{run.name}: {grid.title}") if len(runs) > 1 else grid)
     show_statements(all_statements(runs, comparisons))
-    console().print(f"\nReport: {plain(str(path))}", soft_wrap=True)
+    show_lines("", f"Report: {path}")
 
 
 def review(arguments: Namespace, config: Config) -> None:
     if len(config.data.sources) > 1 or not arguments.out:
         raise InsideRayError("review takes one run folder and --out. See inside-ray review --help")
-    run, path = StoredRun.open(config.data.sources[0]), located(arguments.out)
+    run = StoredRun.open(config.data.sources[0])
+    path = located(arguments.out)
     if not arguments.sheet:
         with writing(path):
             count = export_sheet(run, path, config.review.share, config.seed)
         advice = f"Under gold, write {AGREED} or the predicted text with mended tags."
-        print(plain(f"{count} summaries are in {path}. {advice}"))
+        print(plain(f"{count} texts are in {path}. {advice}"))
         return
     checked, blank = read_sheet(run, arguments.sheet, config.data)
     with writing(path):
         write_new(path, "".join(gold_lines(checked)).encode())
-    print(plain(f"{len(checked)} checked summaries are in {path}; {blank} were left blank."))
+    print(plain(f"{len(checked)} checked texts are in {path}; {blank} were left blank."))
     for name, value in agreement(checked).items():
         print(f"{name}: {'undefined' if value is None else f'{value:.3f}'}")

@@ -9,17 +9,19 @@ from pathlib import Path
 from inside_ray.cli.messages import Messages, plain
 from inside_ray.cli.places import base_folder
 from inside_ray.config.schema import Config
-from inside_ray.report.table_formats import FORMATS
+from inside_ray.report.table import FORMATS
 from inside_ray.runs.folder import MANIFEST
 from inside_ray.runs.lookup import TrackedRuns, named_apart, runs_in
 from inside_ray.runs.store import tracking_uri
 from inside_ray.runs.stored import StoredRun
-from inside_ray.tasks.columns import table_of
+from inside_ray.tasks.columns import columns_of
 
 
 def table(arguments: Namespace, config: Config) -> None:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    uri, messages = tracking_uri(config.tracking, base_folder() / "runs"), Messages()
+    uri = tracking_uri(config.tracking, base_folder() / "runs")
+    metric = arguments.metric.lower()
+    messages = Messages()
 
     def warn(warning: str) -> None:
         messages.say([f"Warning: {warning}"])
@@ -32,6 +34,6 @@ def table(arguments: Namespace, config: Config) -> None:
                 runs += runs_in(name, warn)
             else:
                 runs += tracked.named(name)
-        found = table_of(named_apart(runs), arguments.metric.lower(), arguments.rule, warn)
-    lines = FORMATS[arguments.format](found, arguments.transpose).split("\n")
+        columns = columns_of(named_apart(runs), metric, arguments.rule, warn)
+    lines = FORMATS[arguments.format](metric, columns, arguments.transpose).split("\n")
     sys.stdout.write("\n".join(map(plain, lines)))

@@ -1,21 +1,21 @@
-"""A table of answers as score tables, one for each rule."""
+"""What is measured on a table with `score_` and `correct_` columns: answers, or their sentences."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from inside_ray.metrics.bootstrap import Metric, Resampling, Statistic, mean
+from inside_ray.metrics.bootstrap import Metric, Resampling, mean
 from inside_ray.metrics.finding import ScoreTable
-from inside_ray.metrics.labels import Basis, are_many, basis_of
-from inside_ray.metrics.ranking import Ranking
+from inside_ray.metrics.labels import Labels, are_many
+from inside_ray.metrics.measure import Measure, auroc_measure
 from inside_ray.metrics.score_tables import score_metrics
 from inside_ray.records import Floats
 from inside_ray.text.words import WORD
 
-BASELINES = ("answer_length", "distinct_answers")
-BASELINE_COLUMNS = dict(zip(BASELINES, ("answer", "samples"), strict=True))  # what each is counted from
+BASELINES = {"answer_length": "answer", "distinct_answers": "samples"}  # and their columns
 
 
 def numbers(rows: pa.Table, column: str) -> Floats:
@@ -23,11 +23,9 @@ def numbers(rows: pa.Table, column: str) -> Floats:
     return rows[column].cast(pa.float64()).to_numpy()
 
 
-def passage_groups(rows: pa.Table) -> list[Hashable]:
-    """Questions on one passage depend on each other, and so do answers to one question."""
-    questions = rows["question"].to_pylist() if "question" in rows.column_names else range(len(rows))
-    pairs = enumerate(zip(rows["passage"].to_pylist(), questions, strict=True))
-    return [passage or question or at for at, (passage, question) in pairs]  # given samples need no question
+def cells(rows: pa.Table, column: str) -> list[Any]:
+    """All None where the table has no such column."""
+    return rows[column].to_pylist() if column in rows.column_names else [None] * len(rows)
 
 
 def named(columns: Sequence[str], prefix: str) -> list[str]:
@@ -35,79 +33,69 @@ def named(columns: Sequence[str], prefix: str) -> list[str]:
     return [column.removeprefix(prefix) for column in columns if column.startswith(prefix)]
 
 
-def answer_scores(dataset: str, rows: pa.Table, methods: Sequence[str], rule: str) -> ScoreTable:
-    return _score_table_and_rows(dataset, rows, methods, rule)[0]
+def questions_and_passages(rows: pa.Table) -> list[tuple[Hashable, ...]]:
+    return list(zip(cells(rows, "question"), cells(rows, "passage"), strict=True))
 
 
-def _score_table_and_rows(
-    dataset: str, rows: pa.Table, methods: Sequence[str], rule: str
-) -> tuple[ScoreTable, np.ndarray]:
-    """Detectors are compared on the same rows; one that has no score anywhere must not empty them."""
+def passage_groups(rows: pa.Table) -> list[Hashable]:
+    """Questions on one passage depend on each other, and so do answers to one question."""
+    asked = enumerate(questions_and_passages(rows))
+    return [passage or question or at for at, (question, passage) in asked]
+
+
+def labelled_scores(dataset: str, rows: pa.Table, methods: Sequence[str], rule: str) -> tuple[ScoreTable, np.ndarray]:
+    """On the labelled rows that every method scored, whose places it also gives.
+
+    A method that scored no row at all is left out, and so does not empty them.
+    """
     scores = {method: numbers(rows, f"score_{method}") for method in methods}
     scores = {method: values for method, values in scores.items() if np.isfinite(values).any()}
     correct = numbers(rows, f"correct_{rule}")
     used = np.flatnonzero(np.isfinite([correct, *scores.values()]).all(axis=0))
-    for name, column in BASELINE_COLUMNS.items():
-        if name not in methods and column in rows.column_names:
-            counts = np.array([_count(name, cell) for cell in rows[column].to_pylist()], float)
-            scores |= {name: counts} if np.isfinite(counts[used]).all() else {}
-    return ScoreTable(dataset, rule, scores, correct == 0, passage_groups(rows), BASELINES).on(used), used
+    return ScoreTable(dataset, rule, scores, correct == 0, passage_groups(rows)).on(used), used
 
 
-def _count(baseline: str, cell: str | list[str] | None) -> int | None:
-    """A baseline that the run did not score. The table keeps no tokens, so a length is in words."""
-    if cell is None:
-        return None
-    return len(WORD.findall(str(cell))) if baseline == "answer_length" else len(set(cell))
+def answer_scores(dataset: str, rows: pa.Table, methods: Sequence[str], rule: str) -> tuple[ScoreTable, np.ndarray]:
+    """The `labelled_scores`, and the trivial baselines that the run did not score."""
+    score_table, used = labelled_scores(dataset, rows, methods, rule)
+    scores = dict(score_table.scores)
+    for name, column in BASELINES.items():
+        if name in methods or column not in rows.column_names:
+            continue
+        stored = rows[column].take(used).to_pylist()
+        if None not in stored:  # the table keeps no tokens, so a length is in words
+            counted = map(WORD.findall if name == "answer_length" else set, stored)
+            scores[name] = np.array(list(map(len, counted)), float)
+    return replace(score_table, scores=scores, baselines=tuple(BASELINES)), used
 
 
 def answer_metrics(
     dataset: str, rows: pa.Table, methods: Sequence[str], rules: Sequence[str], resampling: Resampling
 ) -> Iterator[Metric]:
     for rule in rules:
-        score_table, used = _score_table_and_rows(dataset, rows, methods, rule)
+        score_table, used = answer_scores(dataset, rows, methods, rule)
+        match = numbers(rows, f"match_{rule}")[used]
         absent = [method for method in methods if method not in score_table.scores]
-        yield from score_metrics(score_table, resampling, numbers(rows, f"match_{rule}")[used], absent)
+        yield from score_metrics(score_table, resampling, match, absent)
 
 
-def headline_statistics(rows: pa.Table) -> dict[str, Statistic]:
-    """For comparing two runs: the share flagged, and under each rule the accuracy and each detector's AUROC."""
-    statistics = {name: mean(values) for name, values in _without_labels(rows).items()}
-    for rule in named(rows.column_names, "correct_"):
-        correct = numbers(rows, f"correct_{rule}")
-        statistics[f"accuracy, {rule}"] = mean(correct)
-        for method in named(rows.column_names, "score_"):
-            scores = numbers(rows, f"score_{method}")
-            known = np.flatnonzero(np.isfinite(scores + correct))
-            statistics[f"{method} AUROC, {rule}"] = Ranking(scores[known], correct[known] == 0, known).auroc
-    return statistics
-
-
-def _without_labels(rows: pa.Table) -> dict[str, Floats]:
-    """By measure, each row's value. The scores' means are of interest only where nothing is labelled."""
-    found = {}
-    if "accepted" in rows.column_names:
-        found["share flagged"] = 1 - numbers(rows, "accepted")
-    labels = [rows[f"correct_{rule}"] for rule in named(rows.column_names, "correct_")]
-    if all(column.null_count == len(rows) for column in labels):
-        for method in named(rows.column_names, "score_"):
-            found[f"mean {method}"] = numbers(rows, f"score_{method}")
-    return found
-
-
-def headline_bases(rows: pa.Table) -> Callable[[str], Basis]:
-    """Of each of the `headline_statistics`."""
+def answer_measures(rows: pa.Table) -> dict[str, Measure]:
+    """Those by which two runs are compared. Mean scores are given only where nothing is labelled."""
     groups = passage_groups(rows)
-    unlabelled = _without_labels(rows)
+    scores = {name: numbers(rows, f"score_{name}") for name in named(rows.column_names, "score_")}
+    rules = {name: numbers(rows, f"correct_{name}") for name in named(rows.column_names, "correct_")}
 
-    def basis(measure: str) -> Basis:
-        if measure in unlabelled:
-            return Basis(are_many(np.isfinite(unlabelled[measure]), groups))
-        name, _, rule = measure.rpartition(", ")
-        wrong = 1 - numbers(rows, f"correct_{rule}")
-        if name == "accuracy":  # a change from none right to all right is no less sure for its empty classes
-            return replace(basis_of(wrong, groups), is_enough=are_many(np.isfinite(wrong), groups))
-        wrong[np.isnan(numbers(rows, f"score_{name.removesuffix(' AUROC')}"))] = np.nan
-        return basis_of(wrong, groups)
+    def mean_of(values: Floats, labels: Labels | None = None) -> Measure:
+        """One class is enough: a change from none right to all right is a sure one."""
+        return Measure(mean(values), are_many(np.isfinite(values), groups), labels)
 
-    return basis
+    measures = {}
+    if "accepted" in rows.column_names:
+        measures["share flagged"] = mean_of(1 - numbers(rows, "accepted"))
+    if np.isnan(list(rules.values())).all():
+        measures |= {f"mean {method}": mean_of(values) for method, values in scores.items()}
+    for rule, correct in rules.items():
+        measures[f"accuracy, {rule}"] = mean_of(correct, Labels.known(1 - correct, groups))
+        for method, values in scores.items():
+            measures[f"{method} AUROC, {rule}"] = auroc_measure(values, 1 - correct, groups)
+    return measures

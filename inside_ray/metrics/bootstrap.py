@@ -1,23 +1,21 @@
 """95% intervals by resampling whole groups, such as the questions on one passage."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from inside_ray.metrics.labels import GroupKeys, group_numbers
 from inside_ray.records import Floats
 
-# From weights [resamples, rows], how often each row was drawn, to one value a resample; NaN where undefined.
+# From how often each row was drawn, [resamples, rows], to a value a resample; NaN if undefined.
 Statistic = Callable[[Floats], Floats]
 Key = TypeVar("Key")
-Found = TypeVar("Found")
-_CHUNK_CELLS = 100_000  # larger chunks are no faster, and each statistic makes a dozen arrays of this size
+_CHUNK_CELLS = 100_000  # more is no faster, and a statistic makes a dozen arrays of this size
 
 
-@dataclass(frozen=True)
-class Resampling:
+class Resampling(NamedTuple):
     resamples: int
     seed: int
 
@@ -47,23 +45,24 @@ class Metric:
 
 
 def estimate(
-    statistics: Mapping[Key, Statistic], groups: Sequence[Hashable], resamples: int, seed: int, cells: int = 0
+    statistics: Mapping[Key, Statistic], groups: GroupKeys, resamples: int, seed: int, cells: int = 0
 ) -> dict[Key, Estimate]:
-    """All statistics see the same resamples. `cells` is how wide they make a resample, if wider than the rows."""
+    """All statistics see the same resamples. `cells` is their width, if more than the rows."""
     if not groups:
         return dict.fromkeys(statistics, Estimate())
-    numbers: dict[Hashable, int] = {}
-    members = np.array([numbers.setdefault(group, len(numbers)) for group in groups])
-    count, random = len(numbers), np.random.default_rng(seed)
+    members = group_numbers(groups)
+    count = int(members.max()) + 1
+    random = np.random.default_rng(seed)
     chunk = max(1, _CHUNK_CELLS // max(len(members), cells))
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = {key: [statistic(np.ones((1, len(members))))] for key, statistic in statistics.items()}
+        every_row_once = np.ones((1, len(members)))
+        values = {key: [statistic(every_row_once)] for key, statistic in statistics.items()}
         for done in range(0, resamples if count > 1 else 0, chunk):
             drawn = random.multinomial(count, np.full(count, 1 / count), min(chunk, resamples - done))
             weights = drawn[:, members].astype(float)
             for key, statistic in statistics.items():
                 values[key].append(statistic(weights))
-    return {key: _summarise(np.concatenate(parts), resamples) for key, parts in values.items()}
+    return {key: _summarise(np.concatenate(chunks), resamples) for key, chunks in values.items()}
 
 
 def _summarise(values: Floats, resamples: int) -> Estimate:
@@ -75,29 +74,12 @@ def _summarise(values: Floats, resamples: int) -> Estimate:
     return Estimate(float(values[0]), *np.percentile(defined, [2.5, 97.5]).tolist())
 
 
-def remembered(compute: Callable[[Floats], Found]) -> Callable[[Floats], Found]:
-    """For what several statistics ask of the same weights."""
-    last: list[tuple[Floats, Found]] = []
-
-    def recalled(weights: Floats) -> Found:
-        if not last or last[0][0] is not weights:
-            last[:] = [(weights, compute(weights))]
-        return last[0][1]
-
-    return recalled
-
-
 def ratio(numerators: Floats, denominators: Floats) -> Statistic:
     return lambda weights: (weights @ numerators) / (weights @ denominators)
 
 
-def difference(one: Statistic, other: Statistic) -> Statistic:
-    return lambda weights: one(weights) - other(weights)
-
-
-def on_rows(statistic: Statistic, rows: NDArray[np.integer]) -> Statistic:
-    """For a statistic whose own rows take the weights of these."""
-    return lambda weights: statistic(weights[:, rows])
+def difference(first: Statistic, second: Statistic) -> Statistic:
+    return lambda weights: first(weights) - second(weights)
 
 
 def mean(values: Floats) -> Statistic:
@@ -105,19 +87,11 @@ def mean(values: Floats) -> Statistic:
     return ratio(np.nan_to_num(values), np.isfinite(values).astype(float))
 
 
-def wilson(count: int, total: int) -> Estimate:
-    """A share of independent rows."""
-    if not total:
-        return Estimate()
-    from scipy.stats import binomtest  # it takes a second to import
-
-    interval = binomtest(count, total).proportion_ci(method="wilson")
-    return Estimate(count / total, float(interval.low), float(interval.high))
-
-
 def at_least_wilsons(share: Estimate, rows: int) -> Estimate:
     """Resampling gives a share of 0 or 1 no width at all, and one near them too little."""
     if share.value is None or share.low is None or share.high is None:
         return share
-    plain = wilson(round(share.value * rows), rows)
-    return Estimate(share.value, min(share.low, plain.low or 0.0), max(share.high, plain.high or 0.0))
+    from scipy.stats import binomtest  # it takes a second to import
+
+    low, high = binomtest(round(share.value * rows), rows).proportion_ci(method="wilson")
+    return Estimate(share.value, min(share.low, float(low)), max(share.high, float(high)))

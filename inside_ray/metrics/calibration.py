@@ -1,6 +1,7 @@
-"""From one method's labelled scores to a probability and a threshold, with all that a user should know of them."""
+"""From one method's labelled scores to a probability and a threshold."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from random import Random
 
 from inside_ray.config.schema import Calibrate
@@ -19,22 +20,26 @@ class Calibration:
     steps: list[Step]
     rows: int  # that the threshold was chosen on
     aimed: Aimed | None = None  # with an aim, in place of the next two
-    candidates: tuple[Promise, ...] = ()
+    candidates: Sequence[Promise] = ()
     promise: Promise | None = None
 
 
-def calibration_of(score_table: ScoreTable, settings: Calibrate, resampling: Resampling) -> Calibration:
-    """The score table has one method, and rows of both classes."""
-    (scores,), wrong, groups = score_table.scores.values(), score_table.wrong, score_table.groups
-    known = rank(score_table), rising_platt(scores, wrong), coverage(scores, wrong, groups, resampling)
+def calibration_of(table: ScoreTable, settings: Calibrate, resampling: Resampling) -> Calibration:
+    """The table has one method, and rows of both classes."""
+    (scores,) = table.scores.values()
+    wrong, groups = table.wrong, table.groups
+    steps = coverage(scores, wrong, groups, resampling)
+    calibration = Calibration(rank(table), rising_platt(scores, wrong), steps, len(scores))
     if aim := _aim_of(settings):
-        if score_table.labels.groups < 2:
-            raise InsideRayError(f"cross-validation needs rows on at least two {score_table.nouns.groups}")
-        return Calibration(*known, len(scores), aim_at(aim, scores, wrong, groups, resampling))
-    # The bound needs independent rows, and those of one group are not.
-    drawn = list({groups[at]: at for at in Random(resampling.seed).sample(range(len(scores)), len(scores))}.values())
+        if table.labels.groups < 2:
+            raise InsideRayError(f"cross-validation needs rows on at least two {table.nouns.groups}")
+        return replace(calibration, aimed=aim_at(aim, scores, wrong, groups, resampling))
+    # The bound needs independent rows, so one is drawn from each group.
+    shuffled = Random(resampling.seed).sample(range(len(scores)), len(scores))
+    drawn = list({groups[at]: at for at in shuffled}.values())
     candidates = promises(scores[drawn], wrong[drawn], settings.confidence)
-    return Calibration(*known, len(drawn), None, tuple(candidates), best_promise(candidates, settings.budget))
+    promise = best_promise(candidates, settings.budget)
+    return replace(calibration, rows=len(drawn), candidates=candidates, promise=promise)
 
 
 def _aim_of(settings: Calibrate) -> Aim | None:

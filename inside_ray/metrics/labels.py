@@ -1,7 +1,7 @@
 """How many rows of each class a figure rests on, and whether they are enough for an interval."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,53 +10,40 @@ from inside_ray.records import Floats
 
 LEAST_OF_EACH = 10  # rows of each class, below which nothing gets an interval or a rank
 LEAST_GROUPS = 5  # that hold each class
+Flags = NDArray[np.bool_]
+GroupKeys = Sequence[Hashable]  # one for each row; rows that share a key are not independent
 
 
 class Labels:
-    """Which rows are wrong, and which of them depend on each other, as the questions on one passage do."""
+    """Which rows are wrong, and which depend on each other, as the questions on one passage do."""
 
-    def __init__(self, wrong: NDArray[np.bool_], groups: Sequence[Hashable]) -> None:
-        numbers: dict[Hashable, int] = {}
+    def __init__(self, wrong: Flags, groups: GroupKeys) -> None:
         self.is_wrong = wrong
-        self.group_of = np.array([numbers.setdefault(group, len(numbers)) for group in groups], int)
-        self.groups = len(numbers)
-        self.wrong, self.right = int(wrong.sum()), int((~wrong).sum())
-        self.wrong_groups, self.right_groups = (len(np.unique(self.group_of[side])) for side in (wrong, ~wrong))
+        self.group_of = group_numbers(groups)
+        self.groups = len(set(groups))
+        self.wrong = int(wrong.sum())
+        self.right = len(wrong) - self.wrong
+        self.wrong_groups = len(np.unique(self.group_of[wrong]))
+        self.right_groups = len(np.unique(self.group_of[~wrong]))
+        self.scarcer_groups = min(self.wrong_groups, self.right_groups)
+        self.has_both = self.wrong > 0 and self.right > 0
+        self.many_wrong = self.wrong >= LEAST_OF_EACH and self.wrong_groups >= LEAST_GROUPS
+        self.many_right = self.right >= LEAST_OF_EACH and self.right_groups >= LEAST_GROUPS
+        self.are_enough = self.many_wrong and self.many_right
 
-    @property
-    def has_both(self) -> bool:
-        return min(self.wrong, self.right) > 0
-
-    @property
-    def are_enough(self) -> bool:
-        return min(self.wrong, self.right) >= LEAST_OF_EACH and self.scarcer_groups >= LEAST_GROUPS
-
-    @property
-    def scarcer_groups(self) -> int:
-        return min(self.wrong_groups, self.right_groups)
-
-
-@dataclass(frozen=True)
-class Basis:
-    """The rows that a figure rests on. One that reads no labels has no counts."""
-
-    is_enough: bool  # for an interval
-    wrong: int | None = None
-    right: int | None = None
+    @classmethod
+    def known(cls, wrong: Floats, groups: GroupKeys) -> Self:
+        """From 1 for a wrong row, 0 for a right one and NaN for one that is left out."""
+        known = np.flatnonzero(np.isfinite(wrong))
+        return cls(wrong[known] == 1, [groups[at] for at in known.tolist()])
 
 
-def known_labels(wrong: Floats, groups: Sequence[Hashable]) -> Labels:
-    """From 1 for a wrong row, 0 for a right one and NaN for one that is left out."""
-    known = np.flatnonzero(np.isfinite(wrong))
-    return Labels(wrong[known] == 1, [groups[at] for at in known.tolist()])
+def group_numbers(groups: GroupKeys) -> NDArray[np.integer]:
+    """Counted from 0, in the order in which the groups first appear."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in groups], int)
 
 
-def basis_of(wrong: Floats, groups: Sequence[Hashable]) -> Basis:
-    labels = known_labels(wrong, groups)
-    return Basis(labels.are_enough, labels.wrong, labels.right)
-
-
-def are_many(chosen: NDArray[np.bool_], groups: Sequence[Hashable]) -> bool:
+def are_many(chosen: Flags, groups: GroupKeys) -> bool:
     """Whether these rows are enough for the interval of a figure that needs no second class."""
-    labels = Labels(chosen, groups)
-    return labels.wrong >= LEAST_OF_EACH and labels.wrong_groups >= LEAST_GROUPS
+    return Labels(chosen, groups).many_wrong

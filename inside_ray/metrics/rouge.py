@@ -27,24 +27,24 @@ def _scorer(kinds: tuple[str, ...]) -> Any:
 
 
 def rouge_l(text: str, reference: str) -> float:
-    """Its F score. rouge-score fills a table in Python, which takes seconds for the pairs of 20 long samples."""
-    own, other = map(_Tokenizer().tokenize, (text, reference))
-    if not (common := _longest_common(own, other)):
+    """Its F score. rouge-score's own takes seconds for the pairs of 20 long samples."""
+    words, wanted = map(_Tokenizer().tokenize, (text, reference))
+    if not (common := _longest_common(words, wanted)):
         return 0.0
-    precision, recall = common / len(own), common / len(other)
+    precision, recall = common / len(words), common / len(wanted)
     return 2 * precision * recall / (precision + recall)
 
 
-def _longest_common(one: list[str], other: list[str]) -> int:
-    """The length of a subsequence, by Hyyrö's (2004) method: a row of the table is the bits of one integer."""
+def _longest_common(first: list[str], second: list[str]) -> int:
+    """Its length, by Hyyrö's (2004) method: a row of the table is the bits of one integer."""
     places: dict[str, int] = {}
-    for at, token in enumerate(one):
+    for at, token in enumerate(first):
         places[token] = places.get(token, 0) | 1 << at
-    row = every = (1 << len(one)) - 1
-    for token in other:
+    row = every = (1 << len(first)) - 1
+    for token in second:
         matches = row & places.get(token, 0)
         row = ((row + matches) | (row - matches)) & every
-    return len(one) - row.bit_count()
+    return len(first) - row.bit_count()
 
 
 def rouge_1_precision(text: str, reference: str) -> float:

@@ -16,6 +16,7 @@ from inside_ray.records import QARow
 
 JUDGED_REFERENCES = 3  # of those most like the answer: TriviaQA has dozens of aliases
 Match = Callable[[QARow, str, Helpers], float | None]  # None where the row cannot be judged
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
 _answer_terms = lru_cache(maxsize=1)(find_terms)  # an answer meets each of its references in turn
 
@@ -30,18 +31,18 @@ class Rule:
 
 
 def without_reasoning(answer: str) -> str:
-    """A `<think>` block may lack its start, which a chat template wrote, or its end, where it was cut off."""
-    parts = _THINK.split(answer)  # texts, and between them the slash of each tag, or nothing
-    kept = [parts[0]]
-    for at, (slash, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True)):
+    """A `<think>` block may lack its start, which a template wrote, or its end, if cut off."""
+    pieces = _THINK.split(answer)  # texts, and between them the slash of each tag, or nothing
+    kept = [pieces[0]]
+    for at, (slash, text) in enumerate(zip(pieces[1::2], pieces[2::2], strict=True)):
         if slash:
             kept = [*kept, text] if at else [text]
-    return " ".join(kept).strip() if parts[1:] else answer
+    return " ".join(kept).strip() if pieces[1:] else answer
 
 
 def squad_normalise(text: str) -> str:
     """Lower case, and no punctuation, articles or extra space (Rajpurkar et al., 2016)."""
-    bare = unicodedata.normalize("NFC", text).lower().translate(str.maketrans("", "", string.punctuation))
+    bare = unicodedata.normalize("NFC", text).lower().translate(_NO_PUNCTUATION)
     return " ".join(re.sub(r"\b(a|an|the)\b", " ", bare).split())
 
 
@@ -61,7 +62,7 @@ def contains(answer: str, reference: str) -> bool:
 
 
 def _best(match: Callable[[str, str], float]) -> Match:
-    return lambda row, answer, _: max((float(match(answer, reference)) for reference in row.references), default=None)
+    return lambda row, answer, _: max((float(match(answer, gold)) for gold in row.references), default=None)
 
 
 def _similarity(row: QARow, answer: str, helpers: Helpers) -> float | None:
@@ -71,9 +72,9 @@ def _similarity(row: QARow, answer: str, helpers: Helpers) -> float | None:
 def _judge(row: QARow, answer: str, helpers: Helpers) -> float | None:
     if not row.references or not answer:
         return 0.0 if row.references else None
-    if helpers.judge.trusts_contains and any(contains(answer, reference) for reference in row.references):
+    if helpers.judge.trusts_contains and any(contains(answer, gold) for gold in row.references):
         return 1.0
-    likeliest = sorted(row.references, key=lambda reference: -rouge_l(answer, reference))[:JUDGED_REFERENCES]
+    likeliest = sorted(row.references, key=lambda gold: -rouge_l(answer, gold))[:JUDGED_REFERENCES]
     return helpers.judge.chance_right(row.question, likeliest, answer)
 
 

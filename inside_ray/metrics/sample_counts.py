@@ -1,7 +1,7 @@
-"""How many samples are enough: each detector's AUROC and cost with fewer, and the cheapest choice that will do."""
+"""How many samples are enough: AUROC and cost with fewer, and the cheapest choice that will do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from inside_ray.metrics.auroc import Auroc, Gap
@@ -9,8 +9,6 @@ from inside_ray.metrics.bootstrap import Estimate
 from inside_ray.metrics.finding import FALSE_CLAIMS
 from inside_ray.metrics.labels import Labels
 from inside_ray.records import Floats
-
-MOST_SAMPLES_TRIED = 10
 
 
 class Option(NamedTuple):
@@ -46,8 +44,9 @@ def sample_counts(options: Sequence[Option], labels: Labels) -> SampleCounts:
     by_cost = sorted(range(len(points)), key=lambda at: (points[at].seconds, -points[at].auroc))
     best = max(by_cost, key=lambda at: points[at].auroc)
     tail = FALSE_CLAIMS / len(options)  # the more options, the likelier that one looks good by luck
+    counts = SampleCounts(len(labels.is_wrong), tuple(points), points[best], None, Estimate())
     for at in by_cost:
         gap = Gap(aurocs[at], aurocs[best]).estimate()
-        if (gap.high or 0) >= 0 and aurocs[at].value - 0.5 > aurocs[at].margin(0.5, tail):
-            return SampleCounts(len(labels.is_wrong), tuple(points), points[best], points[at], gap)
-    return SampleCounts(len(labels.is_wrong), tuple(points), points[best], None, Estimate())
+        if (gap.high or 0) >= 0 and aurocs[at].beats_chance(tail):
+            return replace(counts, cheapest=points[at], gap=gap)
+    return counts

@@ -1,4 +1,4 @@
-"""The terms that the rule `contains` compares: words without case or accents, and numbers by their value."""
+"""What the rule `contains` compares: words without case or accents, and numbers by value."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -43,7 +43,8 @@ class Term(NamedTuple):
 def find_terms(text: str) -> list[Term]:
     text = regex.sub(r"(?<=\d)[\u2009\u202f](?=\d{3}(?!\d))", ",", text)  # thin spaces between thousands
     text = regex.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])|(?<=\d)(?=[²³¹⁰⁴-⁹])", " ", text)  # or 2½ would become 21/2
-    text = unicodedata.normalize("NFKC", regex.sub(r"(?<=\p{Latin})\p{M}+", "", unicodedata.normalize("NFD", text)))
+    text = regex.sub(r"(?<=\p{Latin})\p{M}+", "", unicodedata.normalize("NFD", text))  # accents
+    text = unicodedata.normalize("NFKC", text)
     return [_term(match, text) for match in _TERM.finditer(text)]
 
 
@@ -75,7 +76,7 @@ def stands_in(wanted: Sequence[Term], said: Sequence[Term]) -> bool:
     if len(needed) == 1 and needed[0].is_letter:
         return needed[0] in said
     has_letter_a = Term("a", is_letter=True) in needed
-    heard = [term for term in said if not (term.is_article or term.key == "a") or (term.key == "a" and has_letter_a)]
+    heard = [term for term in said if (has_letter_a if term.key == "a" else not term.is_article)]
     keys, phrase = [term.key for term in heard], [term.key for term in needed]
     for at, key in enumerate(keys):
         if key == phrase[0] and keys[at : at + len(phrase)] == phrase:

@@ -3,7 +3,6 @@
 A row is flagged at or above a threshold, and accepted below it.
 """
 
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inside_ray.metrics.bootstrap import Estimate, Resampling, at_least_wilsons, estimate, ratio
-from inside_ray.metrics.labels import LEAST_OF_EACH, Labels
+from inside_ray.metrics.labels import LEAST_OF_EACH, Flags, GroupKeys, Labels
 from inside_ray.records import Floats
 
-FOLDS, STEPS = 5, 10
-Flags = NDArray[np.bool_]
+FOLDS = 5
+STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -51,21 +50,24 @@ class Step:
     error: Estimate
 
 
-def aim_at(aim: Aim, scores: Floats, wrong: Flags, groups: Sequence[Hashable], resampling: Resampling) -> Aimed:
-    """Each row is measured by a threshold that was chosen without its group. The one that is kept has seen all."""
-    folds, flagged = balanced_folds(Labels(wrong, groups), resampling.seed), np.zeros(len(scores), bool)
+def aim_at(aim: Aim, scores: Floats, wrong: Flags, groups: GroupKeys, resampling: Resampling) -> Aimed:
+    """Each row is measured by a threshold chosen without its group. The one kept has seen all."""
+    folds = balanced_folds(Labels(wrong, groups), resampling.seed)
+    flagged = np.zeros(len(scores), bool)
     for fold in np.unique(folds):
         held = folds == fold
         flagged[held] = scores[held] >= threshold_for(aim, scores[~held], wrong[~held])
     threshold = threshold_for(aim, scores, wrong)
-    return Aimed(aim, threshold, float((scores < threshold).mean()), effect_of(flagged, wrong, groups, resampling))
+    effect = effect_of(flagged, wrong, groups, resampling)
+    return Aimed(aim, threshold, float((scores < threshold).mean()), effect)
 
 
 def threshold_for(aim: Aim, scores: Floats, wrong: Flags) -> float:
     """Halfway between two scores, so that rounding turns no row."""
     values, places = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([values[:1], (values[:-1] + values[1:]) / 2, np.nextafter(values[-1:], np.inf)])
-    flagged, caught = (np.append(np.bincount(places, own)[::-1].cumsum()[::-1], 0) for own in (None, wrong))
+    flagged = np.append(np.bincount(places)[::-1].cumsum()[::-1], 0)
+    caught = np.append(np.bincount(places, wrong)[::-1].cumsum()[::-1], 0)
     if aim.target is None:
         return float(cuts[np.argmax(caught / np.maximum(flagged + wrong.sum(), 1))])
     if aim.goal == "recall":
@@ -74,13 +76,13 @@ def threshold_for(aim: Aim, scores: Floats, wrong: Flags) -> float:
 
 
 def balanced_folds(labels: Labels, seed: int) -> NDArray[np.integer]:
-    """Groups are dealt out in order of their share of wrong rows, so that every fold gets some of a rare class."""
+    """Groups are dealt out by their share of wrong rows, so each fold gets some of a rare class."""
     shares = np.bincount(labels.group_of, labels.is_wrong) / np.bincount(labels.group_of)
     order = np.lexsort((np.random.default_rng(seed).random(labels.groups), shares))
     return (np.argsort(order) % FOLDS)[labels.group_of]
 
 
-def effect_of(flagged: Flags, wrong: Flags, groups: Sequence[Hashable], resampling: Resampling) -> Effect:
+def effect_of(flagged: Flags, wrong: Flags, groups: GroupKeys, resampling: Resampling) -> Effect:
     shares = {
         "flagged": (flagged, np.ones(len(wrong), bool)),
         "recall": (flagged & wrong, wrong),
@@ -90,20 +92,24 @@ def effect_of(flagged: Flags, wrong: Flags, groups: Sequence[Hashable], resampli
     statistics = {name: ratio(1.0 * part, 1.0 * whole) for name, (part, whole) in shares.items()}
     statistics["f1"] = ratio(2.0 * (flagged & wrong), 1.0 * flagged + wrong)
     resamples = resampling.resamples if Labels(wrong, groups).are_enough else 0
-    found = estimate(statistics, groups, resamples, resampling.seed)
+    figures = estimate(statistics, groups, resamples, resampling.seed)
     for name, (_, whole) in shares.items():
         rows = int(whole.sum())
-        found[name] = at_least_wilsons(found[name], rows) if rows >= LEAST_OF_EACH else Estimate(found[name].value)
-    return Effect(**found)
+        share = figures[name]
+        figures[name] = at_least_wilsons(share, rows) if rows >= LEAST_OF_EACH else Estimate(share.value)
+    return Effect(**figures)
 
 
-def coverage(scores: Floats, wrong: Flags, groups: Sequence[Hashable], resampling: Resampling) -> list[Step]:
-    """At each tenth of the rows. These thresholds have not seen the labels, so their errors need no held-out rows."""
-    cuts = np.unique(np.sort(scores)[len(scores) * np.arange(1, STEPS) // STEPS])
+def coverage(scores: Floats, wrong: Flags, groups: GroupKeys, resampling: Resampling) -> list[Step]:
+    """At each tenth of the rows. These thresholds saw no labels, so they need no held-out rows."""
     steps = []
-    for cut in [*cuts.tolist(), None]:
-        accepted = scores < (np.inf if cut is None else cut)
-        if accepted.any():
-            error = effect_of(~accepted, wrong, groups, resampling).error
-            steps.append(Step(cut, int(accepted.sum()), int(wrong[accepted].sum()), error))
+    for cut, accepted in even_cuts(scores, STEPS):
+        error = effect_of(~accepted, wrong, groups, resampling).error
+        steps.append(Step(cut, int(accepted.sum()), int(wrong[accepted].sum()), error))
     return steps
+
+
+def even_cuts(scores: Floats, count: int) -> list[tuple[float | None, Flags]]:
+    """Thresholds that accept ever more rows, each with those rows. The last, None, accepts all."""
+    cuts = np.unique(np.sort(scores)[len(scores) * np.arange(1, count) // count]).tolist()
+    return [(cut, scores < cut) for cut in cuts if cut > scores.min()] + [(None, scores < np.inf)]

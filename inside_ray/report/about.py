@@ -1,11 +1,11 @@
-"""What a reader must know of runs before their figures: the model, the data, the main settings and the date."""
+"""What a reader must know of runs before their figures: model, data, settings and date."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from inside_ray.config.load import Settings, public_settings
+from inside_ray.config.load import public_settings
 from inside_ray.report.grid import Grid
 from inside_ray.report.listing import shortened
 from inside_ray.report.view import View
@@ -15,20 +15,33 @@ from inside_ray.runs.stored import StoredRun
 MOST_CHARACTERS = 200  # of a setting's value
 
 
-def facts(run: StoredRun, views: Sequence[View]) -> dict[str, str]:
+def facts(runs: Sequence[StoredRun], views: Sequence[View]) -> dict[str, list[str]]:
+    """The lines under each heading. What all the runs share stands once."""
+    each = [(run.name, _facts(run, views)) for run in runs]
+    lines = {}
+    for heading in dict.fromkeys(heading for _, known in each for heading in known):
+        if len({known.get(heading) for _, known in each}) == 1:
+            lines[heading] = [each[0][1][heading]]
+        else:
+            lines[heading] = [f"{name}: {known[heading]}" for name, known in each if heading in known]
+    return lines
+
+
+def _facts(run: StoredRun, views: Sequence[View]) -> dict[str, str]:
     summary, config = run.summary, run.config
-    rows, own = summary["rows"], [view for view in views if view.is_in(run)]
-    found = {name: text for view in own for name, text in view.facts(run).items()}
-    if not own and config.train.model:
-        found["Model"] = config.train.model
+    shown = [view for view in views if view.is_in(run)]
+    known = {name: text for view in shown for name, text in view.facts(run).items()}
+    if not shown and config.train.model:
+        known["Model"] = config.train.model
     data = ", ".join(Path(name).name for name in public_settings(config)["data.sources"])
-    counts = f"{rows['read']:,} rows read, {rows['scored']:,} scored, {rows['unscored']:,} unscored"
-    found["Data"] = shortened(f"{data}: {counts}" if data else counts)
-    found["Seed"] = str(config.seed)
-    found["Date"] = summary.get("date", "not recorded")
+    counts = "{read:,} rows read, {scored:,} scored, {unscored:,} unscored".format(**summary["rows"])
     version = summary.get("versions", {}).get("inside-ray")
-    found["Command"] = f"inside-ray {summary['command']}" + (f", version {version}" if version else "")
-    return found
+    return known | {
+        "Data": shortened(f"{data}: {counts}" if data else counts),
+        "Seed": str(config.seed),
+        "Date": summary.get("date", "not recorded"),
+        "Command": f"inside-ray {summary['command']}" + (f", version {version}" if version else ""),
+    }
 
 
 def model_of(run: StoredRun) -> str:
@@ -44,9 +57,12 @@ def model_of(run: StoredRun) -> str:
 
 def differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[str]]:
     """Each run's value of the settings that can change a result, where they are not all the same."""
-    each: list[Settings] = [public_settings(run.config) for run in runs]
-    keys = [key for key in each[0] if not key.startswith((*OPERATIONAL, "from_run"))]
-    return {key: [_typed(own[key]) for own in each] for key in keys if any(own[key] != each[0][key] for own in each)}
+    each = [public_settings(run.config) for run in runs]
+    return {
+        key: [_typed(settings[key]) for settings in each]
+        for key, first in each[0].items()
+        if not key.startswith((*OPERATIONAL, "from_run")) and any(other[key] != first for other in each)
+    }
 
 
 def settings_grid(runs: Sequence[StoredRun]) -> Grid:
@@ -58,6 +74,6 @@ def settings_grid(runs: Sequence[StoredRun]) -> Grid:
 def _typed(value: Any) -> str:
     if value is None:
         return "unset"
-    if isinstance(value, list) and all(isinstance(one, str) and one.isprintable() for one in value):
+    if isinstance(value, list) and all(isinstance(item, str) and item.isprintable() for item in value):
         value = ", ".join(value) or "none"
     return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), MOST_CHARACTERS)

@@ -100,15 +100,15 @@ def answer_terms(detectors: Iterable[str], rules: Iterable[str]) -> dict[str, st
     terms = {rule: f"A rule. {_RULES[rule]}" for rule in rules if rule in _RULES}
     for name in detectors:
         plain = name.removesuffix("_clipped")
-        if plain in _DETECTORS:
-            terms[name] = (
-                _DETECTORS[name] if plain == name else f"{plain}, on samples drawn with extreme features clamped."
-            )
+        if name in _DETECTORS:
+            terms[name] = _DETECTORS[name]
+        elif plain in _DETECTORS:
+            terms[name] = f"{plain}, on samples drawn with extreme features clamped."
     return terms
 
 
 def used_terms(terms: Mapping[str, str], grids: Iterable[Grid]) -> dict[str, str]:
     """Those that stand in a column's head, or name a row."""
     cells = (cell for grid in grids for row in (grid.header, *(row[:2] for row in grid.rows)) for cell in row)
-    used = {part for cell in cells for part in re.split(", | minus ", cell)}
+    used = {name for cell in cells for name in re.split(", | minus ", cell)}
     return {term: meaning for term, meaning in terms.items() if term in used}

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-SHOWN_ROWS, SHOWN_CHARACTERS = 4, 200  # in the terminal
+SHOWN_ROWS = 4  # in the terminal
+SHOWN_CHARACTERS = 200
+Segments = list[tuple[str, str | None]]  # a text in pieces, each with its tag or None
 
 
 @dataclass(frozen=True)
@@ -18,5 +20,5 @@ class Grid:
 @dataclass(frozen=True)
 class Marks:
     title: str
-    lines: list[list[tuple[str, str | None]]]  # each in segments, with a tag or None
-    has_tags: bool = True  # whether a mark's tag is spelt out
+    lines: list[Segments]
+    has_tags: bool = True  # whether a mark's tag is written beside it

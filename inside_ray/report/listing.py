@@ -1,12 +1,16 @@
 """The rows that a report lists: the riskiest first, within a budget of bytes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-MOST_ROWS, MOST_BYTES, MOST_CHARACTERS = 3000, 1_500_000, 3000  # escaping can make a byte into six
+from inside_ray.report.grid import Segments
+
+MOST_ROWS = 3000
+MOST_CHARACTERS = 3000
+MOST_BYTES = 1_500_000  # escaping can make a byte into six
 Item = dict[str, Any]
 
 
@@ -25,14 +29,17 @@ def shortened(text: str | None, most: int = MOST_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[:most]}… (shortened here)"
 
 
-def segments(text: str, spans: list[Item]) -> Iterator[tuple[str, str | None]]:
-    """The text in segments, each with its tag or None."""
+def segments(text: str, spans: list[Item]) -> Segments:
+    pieces: Segments = []
     at = 0
     for span in spans:
-        yield text[at : span["start"]], None
-        yield text[span["start"] : span["end"]], span["tag"]
+        pieces += [(text[at : span["start"]], None), (text[span["start"] : span["end"]], span["tag"])]
         at = span["end"]
-    yield text[at:], None
+    return [*pieces, (text[at:], None)]
+
+
+def negated(verdict: bool | None) -> bool | None:
+    return None if verdict is None else not verdict
 
 
 def disagreements(flagged: bool | None, wrong: bool | None) -> list[str]:
@@ -43,11 +50,17 @@ def disagreements(flagged: bool | None, wrong: bool | None) -> list[str]:
 
 
 def riskiest(title: str, table: pa.Table, risk: str, item: Callable[[Item], Item], shared_by: int) -> Listing:
-    """Items have `segments`, `details`, and perhaps `heading`, `reference`, `verdict`, `disagreements`, `findings`."""
-    items, room = [], MOST_BYTES // shared_by
-    for row in table.sort_by([(risk, "descending")]).slice(0, MOST_ROWS // shared_by).to_pylist():
-        own = {"id": shortened(row["id"]), "risk": row[risk], "unscored": row["unscored"]} | item(row)
-        if (room := room - len(repr(own).encode())) < 0:
+    """`item` gives a row's `segments` and `details`, and whatever else of it `page.html` shows."""
+    items = []
+    room = MOST_BYTES // shared_by
+    for row in highest(table, risk, MOST_ROWS // shared_by):
+        shown = {"id": shortened(row["id"]), "risk": row[risk], "unscored": row["unscored"]} | item(row)
+        room -= len(repr(shown).encode())
+        if room < 0:
             break
-        items.append(own)
+        items.append(shown)
     return Listing(title, items, len(table), risk.removeprefix("score_"))
+
+
+def highest(table: pa.Table, column: str, count: int) -> list[Item]:
+    return table.sort_by([(column, "descending")]).slice(0, count).to_pylist()

@@ -1,18 +1,25 @@
-"""What is said and tabled of a run or a comparison, before it is laid out: for the page and for the terminal alike."""
+"""What is said and tabled of one run, for the page and for the terminal alike."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from inside_ray.metrics.labels import LEAST_GROUPS, LEAST_OF_EACH, Basis
-from inside_ray.report.compare import Comparison
+from inside_ray.metrics.bootstrap import Metric
+from inside_ray.metrics.finding import Finding, Standing
+from inside_ray.metrics.score_tables import MODEL
 from inside_ray.report.grid import Grid
-from inside_ray.report.ranking import Entry, by_rule, findings_of, ranking_grid
-from inside_ray.report.sample_counts import cheapest_statements
-from inside_ray.report.wording import figure, sentence
-from inside_ray.runs.stored import StoredRun
+from inside_ray.report.summary import Summary, findings_by_rule, grouped, main_findings, metrics_of, sample_counts_of
+from inside_ray.report.wording import (
+    IN_SHORT,
+    NO_INTERVAL,
+    cheapest_sentence,
+    counts,
+    figure,
+    listed,
+    right_and_wrong,
+    rows_in_words,
+    sentence,
+)
 
-# The measures of a run that ranks nothing, or ranks by one of them only, that are put into words.
+# The measures that belong to no rule, and are put into words.
 _HEADLINES = {
     "response_f1": "F1 of the flag",
     "faithful_flagged": "share of faithful texts flagged",
@@ -23,119 +30,165 @@ _HEADLINES = {
     "word_f1": "word F1",
     "auroc": "AUROC of the risk",
 }
-_NO_INTERVAL = (
-    f"A figure without brackets rests on too few rows for an interval, such as under {LEAST_OF_EACH} of a kind."
-)
-MOST_NAMED = 4
+Measures = dict[tuple[str, str], Metric]  # by method and measure
 
 
-def statements(summary: Mapping[str, Any]) -> list[str]:
+def statements(summary: Summary) -> list[str]:
     """What a run found, in a sentence or two for each data set."""
-    findings = [own[0] for own in by_rule(findings_of(summary))]
+    findings = main_findings(summary)
     said = list(map(sentence, findings))
-    for finding in (one for one in findings if one.front):
-        said += cheapest_statements(summary, finding.dataset)
-    for dataset, entries in _unranked(summary):
-        measured = {entry["metric"]: entry for entry in entries}
+    for finding in findings:
+        fewer = sample_counts_of(summary, finding)
+        if finding.front and fewer and fewer.cheapest:
+            said.append(cheapest_sentence(finding.dataset, fewer.best, fewer.cheapest, fewer.gap))
+    for dataset, metrics in _without_rule(summary).items():
+        figures = {metric.metric: figure(metric) for metric in metrics}
         if any(finding.dataset == dataset for finding in findings):
-            measured.pop("auroc", None)
-        figures = [f"{words} {figure(measured[name])}" for name, words in _HEADLINES.items() if name in measured]
-        rows = max(entry["rows"] or 0 for entry in entries)
-        where = f"{dataset} ({_rows(rows)})" if rows else dataset
-        said += [f"On {where}: {'; '.join(figures)}."] if figures else []
+            figures.pop("auroc", None)
+        if named := [f"{words} {figures[name]}" for name, words in _HEADLINES.items() if name in figures]:
+            rows = max(metric.rows or 0 for metric in metrics)
+            where = f"{dataset} ({rows_in_words(rows)})" if rows else dataset
+            said.append(f"On {where}: {'; '.join(named)}.")
     return said or ["Nothing could be measured."]
 
 
-def main_grids(summary: Mapping[str, Any]) -> Iterator[Grid]:
-    for findings in by_rule(findings_of(summary)):
-        if findings[0].wrong + findings[0].right:
-            yield ranking_grid(findings, summary["metrics"])
-    for dataset, entries in _unranked(summary):
-        yield _measures_grid(dataset, entries)
+def main_grids(summary: Summary) -> Iterator[Grid]:
+    for findings in findings_by_rule(summary):
+        if findings[0].rows:
+            yield _ranking_grid(summary, findings)
+    for dataset, metrics in _without_rule(summary).items():
+        yield _measures_grid(dataset, metrics)
 
 
-def _unranked(summary: Mapping[str, Any]) -> Iterator[tuple[str, list[Entry]]]:
-    """By data set, the measures that have a value and belong to no rule."""
-    entries = [entry for entry in summary["metrics"] if not entry["rule"] and entry["value"] is not None]
-    for dataset in dict.fromkeys(entry["dataset"] for entry in entries):
-        yield dataset, [entry for entry in entries if entry["dataset"] == dataset]
+def detail_grids(summary: Summary) -> Iterator[Grid]:
+    """Under the first rule of each data set. Only the page has them."""
+    for finding, *other_rules in findings_by_rule(summary):
+        measures = _measures(summary, finding)
+        is_measured = all((standing.method, "auprc") in measures for standing in finding.standings)
+        if is_measured and finding.kind != "too_few":
+            yield _gaps_grid(finding, other_rules, measures)
+            yield _more_measures_grid(summary, finding, measures)
 
 
-def _measures_grid(dataset: str, entries: list[Entry]) -> Grid:
+def _without_rule(summary: Summary) -> dict[str, list[Metric]]:
+    metrics = [metric for metric in metrics_of(summary) if not metric.rule and metric.value is not None]
+    return grouped(metrics, lambda metric: metric.dataset)
+
+
+def _measures(summary: Summary, finding: Finding) -> Measures:
+    return {
+        (metric.method, metric.metric): metric
+        for metric in metrics_of(summary)
+        if (metric.dataset, metric.rule) == (finding.dataset, finding.rule)
+    }
+
+
+def _measures_grid(dataset: str, metrics: list[Metric]) -> Grid:
     header = ["method", "measure", "value [95% interval]"]
-    rows = [[entry["method"], entry["metric"], figure(entry)] for entry in entries]
-    if any(entry.get("wrong") is not None for entry in entries):
+    rows = [[metric.method, metric.metric, figure(metric)] for metric in metrics]
+    if any(metric.wrong is not None for metric in metrics):
         header.append("texts without / with such an error")
-        for row, entry in zip(rows, entries, strict=True):
-            row.append(right_and_wrong(entry.get("right"), entry.get("wrong")))
-    few = any(entry["low"] is None and entry["rows"] for entry in entries)
-    return Grid(f"{dataset}: all measures", header, rows, [_NO_INTERVAL] if few else [])
+        for row, metric in zip(rows, metrics, strict=True):
+            row.append(right_and_wrong(metric))
+    few = any(metric.low is None and metric.rows for metric in metrics)
+    return Grid(f"{dataset}: all measures", header, rows, [NO_INTERVAL] if few else [])
 
 
-def right_and_wrong(right: int | None, wrong: int | None) -> str:
-    return "" if right is None else f"{right:,} / {wrong:,}"
+def _ranking_grid(summary: Summary, findings: Sequence[Finding]) -> Grid:
+    """One data set's, with a column for each rule."""
+    first = findings[0]
+    nouns = first.nouns
+    header = [nouns.method]
+    rows = {standing.method: [standing.method] for standing in first.standings}
+    sizes = [f"{nouns.right} / {nouns.wrong} {nouns.rows}"]
+    shares = [f"share {nouns.right}"]
+    verdicts = ["finding"]
+    for finding in findings:
+        header.append(f"AUROC, {finding.rule}" if finding.rule else "AUROC")
+        aurocs = {standing.method: figure(standing.auroc) for standing in finding.standings}
+        for method, row in rows.items():
+            row.append(aurocs.get(method, "-"))
+        sizes.append(right_and_wrong(finding))
+        if accuracy := _measures(summary, finding).get((MODEL, "accuracy")):
+            shares.append(figure(accuracy))
+        verdicts.append(f"{finding.leader} leads" if finding.leader else IN_SHORT[finding.kind])
+    foot = [row for row in (sizes, shares, verdicts) if len(row) == len(header)]
+
+    notes = [f"AUROC is 0.5 by chance and 1 at best. {_brackets(findings)}"]
+    if trivial := [standing.method for standing in first.standings if standing.trivial]:
+        notes.append(f"Trivial, and here to be beaten: {listed(trivial)}.")
+    asked_for = [method for method, name in _measures(summary, first) if name == "auroc"]
+    notes += [f"{method} scored no row." for method in asked_for if method not in rows]
+    return Grid(first.dataset, header, list(rows.values()), notes, foot)
 
 
-def comparison_grid(comparison: Comparison) -> Grid:
-    def counted(*bases: Basis) -> str:
-        return ", then ".join(dict.fromkeys(right_and_wrong(basis.right, basis.wrong) for basis in bases))
+def _brackets(findings: Sequence[Finding]) -> str:
+    if findings[0].kind == "too_few":
+        return "The lines are in no order: with so few rows, a figure without brackets is mostly luck."
+    if any(finding.kind == "too_few" for finding in findings):
+        return "Brackets hold 95% intervals. A figure without them rests on too few rows."
+    return "Brackets hold 95% intervals."
 
-    rows = [
-        [
-            one.measure,
-            f"{one.base:.3f}",
-            f"{one.other:.3f}",
-            figure(asdict(one.change), signed=True) + " *" * one.clear,
-            counted(*one.bases),
+
+def _gaps_grid(finding: Finding, other_rules: Sequence[Finding], measures: Measures) -> Grid:
+    trivial = [standing.method for standing in finding.standings if standing.trivial]
+    rivals = {"best": finding.standings[0].method} | {name: name for name in trivial}
+    header = [finding.nouns.method, "where it stands"]
+    header += [f"AUROC minus {name}" for name in ("the highest", *trivial)]
+    rows = []
+    for standing in finding.standings:
+        method = standing.method
+        gaps = [
+            "" if rival == method else figure(measures[method, f"auroc_vs_{key}"], "+.3f")
+            for key, rival in rivals.items()
         ]
-        for one in comparison.differences
-    ]
-    title = f"{comparison.other} against {comparison.base}, on {comparison.rows} rows of {comparison.dataset}"
-    header = ["measure", comparison.base, comparison.other, "difference [95% paired interval]", "right / wrong rows"]
-    notes = ["* A clear difference: too large for luck, even among this many measures."]
-    notes += [_NO_INTERVAL] if any(one.change.low is None for one in comparison.differences) else []
-    return Grid(title, header, rows, notes)
-
-
-def comparison_finding(comparison: Comparison) -> str:
-    clear = [f"{one.measure} {one.change.value:+.3f}" for one in comparison.differences if one.clear]
-    where = f"On {comparison.rows} rows of {comparison.dataset}"
-    if not comparison.differences:
-        return f"{where}, {comparison.other} and {comparison.base} have no measure in common."
-    if all(one.change.low is None for one in comparison.differences):
-        return (
-            f"{where}, there are too few rows to compare {comparison.other} with {comparison.base}. "
-            f"That takes {LEAST_OF_EACH} of each kind, on {LEAST_GROUPS} different sources or questions."
-        )
-    if not clear:
-        return f"{where}, {comparison.other} and {comparison.base} can't be told apart."
-    more = " and more" * (len(clear) > MOST_NAMED)
-    return f"{where}, {comparison.other} clearly differs from {comparison.base}: {'; '.join(clear[:MOST_NAMED])}{more}."
-
-
-def pairing_statement(comparison: Comparison) -> str:
-    """Of all the data sets of its two runs."""
-    counts = comparison.counts
-    ways = {"by id": counts.by_id, "by question and source": counts.by_question}
-    paired = " and ".join(f"{count:,} {way}" for way, count in ways.items() if count)
-    said = [f"Rows of {comparison.other} paired with those of {comparison.base}: {paired}."]
-    if counts.base_alone or counts.other_alone:
-        alone = f"{_rows(counts.base_alone)} of {comparison.base} and {counts.other_alone:,} of {comparison.other}"
-        said.append(f"{alone} found no partner, and are left out.")
-    else:
-        said.append("Every row found a partner.")
-    if counts.unscored:
-        said.append(f"Pairs that are left out for an unscored row: {counts.unscored:,}.")
-    return " ".join(said)
-
-
-def no_pairs_statement(base: StoredRun, other: StoredRun) -> str:
-    ours, theirs = (run.summary["rows"]["read"] for run in (base, other))
-    return (
-        f"Nothing is compared: {_rows(ours)} of {base.name} and {theirs:,} of {other.name} found no partner "
-        "with a score. Rows are paired by their id, or else by their question and source."
+        rows.append([method, _place(finding, standing), *gaps])
+    note = (
+        f"On {counts(finding)}. The second column allows for the number of comparisons, "
+        "so it is stricter than a 95% interval."
     )
+    notes = [note, *_agreements(finding, other_rules)]
+    return Grid(f"{finding.dataset}: differences in AUROC", header, rows, notes)
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+def _place(finding: Finding, standing: Standing) -> str:
+    if not standing.beats_chance:
+        return "not clearly above chance"
+    if standing.behind:
+        return "behind"
+    return "leads" if finding.leader else "among the best"
+
+
+def _agreements(finding: Finding, other_rules: Sequence[Finding]) -> Iterator[str]:
+    from scipy.stats import kendalltau  # it takes a second to import
+
+    ours = {standing.method: standing.auroc.value for standing in finding.standings}
+    for other in other_rules:
+        theirs = {standing.method: standing.auroc.value for standing in other.standings}
+        both_vary = len(set(ours.values())) > 1 and len(set(theirs.values())) > 1
+        if other.kind != "too_few" and theirs.keys() == ours.keys() and both_vary:
+            tau = kendalltau(list(ours.values()), [theirs[method] for method in ours]).statistic
+            yield (
+                f'The order by the rule "{other.rule}" agrees with this one at {tau:.2f} '
+                "(Kendall's tau, which is 1 for the same order)."
+            )
+
+
+def _more_measures_grid(summary: Summary, finding: Finding, measures: Measures) -> Grid:
+    header = [finding.nouns.method, "AUPRC", "rejection gain", "calibration error"]
+    chance = ["chance", f"{finding.wrong / finding.rows:.3f}", "0.000", ""]
+    rows = {
+        method: [method, *(figure(measures[method, name]) for name in ("auprc", "prr", "ece"))]
+        for method in (standing.method for standing in finding.standings)
+    }
+    if costs := summary.get(finding.nouns.methods.replace(" ", "_")):
+        header += ["seconds per question", "what it reads"]
+        chance += ["", ""]
+        for method, row in rows.items():
+            if cost := costs.get(method):
+                reads = "the answer" if cost["reads_answer"] else "the question only"
+                row += [f"{cost['seconds']:.3g}", reads]
+            else:
+                row += ["-", "the stored text"]
+    title = f"{finding.dataset}: more measures"
+    return Grid(title, header, list(rows.values()), [f"On {counts(finding)}."], [chance])

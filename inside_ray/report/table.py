@@ -1,16 +1,26 @@
-"""A table for a paper: methods by data sets or runs, with the best marked only where the rows show that it is."""
+"""A table for a paper, as CSV, Markdown or LaTeX. Names are the users' own, and stay text in each.
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+The best method is marked only where the rows show that it is.
+"""
 
-import numpy as np
+import csv
+import io
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
 
-from inside_ray.metrics.bootstrap import Estimate
-from inside_ray.metrics.finding import Finding, Nouns, ScoreTable
-from inside_ray.report.ranking import Entry
+from inside_ray.metrics.bootstrap import Estimate, Metric
+from inside_ray.metrics.finding import Finding, Nouns
+from inside_ray.report.wording import IN_SHORT, figure, printable
 
 AUROC = "auroc"
+_NAMES = {AUROC: "AUROC", "auprc": "AUPRC", "prr": "Prediction-rejection ratio", "ece": "Calibration error"}
+_LATEX = {letter: f"\\{letter}" for letter in "_%&#${}"}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+_LATEX |= {"[": "{[}", "*": "{*}"}  # at the start of a row, these would belong to the \\ before it
+Rows = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -20,9 +30,9 @@ class Column:
     run: str
     dataset: str
     rule: str | None
-    figures: Mapping[str, Estimate]  # by method
-    wrong: int | None = None
-    right: int | None = None
+    figures: Mapping[str, Estimate | Metric]  # by method
+    wrong: int | None
+    right: int | None
     finding: Finding | None = None  # only AUROCs are ranked
     settings: Mapping[str, str] = field(default_factory=dict)  # those in which the runs differ
 
@@ -30,63 +40,138 @@ class Column:
     def best(self) -> str | None:
         return self.finding.leader if self.finding else None
 
-
-@dataclass(frozen=True)
-class Table:
-    metric: str
-    columns: Sequence[Column]
-
     @property
-    def methods(self) -> list[str]:
-        """Highest first, by their mean where they were ranked; what was not ranked keeps its order."""
-        names = list(dict.fromkeys(method for column in self.columns for method in column.figures))
-        ranked = [column for column in self.columns if column.finding and column.finding.kind != "too_few"]
-
-        def mean(method: str) -> float:
-            values = [column.figures[method].value or 0.0 for column in ranked if method in column.figures]
-            return float(np.mean(values)) if values else -1.0
-
-        return sorted(names, key=mean, reverse=True)
-
-    @property
-    def titles(self) -> list[str]:
-        """The data set, the run or both: whichever tells the columns apart."""
-        for names in ([one.dataset for one in self.columns], [one.run for one in self.columns]):
-            if len(set(names)) == len(names):
-                return names
-        return [f"{one.run}: {one.dataset}" for one in self.columns]
-
-    @property
-    def nouns(self) -> Nouns:
-        """Those of its task, or the answers' where it mixes tasks."""
-        nouns = {column.finding.nouns for column in self.columns if column.finding}
-        return nouns.pop() if len(nouns) == 1 else Nouns(methods="methods", rows="rows")
+    def chance(self) -> float | None:
+        """Of AUPRC."""
+        return self.wrong / (self.wrong + self.right) if self.wrong and self.right is not None else None
 
 
-def ranked_column(run: str, finding: Finding) -> Column:
-    figures = {one.method: one.auroc for one in finding.standings}
-    return Column(run, finding.dataset, finding.rule, figures, finding.wrong, finding.right, finding)
+def as_csv(metric: str, columns: Sequence[Column], transposed: bool) -> str:
+    """With each number in a cell of its own. Transposed, it has a line for each figure."""
+    names = [metric, "low", "high", "best", "right", "wrong", *(["chance"] if metric == "auprc" else [])]
+
+    def values(column: Column, method: str) -> Sequence[object]:
+        if (cell := column.figures.get(method)) is None:
+            return [None] * len(names)
+        counts = column.right, column.wrong, column.chance
+        return [cell.value, cell.low, cell.high, column.best == method, *counts][: len(names)]
+
+    methods = _methods(columns)
+    lines: list[list[object]]
+    if transposed:
+        keys = list(columns[0].settings)
+        lines = [["run", "data", "rule", *keys, "method", *names]]
+        for column in columns:
+            about = [column.run, column.dataset, column.rule, *map(column.settings.get, keys)]
+            lines += [[*about, name, *values(column, name)] for name in methods if name in column.figures]
+    else:
+        lines = [["method", *(f"{title} {name}" for title in _titles(columns) for name in names)]]
+        for method in methods:
+            lines.append([method, *(cell for column in columns for cell in values(column, method))])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_no_formula, line) for line in lines)
+    return text.getvalue()
 
 
-def measured_column(run: str, entries: Sequence[Entry]) -> Column:
-    """From one data set's entries of one measure."""
-    first = entries[0]
-    figures = {entry["method"]: Estimate(entry["value"], entry["low"], entry["high"]) for entry in entries}
-    return Column(run, first["dataset"], first["rule"], figures, first.get("wrong"), first.get("right"))
+def as_markdown(metric: str, columns: Sequence[Column], transposed: bool) -> str:
+    (head,), body, foot = _cells(metric, columns, transposed, _markdown, "**%s**")
+    widths = [max(3, *map(len, column)) for column in zip(head, *body, *foot, strict=True)]
+    rule = ["-" * width for width in widths]
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in (head, rule, *body, *foot)]
+    return "\n".join([*lines, "", _markdown(_caption(metric, columns)), ""])
 
 
-def joined(score_tables: Sequence[ScoreTable]) -> ScoreTable | None:
-    """Joins those that each have their own methods on the same labelled rows, as runs of taggers have."""
-    first = score_tables[0]
-    methods = Counter(name for one in score_tables for name in one.scores if name not in one.baselines)
-    if max(methods.values(), default=2) > 1 or not all(_have_the_same_rows(first, one) for one in score_tables):
-        return None
-    return replace(first, scores={name: scores for one in score_tables for name, scores in one.scores.items()})
+def as_latex(metric: str, columns: Sequence[Column], transposed: bool) -> str:
+    """It needs no package."""
+    head, body, foot = _cells(metric, columns, transposed, _latex, r"\textbf{%s}")
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(_caption(metric, columns))}}}"]
+    lines += [rf"\begin{{tabular}}{{l{'c' * (len(head[0]) - 1)}}}", r"\hline"]
+    for rows in filter(None, (head, body, foot)):
+        lines += [*(" & ".join(row) + r" \\" for row in rows), r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
 
 
-def _have_the_same_rows(one: ScoreTable, other: ScoreTable) -> bool:
-    """The baselines are counted from the texts, so they tell two sets of texts on the same sources apart."""
-    baselines = [name for name in one.baselines if name in one.scores and name in other.scores]
-    are_alike = all(np.array_equal(one.scores[name], other.scores[name]) for name in baselines)
-    are_grouped_alike = np.array_equal(one.labels.group_of, other.labels.group_of)
-    return are_grouped_alike and np.array_equal(one.wrong, other.wrong) and are_alike
+FORMATS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+
+
+def _no_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-+=@]", cell) else cell
+
+
+def _markdown(text: str) -> str:
+    """An underscore inside a word, and brackets that no address follows, are text already."""
+    return re.sub(r"[\\`*|<>&~$]|(?<![^\W_])_|_(?![^\W_])|(?<=\])\(", r"\\\g<0>", printable(text))
+
+
+def _latex(text: str) -> str:
+    escaped = printable(text).translate(str.maketrans(_LATEX))
+    return re.sub(r"(?<=\d )\{\[\}", "[", escaped)  # an interval's bracket starts no row
+
+
+def _methods(columns: Sequence[Column]) -> list[str]:
+    """Highest first, by their mean where they were ranked; what was not ranked keeps its order."""
+    ranked = [column for column in columns if column.finding and column.finding.kind != "too_few"]
+
+    def mean(method: str) -> float:
+        values = [column.figures[method].value or 0.0 for column in ranked if method in column.figures]
+        return fmean(values or [-1.0])
+
+    methods = dict.fromkeys(method for column in columns for method in column.figures)
+    return sorted(methods, key=mean, reverse=True)
+
+
+def _titles(columns: Sequence[Column]) -> list[str]:
+    """The data set, the run or both: whichever tells the columns apart."""
+    for names in ([column.dataset for column in columns], [column.run for column in columns]):
+        if len(set(names)) == len(names):
+            return names
+    return [f"{column.run}: {column.dataset}" for column in columns]
+
+
+def _cells(
+    metric: str, columns: Sequence[Column], transposed: bool, escape: Callable[[str], str], bold: str
+) -> tuple[Rows, Rows, Rows]:
+    """The head, the figures, and the rows about the columns."""
+
+    def cell(column: Column, method: str) -> str:
+        text = escape(figure(column.figures.get(method, Estimate())))
+        return bold % text if column.best == method else text
+
+    tasks = {column.finding.nouns for column in columns if column.finding}
+    nouns = tasks.pop() if len(tasks) == 1 else Nouns(methods="methods")
+    head = list(map(escape, ["" if transposed else nouns.method, *_titles(columns)]))
+    body = [[escape(name), *(cell(column, name) for column in columns)] for name in _methods(columns)]
+
+    keys = dict.fromkeys(key for column in columns for key in column.settings)
+    rules_differ = len({column.rule for column in columns}) > 1
+    about = [["chance", f"{nouns.right} / {nouns.wrong}", "finding", "rule", *keys]]
+    for column in columns:
+        chance = figure(Estimate(column.chance)) if metric == "auprc" else ""
+        counts = "" if column.right is None else f"{column.right} / {column.wrong}"
+        finding = IN_SHORT[column.finding.kind] if column.finding else ""
+        rule = column.rule if column.rule and rules_differ else ""
+        about.append([chance, counts, finding, rule, *(column.settings.get(key, "") for key in keys)])
+    foot = [list(map(escape, row)) for row in zip(*about, strict=True) if any(row[1:])]
+    if not transposed:
+        return [head], body, foot
+    head, *body = map(list, zip(head, *body, *foot, strict=True))
+    return [head], body, []
+
+
+def _caption(metric: str, columns: Sequence[Column]) -> str:
+    caption = _NAMES.get(metric, metric)
+    rules = {column.rule for column in columns}
+    if rules == {"given"}:
+        caption += ", against the data's own labels"
+    elif len(rules) == 1 and None not in rules:
+        caption += f", with answers judged by the rule {rules.pop()}"
+    caption += ". Brackets hold 95% intervals."
+    figures = [cell for column in columns for cell in column.figures.values()]
+    if metric != "ece" and any(cell.value is not None and cell.low is None for cell in figures):
+        caption += " A figure without them rests on too few rows."
+    if metric == AUROC:
+        caption += " A finding allows for the number of methods, so it is stricter than one interval."
+        if any(column.best for column in columns):
+            return f"{caption} Bold is clearly above chance and the others on its data."
+        return f"{caption} None is clearly best."
+    return caption

@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from inside_ray.metrics.bootstrap import Statistic
-from inside_ray.metrics.labels import LEAST_OF_EACH, Basis
+from inside_ray.metrics.measure import Measure
 from inside_ray.report.grid import Grid, Marks
 from inside_ray.report.listing import Listing
 from inside_ray.runs.stored import StoredRun
@@ -21,14 +20,11 @@ if TYPE_CHECKING:
 class Pairing:
     """How the rows of two runs meet, and what is compared on them."""
 
-    columns: tuple[str, ...]  # those that `key` reads, where the table has them
-    key: Callable[[dict[str, Any]], tuple[Hashable, ...]]  # a row's question and source
-    statistics: Callable[[pa.Table], dict[str, Statistic]]
+    asked: Callable[[pa.Table], Sequence[tuple[Hashable, ...]]]  # each row's question and source
+    measures: Callable[[pa.Table], dict[str, Measure]]
     groups: Callable[[pa.Table], list[Hashable]]  # rows that are resampled together
-    cells: Callable[[pa.Table], int] = lambda _: 0  # how wide the statistics make a resample
-    # For each statistic, the rows that it rests on.
-    bases: Callable[[pa.Table], Callable[[str], Basis]] = lambda rows: lambda _: Basis(len(rows) >= LEAST_OF_EACH)
-    text: str = "answer"  # the column that tells apart rows with one key
+    cells: Callable[[pa.Table], int] = len  # how wide the measures make a resample
+    text: str = "answer"  # the column that tells apart rows that ask the same
 
 
 class View(ABC):
@@ -38,11 +34,11 @@ class View(ABC):
     pairing: Pairing
 
     def is_in(self, run: StoredRun) -> bool:
-        return bool(run.folder.parts(self.table))
+        return bool(run.folder.batch_files(self.table))
 
-    def rows(self, run: StoredRun) -> pa.Table | None:
+    def rows(self, run: StoredRun) -> pa.Table:
         """Those that `pairing` compares."""
-        return run.table(self.table)
+        return run.folder.read(self.table)
 
     @abstractmethod
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
@@ -61,9 +57,6 @@ class View(ABC):
 
     def shared_plots(self, runs: Sequence[StoredRun]) -> Iterable["Plot"]:
         """Those that set several runs side by side."""
-        return ()
-
-    def details(self, run: StoredRun) -> Iterable[Grid]:
         return ()
 
     def highlights(self, run: StoredRun) -> Iterable[Grid | Marks]:

@@ -1,91 +1,118 @@
-"""A finding in words, the same for the terminal, the page and a table's notes."""
+"""Figures and findings in words, the same for the terminal, the page and a table's notes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
 
+from inside_ray.metrics.bootstrap import Estimate, Metric
 from inside_ray.metrics.finding import Finding, Standing
-from inside_ray.metrics.labels import LEAST_GROUPS, LEAST_OF_EACH
+from inside_ray.metrics.labels import LEAST_GROUPS, LEAST_OF_EACH, Labels
+from inside_ray.metrics.sample_counts import Point
 
-MOST_NAMED, MOST_ROWS_ASKED = 4, 100_000
-IN_SHORT = {"tied": "no clear best", "chance": "nothing beats chance", "too_few": "too few rows"}
+MOST_NAMED = 4
+MOST_ROWS_ASKED = 100_000
+IN_SHORT = {"leads": "one leads", "tied": "no clear best", "chance": "nothing beats chance", "too_few": "too few rows"}
+NO_INTERVAL = (
+    f"A figure without brackets rests on too few rows for an interval, such as under {LEAST_OF_EACH} of a kind."
+)
 
 
-def figure(entry: dict[str, Any], signed: bool = False) -> str:
-    if entry["value"] is None:
+def figure(estimate: Estimate | Metric, form: str = ".3f") -> str:
+    if estimate.value is None:
         return "-"
-    form = "+.3f" if signed else ".3f"
-    interval = "" if entry["low"] is None else f" [{entry['low']:{form}}, {entry['high']:{form}}]"
-    return f"{entry['value']:{form}}{interval}"
+    interval = "" if estimate.low is None else f" [{estimate.low:{form}}, {estimate.high:{form}}]"
+    return f"{estimate.value:{form}}{interval}"
 
 
-def auroc_of(standing: Standing) -> str:
-    return figure(asdict(standing.auroc))
+def right_and_wrong(counted: Finding | Labels | Metric) -> str:
+    return "" if counted.right is None else f"{counted.right:,} / {counted.wrong:,}"
+
+
+def rows_in_words(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def listed(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def counts(finding: Finding) -> str:
+    """The rows of each class, and where their labels come from."""
     nouns = finding.nouns
-    return f"{finding.right:,} {nouns.right} and {finding.wrong:,} {nouns.wrong} {nouns.rows}"
+    rows = f"{finding.right:,} {nouns.right} and {finding.wrong:,} {nouns.wrong} {nouns.rows}"
+    if finding.rule == "given":
+        return f"{rows}, by the file's own labels"
+    return f'{rows}, by the rule "{finding.rule}"' if finding.rule else rows
 
 
-def judged(finding: Finding) -> str:
-    """Where the labels come from, to follow `counts`."""
-    return {None: "", "given": ", by the file's own labels"}.get(finding.rule, f', by the rule "{finding.rule}"')
+def cheapest_sentence(dataset: str, best: Point, cheapest: Point, gap: Estimate) -> str:
+    def named(point: Point) -> str:
+        samples = "1 sample" if point.k == 1 else f"{point.k or 'no'} samples"
+        figures = f"AUROC {point.auroc:.3f}, {point.seconds:.2g} seconds per row"
+        return f"{point.method} with {samples} ({figures})"
 
-
-def in_short(finding: Finding) -> str:
-    return f"{finding.leader} leads" if finding.leader else IN_SHORT[finding.kind]
+    worse = f"clearly worse than {named(best)}"
+    if cheapest == best:
+        return f"On {dataset}, every cheaper choice is {worse}, or not clearly above chance."
+    choice = f"{named(cheapest)}: {figure(gap, '+.3f')}"
+    return f"On {dataset}, the cheapest choice that is not {worse} is {choice}."
 
 
 def sentence(finding: Finding) -> str:
-    if not finding.wrong + finding.right:
-        methods = finding.nouns.methods
-        return f"On {finding.dataset}, no scored row has a reference or a label, so the {methods} are not ranked."
+    if not finding.rows:
+        unranked = f"so the {finding.nouns.methods} are not ranked"
+        return f"On {finding.dataset}, no scored row has a reference or a label, {unranked}."
     says = {"leads": _leads, "tied": _tied, "chance": _chance, "too_few": _too_few}[finding.kind]
-    return f"On {finding.dataset} ({counts(finding)}{judged(finding)}), {says(finding)}"
+    return f"On {finding.dataset} ({counts(finding)}), {says(finding)}"
 
 
 def _leads(finding: Finding) -> str:
     top, *others = finding.standings
+    auroc = f"AUROC {figure(top.auroc)}"
     if not others:
-        return f"{top.method} beats chance: AUROC {auroc_of(top)}."
+        return f"{top.method} beats chance: {auroc}."
     if top.trivial:
-        return f"the trivial baseline {top.method} leads: AUROC {auroc_of(top)}. Everything else does clearly worse."
-    rivals = [one.method for one in others if not one.trivial]
-    beaten = ["chance", *(["the trivial baselines"] if len(rivals) < len(others) else [])]
-    beaten += [rivals[0] if len(rivals) == 1 else f"the other {finding.nouns.methods}"] if rivals else []
-    return f"{top.method} leads: AUROC {auroc_of(top)}, clearly above {listed(beaten)}."
+        return f"the trivial baseline {top.method} leads: {auroc}. Everything else does clearly worse."
+    rivals = [standing.method for standing in others if not standing.trivial]
+    beaten = ["chance", "the trivial baselines"] if len(rivals) < len(others) else ["chance"]
+    beaten += rivals if len(rivals) < 2 else [f"the other {finding.nouns.methods}"]
+    return f"{top.method} leads: {auroc}, clearly above {listed(beaten)}."
 
 
 def _tied(finding: Finding) -> str:
     front = finding.front
-    low, high = (f"{one.auroc.value:.3f}" for one in (front[-1], front[0]))
+    low, high = (f"{standing.auroc.value:.3f}" for standing in (front[-1], front[0]))
     figures = f"AUROC {high}" if low == high else f"AUROC {low} to {high}"
     said = [f"{_named(front)} can't be told apart: {figures}."]
-    above = [one for one in finding.standings if one.beats_chance]
-    if all(one.beats_chance for one in front):
+    above = [standing for standing in finding.standings if standing.beats_chance]
+    if all(standing.beats_chance for standing in front):
         said.append("Each beats chance.")
     else:
         said.append(f"Only {_named(above)} clearly {'beats' if len(above) == 1 else 'beat'} chance.")
-    trivial = [one for one in front if one.trivial]
+    trivial = [standing for standing in front if standing.trivial]
     if trivial and len(trivial) < len(front):
         said.append(f"The highest is not clearly above the trivial {_named(trivial)}.")
     elif trivial:
         said.append("They are trivial baselines, and everything else does clearly worse.")
-    return " ".join([*said, *_more_rows(finding, "If the gaps are real, about {} rows would show a leader.")])
+    more = _more_rows(finding, "If the gaps are real, about {} rows would show a leader.")
+    return " ".join(said) + more
 
 
 def _chance(finding: Finding) -> str:
     """The highest is not named: it would be read as the winner."""
-    top, tried = finding.standings[0], len(finding.standings)
-    highest = f"The highest of {tried} AUROCs is {auroc_of(top)}" if tried > 1 else f"The AUROC is {auroc_of(top)}"
-    luck = ", which luck can give among so many" if (top.auroc.low or 0) > 0.5 else ", where chance is 0.5"
+    top = finding.standings[0].auroc
+    tried = len(finding.standings)
+    highest = f"The highest of {tried} AUROCs" if tried > 1 else "The AUROC"
+    luck = "which luck can give among so many" if (top.low or 0) > 0.5 else "where chance is 0.5"
     more = _more_rows(finding, "If that figure is real, about {} rows would show it.")
-    return " ".join([f"nothing beats chance. {highest}{luck}.", *more])
+    return f"nothing beats chance. {highest} is {figure(top)}, {luck}.{more}"
 
 
 def _too_few(finding: Finding) -> str:
-    nouns, scarcer = finding.nouns, min(finding.wrong, finding.right)
+    nouns = finding.nouns
+    scarcer = min(finding.wrong, finding.right)
     if not finding.standings:
         return f"the {nouns.methods} cannot be ranked: none of them scored a row."
     needed = f"{LEAST_OF_EACH} {nouns.right} and {LEAST_OF_EACH} {nouns.wrong} {nouns.rows}"
@@ -98,17 +125,13 @@ def _too_few(finding: Finding) -> str:
     )
 
 
-def _more_rows(finding: Finding, text: str) -> list[str]:
+def _more_rows(finding: Finding, text: str) -> str:
     needed = finding.rows_needed
-    return [text.format(f"{needed:,}")] if needed and needed <= MOST_ROWS_ASKED else []
+    return " " + text.format(f"{needed:,}") if needed and needed <= MOST_ROWS_ASKED else ""
 
 
 def _named(standings: Sequence[Standing]) -> str:
-    names = [one.method for one in standings]
+    names = [standing.method for standing in standings]
     if len(names) > MOST_NAMED + 1:
         names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} others"]
     return listed(names)
-
-
-def listed(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

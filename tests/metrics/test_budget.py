@@ -32,12 +32,14 @@ def test_over_200_random_splits_the_budget_is_kept_as_often_as_promised(rounded)
         found = promises(scores[seen], wrong[seen], 0.95)
         for rates, promise in ((errors, best_promise(found, 0.2)), (naive, [p for p in found if p.error <= 0.2][-1])):
             rates.append(wrong[new][scores[new] < promise.threshold].mean())
-    assert np.mean(np.array(errors) > 0.2) <= 0.05 and (rounded or np.mean(np.array(naive) > 0.2) > 0.1)
+    assert np.mean(np.array(errors) > 0.2) <= 0.05
+    assert rounded or np.mean(np.array(naive) > 0.2) > 0.1
 
 
 def test_a_bound_is_clopper_pearsons():
     (promise,) = promises(np.zeros(100), np.arange(100) < 7, 0.9)
-    assert promise.threshold is None and binom.cdf(7, 100, promise.bound) == pytest.approx(0.1 / CANDIDATES)
+    assert promise.threshold is None
+    assert binom.cdf(7, 100, promise.bound) == pytest.approx(0.1 / CANDIDATES)
 
 
 def test_calibrate_saves_a_threshold_or_says_that_none_keeps_the_budget(tmp_path, capsys):

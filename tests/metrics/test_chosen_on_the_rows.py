@@ -11,7 +11,7 @@ from inside_ray.metrics.finding import ScoreTable, rank
 from inside_ray.metrics.labels import Labels
 from inside_ray.metrics.sample_counts import Option, sample_counts
 from inside_ray.metrics.score_tables import score_metrics
-from inside_ray.report.sample_counts import SAMPLE_COUNTS, counts_of
+from inside_ray.report.summary import SAMPLE_COUNTS, sample_counts_of
 
 
 def gmean_accuracies(scores, wrong, groups):
@@ -45,6 +45,6 @@ def test_the_luckiest_of_many_useless_detectors_is_no_cheapest_choice():
     assert sample_counts(options, labels).cheapest is None
     stored = sample_counts([luckiest], labels)
     finding = rank(ScoreTable("set", None, scores, wrong, range(200)))
-    summary = {"findings": [asdict(finding)], SAMPLE_COUNTS: {"set": asdict(stored)}}
+    summary = {SAMPLE_COUNTS: {"set": asdict(stored)}}
     assert stored.cheapest is not None
-    assert counts_of(summary)["set"].cheapest is None
+    assert sample_counts_of(summary, finding).cheapest is None

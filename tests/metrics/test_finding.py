@@ -48,7 +48,8 @@ def test_copies_of_a_row_do_not_narrow_the_interval():
 @pytest.mark.parametrize("strength", [100, -100])
 def test_a_perfect_score_on_few_rows_still_has_a_wide_interval(strength):
     found = score_table(20, 10, a=strength).aurocs["a"].estimate()
-    assert found.value == (strength > 0) and 0.15 < found.high - found.low < 0.3
+    assert found.value == (strength > 0)
+    assert 0.15 < found.high - found.low < 0.3
 
 
 @pytest.mark.parametrize(("rows", "right"), [(40, 0.3), (40, 0.5), (200, 0.05), (200, 0.5), (1000, 0.05), (1000, 0.5)])
@@ -58,7 +59,8 @@ def test_intervals_cover_the_truth_and_equal_detectors_have_no_winner(rows, righ
     findings = [rank(draw(random, rows, right, 0.9, "normal", 2)) for _ in range(500)]
     ranked = [one for one in findings if one.kind != "too_few"]
     intervals = [standing.auroc for one in ranked for standing in one.standings]
-    assert len(ranked) > 200 and 0.92 <= np.mean([one.low <= 0.9 <= one.high for one in intervals]) < 0.995
+    assert len(ranked) > 200
+    assert 0.92 <= np.mean([one.low <= 0.9 <= one.high for one in intervals]) < 0.995
     assert np.mean([one.kind == "leads" for one in ranked]) <= 0.05
 
 
@@ -71,7 +73,8 @@ def test_the_best_of_many_useless_detectors_is_not_said_to_beat_chance():
 def test_a_clear_lead_is_named_and_a_tie_leaves_out_only_what_is_clearly_behind():
     assert rank(score_table(300, 150, weak=0.5, strong=2)).leader == "strong"
     tied = rank(score_table(300, 150, weak=0.3, one=2, other=2))
-    assert tied.leader is None and {one.method for one in tied.front} == {"one", "other"}
+    assert tied.leader is None
+    assert {one.method for one in tied.front} == {"one", "other"}
 
 
 @pytest.mark.parametrize(("strengths", "kind"), [({"a": 0.3}, "chance"), ({"a": 1.5, "b": 1.2}, "tied")])

@@ -72,7 +72,8 @@ def test_questions_on_one_passage_count_as_one():
 @pytest.mark.parametrize(("label", "reason"), [(True, "is right"), (False, "is wrong"), (None, "reference")])
 def test_auroc_is_null_with_a_reason_when_it_is_undefined(label, reason):
     found = aurocs([label] * 3, a=[0, 1, 2])["a"]
-    assert found.value is None and reason in found.reason
+    assert found.value is None
+    assert reason in found.reason
 
 
 ASCII = st.text(st.sampled_from(list("abC1 _-'^$\t")), max_size=30)
@@ -81,7 +82,8 @@ ASCII = st.text(st.sampled_from(list("abC1 _-'^$\t")), max_size=30)
 @given(ASCII, ASCII)
 def test_ascii_text_scores_as_in_rouge_score(one, other):
     expected = {kind: score.fmeasure for kind, score in RougeScorer(ROUGE_KINDS).score(other, one).items()}
-    assert summary_rouge(one, other) == pytest.approx(expected) and rouge_l(one, other) == expected["rougeL"]
+    assert summary_rouge(one, other) == pytest.approx(expected)
+    assert rouge_l(one, other) == expected["rougeL"]
 
 
 def test_rouge_lsum_goes_by_sentence():
@@ -95,7 +97,9 @@ def test_identical_texts_have_rouge_one_in_any_script(text):
 
 
 def test_exact_match_normalises_but_an_empty_answer_is_never_right():
-    assert exact_match("The  U.S.A!", "usa") and exact_match("A.", "A") and not exact_match("", "A")
+    assert exact_match("The  U.S.A!", "usa")
+    assert exact_match("A.", "A")
+    assert not exact_match("", "A")
 
 
 def tagged_table(golds, predictions, missing):
@@ -143,7 +147,8 @@ def test_tag_metrics_equal_seqeval_and_scikit_learn_and_mask_an_unknown_m(missin
         **{f"f1_{tag}": metrics.f1_score(*(side == tag for side in flat)) for tag in set(flat[0]) - {"O"}},
     }
     assert {name: ours[name] for name in expected} == pytest.approx(expected)
-    assert ours["span_f1"] > 0.3 and ("f1_M" in ours) == missing
+    assert ours["span_f1"] > 0.3
+    assert ("f1_M" in ours) == missing
     assert confusion_matrix(table)["gold_by_predicted"] == metrics.confusion_matrix(*flat, labels=list(Tag)).tolist()
 
 

@@ -32,7 +32,8 @@ def test_a_report_opens_offline_is_searched_and_shows_markup_as_text(tmp_path):
         page.get_by_label("Search the rows").fill("</SCRIPT> 11")
         expect(rows).to_have_count(1)
         expect(rows).to_contain_text(f"{markup} 11")
-        assert not trouble and [url for url in asked if not url.startswith("data:")] == [path.as_uri()]
+        assert not trouble
+        assert [url for url in asked if not url.startswith("data:")] == [path.as_uri()]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -29,7 +29,8 @@ def told(tmp_path, capsys):
         assert main(["report", *paths, "--out", str(tmp_path / "page.html")]) == 0
         shown, page = capsys.readouterr().out, html.unescape((tmp_path / "page.html").read_text())
         findings = re.findall('<p class="finding">(.*?)</p>', page)
-        assert findings and all(finding in shown.splitlines() for finding in findings)
+        assert findings
+        assert all(finding in shown.splitlines() for finding in findings)
         return " ".join(findings), shown, page
 
     return report
@@ -38,16 +39,22 @@ def told(tmp_path, capsys):
 def test_one_right_answer_in_40_gives_no_interval_and_no_ranking(tmp_path, told):
     wrong = np.arange(40) > 0
     finding, shown, page = told(answered_run(tmp_path / "run", noisy(wrong, energy=-9, eigenscore=9), wrong))
-    assert "(1 right and 39 wrong answers" in finding and "too few rows" in finding and "about 400 rows" in finding
-    assert not re.search(r"\[\d\.\d+, ", shown + page) and "<img" not in page
-    assert shown.index("energy") < shown.index("eigenscore") and "1 / 39" in shown
+    assert "(1 right and 39 wrong answers" in finding
+    assert "too few rows" in finding
+    assert "about 400 rows" in finding
+    assert not re.search(r"\[\d\.\d+, ", shown + page)
+    assert "<img" not in page
+    assert shown.index("energy") < shown.index("eigenscore")
+    assert "1 / 39" in shown
 
 
 def test_a_lead_within_noise_is_not_named_the_best(tmp_path, told):
     wrong = np.arange(120) % 2 == 0
     finding, _, _ = told(answered_run(tmp_path / "run", noisy(wrong, energy=1.5, eigenscore=1.3, perplexity=0), wrong))
-    assert re.search(r"\), e\w+ and e\w+ can't be told apart", finding) and "Each beats chance" in finding
-    assert "leads" not in finding and re.search(r"about [\d,]+ rows would show a leader", finding)
+    assert re.search(r"\), e\w+ and e\w+ can't be told apart", finding)
+    assert "Each beats chance" in finding
+    assert "leads" not in finding
+    assert re.search(r"about [\d,]+ rows would show a leader", finding)
 
 
 def test_nothing_is_crowned_where_nothing_beats_chance(tmp_path, told):
@@ -55,15 +62,20 @@ def test_nothing_is_crowned_where_nothing_beats_chance(tmp_path, told):
     run = answered_run(tmp_path / "run", noisy(wrong, energy=0, answer_length=0.4), wrong)
     finding, _, _ = told(run)
     assert run.summary["findings"][0]["standings"][0]["method"] == "answer_length"
-    assert "nothing beats chance" in finding and "answer_length" not in finding
+    assert "nothing beats chance" in finding
+    assert "answer_length" not in finding
 
 
 def test_a_clear_lead_is_named_beside_baselines_that_were_not_asked_for(tmp_path, told):
     wrong = np.arange(200) % 4 == 0
     finding, shown, page = told(answered_run(tmp_path / "run", noisy(wrong, energy=0.3, eigenscore=2.5), wrong))
-    assert "eigenscore leads" in finding and "clearly above chance, the trivial baselines and energy" in finding
-    assert "distinct_answers" in shown and "AUROC minus answer_length" in page and "quiz: more measures" in page
-    assert "<td>chance</td><td>0.250</td>" in page and "Answers of run, by eigenscore" in page
+    assert "eigenscore leads" in finding
+    assert "clearly above chance, the trivial baselines and energy" in finding
+    assert "distinct_answers" in shown
+    assert "AUROC minus answer_length" in page
+    assert "quiz: more measures" in page
+    assert "<td>chance</td><td>0.250</td>" in page
+    assert "Answers of run, by eigenscore" in page
 
 
 def test_a_detector_that_is_no_better_than_the_answers_length_is_said_to_be_so(tmp_path, told):
@@ -82,7 +94,8 @@ def test_the_page_opens_with_the_model_and_settings_and_says_which_differ(tmp_pa
     opening = told(one)[2].partition("<h2>Findings")[0]
     assert all(fact in opening for fact in ("acme/tiny", "K = 10 samples at temperature 0.5", "<dt>Seed</dt><dd>7"))
     finding, shown, page = told(one, other)
-    assert "other and one can't be told apart" in finding and re.search(r"sampling\.k +10 +5", shown)
+    assert "other and one can't be told apart" in finding
+    assert re.search(r"sampling\.k +10 +5", shown)
     differing = page.partition("Settings that differ")[2].partition("</table>")[0]
     assert re.findall("<tr><td>(.*?)<", differing) == ["sampling.k"]
 
@@ -99,14 +112,16 @@ def test_two_runs_with_one_right_answer_have_no_clear_difference_in_auroc(tmp_pa
     wrong = np.arange(40) > 0
     runs = [answered_run(tmp_path / f"run{sign}", noisy(wrong, energy=sign * 9), wrong) for sign in (-1, 1)]
     finding, shown, _ = told(*runs)
-    assert "clearly differs" not in finding and re.search(r"energy AUROC, exact +0.000 +1.000 +\+1.000 +1 / 39", shown)
+    assert "clearly differs" not in finding
+    assert re.search(r"energy AUROC, exact +0.000 +1.000 +\+1.000 +1 / 39", shown)
 
 
 def test_a_tagger_is_ranked_beside_trivial_baselines_and_few_texts_give_no_interval(tmp_path, told):
     finding, shown, _ = told(tagged_run(tmp_path / "all", DIALOGUES, "every_word"))
     faulty = sum(row.faulty for row in DIALOGUES)
     assert f"({30 - faulty} faithful and {faulty} faulty summaries), nothing beats chance" in finding
-    assert "text_length" in shown and re.search(rf"response_f1 +\S+ \[.*\] +{30 - faulty} / {faulty}", shown)
+    assert "text_length" in shown
+    assert re.search(rf"response_f1 +\S+ \[.*\] +{30 - faulty} / {faulty}", shown)
     assert re.search(r"faithful_flagged +1.000 \[0.758, 1.000\]", shown)
     few = tagged_run(tmp_path / "few", DIALOGUES[:12], "not_in_source")
     assert "too few rows, so the taggers cannot be ranked" in told(few)[0]
@@ -122,5 +137,7 @@ def test_a_tagger_that_finds_the_errors_leads(tmp_path, told):
 def test_a_released_run_is_measured_again_and_its_summary_is_left_as_it_is(tmp_path, capsys):
     run = shutil.copytree(Path(__file__).parents[1] / "formats" / "1" / "scored", tmp_path / "scored")
     before = (run / "summary.json").read_text()
-    assert main(["report", str(run)]) == 0 and "(12 right and 12 wrong answers" in capsys.readouterr().out
-    assert (run / "summary.json").read_text() == before and "findings" not in json.loads(before)
+    assert main(["report", str(run)]) == 0
+    assert "(12 right and 12 wrong answers" in capsys.readouterr().out
+    assert (run / "summary.json").read_text() == before
+    assert "findings" not in json.loads(before)

@@ -2,14 +2,13 @@
 
 import json
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
-from inside_ray.metrics.answers import headline_bases, headline_statistics
-from inside_ray.metrics.bootstrap import estimate
+from inside_ray.metrics.answers import answer_measures
 from inside_ray.report.compare import compare
 from inside_ray.report.partners import find_partners, identities
-from inside_ray.report.sections import comparison_finding
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.task import Answers
 from inside_ray.tasks.registry import TASKS
@@ -60,9 +59,9 @@ def test_long_answers_meet_though_none_of_their_sentences_is_the_same(home):
     found = next(own for own in compare(old, new, TASKS) if own.dataset.endswith("sentences"))
     disagreement = next(own for own in found.differences if own.measure == "mean disagreement")
     assert found.rows == 40
-    assert found.counts.unscored == 1
+    assert "left out for an unscored row: 1." in found.pairing
     assert disagreement.other / disagreement.base == pytest.approx(70 / 20)
-    assert "clearly differs" in comparison_finding(found)
+    assert "clearly differs" in found.sentence()
 
 
 def test_runs_with_no_row_in_common_say_so_on_the_page(home):
@@ -74,8 +73,9 @@ def test_runs_with_no_row_in_common_say_so_on_the_page(home):
 
 def test_answers_are_compared_by_their_verdicts():
     rows = pa.table({"accepted": [False] * 4 + [True] * 16 + [None], "passage": list(map(str, range(21)))})
-    assert estimate(headline_statistics(rows), range(21), 0, 0)["share flagged"].value == 0.2
-    assert headline_bases(rows)("share flagged").is_enough
+    flagged = answer_measures(rows)["share flagged"]
+    assert flagged.statistic(np.ones((1, 21))) == [0.2]
+    assert flagged.is_enough
 
 
 def rows_of(text, roles):
@@ -107,4 +107,5 @@ def rows_of(text, roles):
     ],
 )
 def test_a_row_meets_only_its_own_partner(ours, theirs, roles, pairs):
-    assert find_partners(rows_of(ours, roles), rows_of(theirs, roles)).pairs == pairs
+    by_id, by_question = find_partners(rows_of(ours, roles), rows_of(theirs, roles))
+    assert sorted(by_id + by_question) == pairs

@@ -48,8 +48,10 @@ def test_only_a_clear_best_is_marked_and_the_counts_and_settings_stand_below(run
     shown = table(*runs)
     rows = cells(shown)
     assert re.findall(r"\*\*(.*?)\*\*", shown) == [rows["ln_entropy"][0].strip("*")]
-    assert rows["ln_entropy"][2] == "1.000" and re.fullmatch(r"0\.\d+ \[0\.\d+, 0\.\d+\]", rows["energy"][1])
-    assert rows["right / wrong"] == ["150 / 50", "150 / 50", "9 / 3"] and rows["sampling.k"] == ["1", "2", "3"]
+    assert rows["ln_entropy"][2] == "1.000"
+    assert re.fullmatch(r"0\.\d+ \[0\.\d+, 0\.\d+\]", rows["energy"][1])
+    assert rows["right / wrong"] == ["150 / 50", "150 / 50", "9 / 3"]
+    assert rows["sampling.k"] == ["1", "2", "3"]
     assert rows["finding"] == ["one leads", "no clear best", "too few rows"]
     assert rows["detector"][2] == r"[a]\_50% \& b#\$^\~\\{c}\|\<d\>\*"
     assert cells(table(*runs, "--transpose"))["clear"] == [row[0] for row in list(rows.values())[2:]]
@@ -58,7 +60,8 @@ def test_only_a_clear_best_is_marked_and_the_counts_and_settings_stand_below(run
 def test_csv_has_numbers_and_no_formula(runs, table):
     found = pd.read_csv(io.StringIO(table(*runs, "--format", "csv")), index_col="method")
     assert found["clear auroc"]["energy"] == pytest.approx(roc_auc_score(WRONG, SCORES["clear"]["energy"]))
-    assert found["clear best"].tolist() == [True, False, False, False] and not found["'=close best"].any()
+    assert found["clear best"].tolist() == [True, False, False, False]
+    assert not found["'=close best"].any()
     long = pd.read_csv(io.StringIO(table(runs[0], "--format", "csv", "--metric", "auprc", "--transpose")))
     energy = long.set_index("method").loc["energy"]
     assert (energy.auprc, energy.chance) == pytest.approx(
@@ -68,7 +71,9 @@ def test_csv_has_numbers_and_no_formula(runs, table):
 
 def test_latex_escapes_names(runs, table):
     shown = table(*runs, "--format", "latex")
-    assert r"{[}a]\_50\% \& b\#\$" in shown and r"ln\_entropy & \textbf{0.9" in shown and r"95\% intervals" in shown
+    assert r"{[}a]\_50\% \& b\#\$" in shown
+    assert r"ln\_entropy & \textbf{0.9" in shown
+    assert r"95\% intervals" in shown
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
@@ -84,9 +89,11 @@ def test_runs_of_taggers_on_the_same_rows_are_ranked_in_one_column(tmp_path, tab
     for name, rows in (("every_word", DIALOGUES), ("not_in_source", DIALOGUES), ("all_o", DIALOGUES[:25])):
         tagged_run(tmp_path / name, rows, name)
     together = cells(table(tmp_path / "every_word", tmp_path / "not_in_source"))
-    assert together["tagger"] == ["demo-dialogues"] and {"every_word", "not_in_source", "text_length"} < together.keys()
+    assert together["tagger"] == ["demo-dialogues"]
+    assert {"every_word", "not_in_source", "text_length"} < together.keys()
     apart = cells(table(tmp_path / "every_word", tmp_path / "all_o"))
-    assert apart["tagger"] == ["every_word", "all_o"] and apart["all_o"][0] == "-"
+    assert apart["tagger"] == ["every_word", "all_o"]
+    assert apart["all_o"][0] == "-"
 
 
 @pytest.mark.parametrize(
@@ -99,12 +106,15 @@ def test_runs_of_taggers_on_the_same_rows_are_ranked_in_one_column(tmp_path, tab
 )
 def test_a_mistake_is_named_and_no_store_is_made(runs, words, said, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert main(["table", runs[0], *words]) == 2 and said in capsys.readouterr().err and not list(tmp_path.iterdir())
+    assert main(["table", runs[0], *words]) == 2
+    assert said in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_run_with_no_labels_is_left_out_with_a_warning(runs, tmp_path, capsys):
     answered_run(tmp_path / "bare", {"energy": [1, 2]}, [None, None])
     assert main(["table", runs[0], str(tmp_path / "bare")]) == 0
     shown, warned = capsys.readouterr()
-    assert cells(shown)["detector"] == ["quiz"] and "bare has no auroc, and is left out" in warned
+    assert cells(shown)["detector"] == ["quiz"]
+    assert "bare has no auroc, and is left out" in warned
     assert main(["table", str(tmp_path / "bare")]) == 2

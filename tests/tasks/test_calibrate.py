@@ -59,21 +59,27 @@ def test_the_cross_validated_f1_is_that_of_new_rows_where_the_rows_own_is_too_hi
             flagged = flagged >= aimed.threshold
             figures.append(2 * (flagged & labels).sum() / (flagged.sum() + labels.sum()))
         held_out.append(aimed.cross_validated.f1.value)
-    assert np.mean(own) - np.mean(later) > 0.04 and np.mean(held_out) == pytest.approx(np.mean(later), abs=0.02)
+    assert np.mean(own) - np.mean(later) > 0.04
+    assert np.mean(held_out) == pytest.approx(np.mean(later), abs=0.02)
 
 
 def test_an_aim_gives_a_table_cross_validated_figures_and_no_promise(calibrated):
     scores, wrong = labelled(60, 2)
     said, path = calibrated(scores, wrong, "--recall", "0.9")
     errors = wrong[np.argsort(scores)[:30]].sum()
-    assert re.search(rf"30 \(50%\) +{errors} +{errors / 30:.0%} \[", said) and "Cross-validated in 5 folds" in said
-    assert "no guarantee" in said and "sure" not in said and "Use it" in said and not cautions_of(path)
+    assert re.search(rf"30 \(50%\) +{errors} +{errors / 30:.0%} \[", said)
+    assert "Cross-validated in 5 folds" in said
+    assert "no guarantee" in said
+    assert "sure" not in said
+    assert "Use it" in said
+    assert not cautions_of(path)
     assert sum(not Acceptance.read(path).accepts(score) for score in scores[wrong]) == 27
 
 
 def test_a_budget_that_cannot_be_kept_says_how_many_rows_it_takes_and_writes_no_file(calibrated):
     said, path = calibrated(*labelled(40, 3), "--budget", "0.1", status=2)
-    assert "No threshold on energy" in said and re.search(r"it would take about \d\d0 rows", said)
+    assert "No threshold on energy" in said
+    assert re.search(r"it would take about \d\d0 rows", said)
     assert not Path(path).exists()
 
 
@@ -99,7 +105,9 @@ def test_the_rows_that_a_budget_is_said_to_take_do_keep_it():
     kept = [
         best_promise(promises(np.tile(scores, n), np.tile(wrong, n), 0.95), 0.1) for n in (needed // 240, needed // 60)
     ]
-    assert kept[0] is None and kept[1] and rows_to_keep(promises(scores, wrong, 0.95), 60, 0.02, 0.95) is None
+    assert kept[0] is None
+    assert kept[1]
+    assert rows_to_keep(promises(scores, wrong, 0.95), 60, 0.02, 0.95) is None
     assert least_accepted(0.1, 0.95) == 57
     assert [bool(best_promise(promises(np.zeros(n), np.zeros(n, bool), 0.95), 0.1)) for n in (56, 57)] == [False, True]
 
@@ -126,7 +134,9 @@ def test_a_released_file_whose_probability_falls_keeps_its_threshold_and_gives_n
     stored = json.loads((FORMATS / "1" / "limit.json").read_text())
     (path := tmp_path / "limit.json").write_text(json.dumps(stored | {"probability": {"slope": -1, "bias": 0}}))
     found = Acceptance.read(str(path))
-    assert found.accepts(68) and not found.accepts(69) and found.chance_wrong(68) is None
+    assert found.accepts(68)
+    assert not found.accepts(69)
+    assert found.chance_wrong(68) is None
     assert "falls as the score rises" in cautions_of(str(path))[0]
 
 
@@ -144,10 +154,14 @@ def test_a_file_supplies_only_what_is_unset_and_never_code_or_an_address(tmp_pat
 def test_two_aims_are_refused_and_without_out_nothing_is_written(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     answered_run(tmp_path / "run", {"energy": [1, 2, 3]}, [0, 1, 1])
-    assert main(["calibrate", "run", "--f1", "--budget", "0.1"]) == 2 and "one aim" in capsys.readouterr().err
-    assert main(["calibrate", "run", "--f1"]) == 0 and [path.name for path in tmp_path.iterdir()] == ["run"]
+    assert main(["calibrate", "run", "--f1", "--budget", "0.1"]) == 2
+    assert "one aim" in capsys.readouterr().err
+    assert main(["calibrate", "run", "--f1"]) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
 def test_a_stored_threshold_with_an_aim_opens():
     found = Acceptance.read(str(FORMATS / "2" / "limit.json"))
-    assert found.accepts(0.29) and not found.accepts(0.3) and found.chance_wrong(1) == pytest.approx(0.92, abs=0.01)
+    assert found.accepts(0.29)
+    assert not found.accepts(0.3)
+    assert found.chance_wrong(1) == pytest.approx(0.92, abs=0.01)

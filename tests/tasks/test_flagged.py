@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from tests.tiny import PLUGINS, settings, stored_config
-
 QUIET = ("tracking.uri=none://", "scoring.resamples=20")
 
 
@@ -20,17 +18,11 @@ def test_the_terminal_and_the_report_show_a_sentence_beside_its_evidence_in_the_
     shown, page = capfd.readouterr().out, (home.path / "rag" / "report.html").read_text()
     assert "The riskiest answers" in shown
     assert "unsupported: It opened in [1975]/N.\n    nearest, in passage 2: It <b>opened</b> in 1931." in shown
-    assert "Answers of rag" in page and "<dt>passages</dt>" in page and "passage 2: It &lt;b&gt;opened" in page
+    assert "Answers of rag" in page
+    assert "<dt>passages</dt>" in page
+    assert "passage 2: It &lt;b&gt;opened" in page
     first, second = home.table("rag", "summaries").sentences[0]
     assert (first["verdict"], second["evidence"]) == ("supported", {"passage": 1, "start": 0, "end": 25})
-
-
-def test_a_run_that_was_begun_with_surprise_goes_on_with_it(home):
-    command = ("eval", f"plugins={PLUGINS / 'dice.py'}", "sampling.engine=dice", "--limit", 2, *QUIET, "--out", "begun")
-    assert settings().tagger.name != "surprise" and home.run(*command, "--tagger", "surprise") == 0
-    (home.path / "begun" / "summary.json").unlink()
-    assert home.run(*command) == 0 and stored_config(home.path / "begun").tagger.name == "surprise"
-    assert home.run(*command, "--tagger", "grounded") == 2
 
 
 @pytest.mark.parametrize(

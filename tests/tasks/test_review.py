@@ -36,11 +36,13 @@ def checked(lines, verdicts):
 
 def test_a_seeded_tenth_is_exported_and_no_cell_is_a_formula(here):
     one, again, other = exported("a.csv"), exported("b.csv"), exported("c.csv", "seed=1")
-    assert len(one) == 3 and one == again != other
+    assert len(one) == 3
+    assert one == again != other
     assert (one[0]["id"], one[0]["summary"], one[0]["dialogue"][:2]) == ("'007", "'=SUM(A1) isn't it", "'+")
     assert main(["review", "run", "--out", "a.xlsx"]) == 0
     cells = [cell for row in openpyxl.load_workbook("a.xlsx").active.iter_rows(min_row=2) for cell in row if cell.value]
-    assert {cell.data_type for cell in cells} == {"s"} and [cell.value for cell in cells[1:3]] == [
+    assert {cell.data_type for cell in cells} == {"s"}
+    assert [cell.value for cell in cells[1:3]] == [
         "007",
         "=SUM(A1) isn't it",
     ]
@@ -48,7 +50,8 @@ def test_a_seeded_tenth_is_exported_and_no_cell_is_a_formula(here):
 
 def test_a_sheet_that_is_there_is_never_overwritten(here):
     (here / "a.csv").write_text("a week of work")
-    assert main(["review", "run", "--out", "a.csv"]) == 2 and (here / "a.csv").read_text() == "a week of work"
+    assert main(["review", "run", "--out", "a.csv"]) == 2
+    assert (here / "a.csv").read_text() == "a week of work"
 
 
 def test_checked_rows_come_back_as_gold_tags_with_the_agreement(here, capsys):
@@ -59,7 +62,8 @@ def test_checked_rows_come_back_as_gold_tags_with_the_agreement(here, capsys):
     found = [run[line["dialogue"][1:]] for line in lines[:2]]
     assert gold == [found[0], [*"WONNOM"]]
     shown = capsys.readouterr().out
-    assert "1 were left blank" in shown and f"kappa: {cohen_kappa_score(sum(gold, []), sum(found, [])):.3f}" in shown
+    assert "1 were left blank" in shown
+    assert f"kappa: {cohen_kappa_score(sum(gold, []), sum(found, [])):.3f}" in shown
 
 
 @pytest.mark.parametrize(
@@ -68,11 +72,13 @@ def test_checked_rows_come_back_as_gold_tags_with_the_agreement(here, capsys):
 )
 def test_a_bad_sheet_is_named_and_writes_nothing(here, capsys, verdicts, message):
     assert checked(exported("a.csv"), verdicts) == 2
-    assert message in capsys.readouterr().err and not (here / "gold.jsonl").exists()
+    assert message in capsys.readouterr().err
+    assert not (here / "gold.jsonl").exists()
 
 
 def test_another_runs_sheet_is_refused(here, capsys):
-    assert checked([{"key": "v1-0123"}], ["ok"]) == 2 and "is not one of run" in capsys.readouterr().err
+    assert checked([{"key": "v1-0123"}], ["ok"]) == 2
+    assert "is not one of run" in capsys.readouterr().err
 
 
 def test_a_run_that_tagged_the_pieces_of_words_is_reviewed_by_word(tmp_path, monkeypatch):

@@ -52,17 +52,22 @@ def test_the_metrics_are_scikit_learns_and_the_finding_names_the_sentences(home,
     scores = [sentence["by_sample"].mean() for sentence in run]
     assert found["auroc"]["value"] == pytest.approx(roc_auc_score(labels, scores))
     assert found["auprc"]["value"] == pytest.approx(average_precision_score(labels, scores))
-    assert found["auroc"]["low"] > 0.5 and found["auroc"]["rows"] == 120 and home.summary("bios")["rows"]["read"] == 40
+    assert found["auroc"]["low"] > 0.5
+    assert found["auroc"]["rows"] == 120
+    assert home.summary("bios")["rows"]["read"] == 40
     points = home.summary("bios")["sample_counts"]["bios sentences"]["points"]
     assert points[1]["auroc"] == pytest.approx(roc_auc_score(labels, [one["by_sample"][:2].mean() for one in run]))
     page = (home.path / "bios" / "report.html").read_text()
-    assert "made-up sentences" in page and "&lt;i&gt;died" in page and "<i>died" not in page
+    assert "made-up sentences" in page
+    assert "&lt;i&gt;died" in page
+    assert "<i>died" not in page
 
 
 def test_the_terminal_marks_the_riskiest_and_reports_split_and_compare(home, run, capsys):
     assert home.run("eval", "--from", "bios", "sampling.k=1", *QUIET, "--out", "one") == 0
     printed = capsys.readouterr().out
-    assert "The riskiest sentences" in printed and " in [19" in printed
+    assert "The riskiest sentences" in printed
+    assert " in [19" in printed
     assert "(support " in printed
     assert "likely made up" not in printed  # only the default tagger's scores are calibrated
     assert home.run("report", "one", "bios", "--out", "both.html") == 0
@@ -75,7 +80,8 @@ def test_thresholds_for_sentences_bring_their_settings_and_judge_the_answer(home
     assert home.run("calibrate", "bios", "--f1", "--out", "limit.json") == 0
     detector = Detector(None, thresholds=home.path / "limit.json")
     sound, mixed = detector.check(["", ""], ["Al came.", "Al came. Bo left."], samples=[["Al came."] * 6] * 2)
-    assert [one.accepted for one in mixed.sentences] == [True, False] and (sound.accepted, mixed.accepted) == (
+    assert [one.accepted for one in mixed.sentences] == [True, False]
+    assert (sound.accepted, mixed.accepted) == (
         True,
         False,
     )
@@ -93,7 +99,8 @@ def test_a_run_with_the_releases_sentences_opens_and_resumes(home, run):
     kind = pa.list_(pa.struct([table["sentences"].type.value_type.field(name) for name in names]))
     pq.write_table(table.set_column(table.column_names.index("sentences"), "sentences", pa.array(old, kind)), first)
     second.unlink()
-    assert home.run(*command) == 0 and home.summary("old")["rows"]["scored"] == 40
+    assert home.run(*command) == 0
+    assert home.summary("old")["rows"]["scored"] == 40
 
 
 def test_fewer_samples_score_as_a_run_with_that_many_does(home, llama_folder):
@@ -117,7 +124,8 @@ def test_fewer_samples_score_as_a_run_with_that_many_does(home, llama_folder):
     for name in ("eigenscore", "answer_overlap", "lexical_similarity"):
         assert points[name, 2]["auroc"] == pytest.approx(two[name])
         assert points[name, 2]["seconds"] < points[name, 4]["seconds"]
-    assert ("lexical_similarity", 1) not in points and ("perplexity", 0) in points
+    assert ("lexical_similarity", 1) not in points
+    assert ("perplexity", 0) in points
 
 
 def test_the_cheapest_choice_is_one_that_is_not_clearly_worse():
@@ -125,7 +133,8 @@ def test_the_cheapest_choice_is_one_that_is_not_clearly_worse():
     wrong, noise = np.arange(400) % 2 == 0, random.normal(size=(2, 400))
     scores = [noise[0], wrong + 2 * noise[1], wrong + 0.5 * noise[0] + 0.02 * noise[1], wrong + 0.5 * noise[0]]
     found = sample_counts([Option("it", k, k, own) for k, own in enumerate(scores)], Labels(wrong, range(400)))
-    assert found.cheapest.k == 2 and found.gap.low <= 0 <= found.gap.high
+    assert found.cheapest.k == 2
+    assert found.gap.low <= 0 <= found.gap.high
     assert sample_counts([Option("it", 1, 1, np.zeros(400))], Labels(wrong, range(400))).cheapest is None
 
 

@@ -19,7 +19,7 @@ from inside_ray.metrics.calibration import Calibration, calibration_of
 from inside_ray.metrics.finding import ScoreTable
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
-from inside_ray.tasks.answers.build import scores_fingerprint
+from inside_ray.tasks.answers.fingerprint import scores_fingerprint
 from inside_ray.tasks.answers.sentence_rows import RULE, sentence_rows, sentence_scores
 
 
@@ -46,26 +46,26 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
             kinds = {context is not None for context in used["context"].to_pylist()}
             holds_for |= _tagger_fingerprint(run) if True in kinds else Fingerprint()
             with_context = kinds.pop() if len(kinds) == 1 else None
-    rule, found = str(score_table.rule), calibration_of(score_table, settings, resampling)
+    calibration = calibration_of(score_table, settings, resampling)
     acceptance = Acceptance(
         detector,
-        rule,
-        found.probability,
-        budget=None if found.aimed else settings.budget,
-        confidence=None if found.aimed else settings.confidence,
-        promise=found.promise,
-        rows=found.rows,
+        str(score_table.rule),
+        calibration.probability,
+        budget=None if calibration.aimed else settings.budget,
+        confidence=None if calibration.aimed else settings.confidence,
+        promise=calibration.promise,
+        rows=calibration.rows,
         given_answers=run.summary["command"] == "score",
         holds_for=dict(holds_for.settings),
         digests=dict(holds_for.digests),
-        format_version=AIM_VERSION if found.aimed or for_sentences else BUDGET_VERSION,
-        aimed=found.aimed,
-        beats_chance=None if found.finding.kind == "too_few" else found.finding.kind == "leads",
+        format_version=AIM_VERSION if calibration.aimed or for_sentences else BUDGET_VERSION,
+        aimed=calibration.aimed,
+        beats_chance=None if calibration.finding.kind == "too_few" else calibration.finding.kind == "leads",
         probe=run.config.scoring.probe if detector in LEARNED else None,
         for_sentences=for_sentences,
         with_context=with_context,
     )
-    return acceptance, found
+    return acceptance, calibration
 
 
 def _is_for_sentences(run: StoredRun, settings: Calibrate) -> bool:
@@ -78,9 +78,10 @@ def _is_for_sentences(run: StoredRun, settings: Calibrate) -> bool:
 
 def _of_answers(run: StoredRun, rows: pa.Table, detector: str, rule: str) -> tuple[ScoreTable, pa.Table]:
     """Also gives its rows: those with a label, that a threshold would give a verdict."""
-    for kind, name, names in (("detector", detector, run.config.detectors), ("rule", rule, run.config.rules)):
-        if name not in names:
-            raise unknown(f"{kind} for this run", name, names)
+    if detector not in run.config.detectors:
+        raise unknown("detector for this run", detector, run.config.detectors)
+    if rule not in run.config.rules:
+        raise unknown("rule for this run", rule, run.config.rules)
     scores, correct = numbers(rows, f"score_{detector}"), numbers(rows, f"correct_{rule}")
     score_table = ScoreTable(_name(rows), rule, {detector: scores}, correct == 0, passage_groups(rows))
     has_words = np.array([not is_empty(answer or "") for answer in rows["answer"].to_pylist()])

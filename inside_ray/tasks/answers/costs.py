@@ -23,19 +23,17 @@ def sample_tokens(generation: Generation) -> int:
 
 
 def detector_costs(methods: Mapping[str, Method], cost: Mapping[str, float], rows: int) -> dict[str, dict[str, Any]]:
-    """Sampling time is shared out by tokens. NLI is run once for all that use it, and each is charged for it whole."""
-    tokens = {Signal.SAMPLES: cost.get("sample_tokens", 0), Signal.SELF_CHECK: cost.get("self_check_tokens", 0)}
-
-    def seconds(name: str, method: Method) -> float:
-        everything = Signal.SCORES in method.needs
-        spared = sum(count for signal, count in tokens.items() if signal not in method.needs and not everything)
+    """Sampling time is shared out by tokens. Each detector that uses NLI is charged for all of it."""
+    tokens = {Signal.SAMPLES: "sample_tokens", Signal.SELF_CHECK: "self_check_tokens"}
+    costs = {}
+    for name, method in methods.items():
+        if Signal.SCORES in method.needs:  # it reads all the others
+            spared, shared = 0.0, list(methods)
+        else:
+            spared = sum(cost.get(key, 0) for signal, key in tokens.items() if signal not in method.needs)
+            shared = [other for other in methods if other == name or method.needs & methods[other].needs >= _GRAPH]
         share = 1 - spared / cost["tokens_forwarded"] if cost["tokens_forwarded"] else 1
-        shared = [n for n, other in methods.items() if everything or n == name or method.needs & other.needs >= _GRAPH]
-        return (cost["sampling_seconds"] * share + sum(cost.get(DETECTOR_SECONDS + n, 0) for n in shared)) / max(
-            rows, 1
-        )
-
-    return {
-        name: {"reads_answer": Signal.ANSWER in method.needs, "seconds": seconds(name, method)}
-        for name, method in methods.items()
-    }
+        scoring = sum(cost.get(DETECTOR_SECONDS + other, 0) for other in shared)
+        seconds = (cost["sampling_seconds"] * share + scoring) / max(rows, 1)
+        costs[name] = {"reads_answer": Signal.ANSWER in method.needs, "seconds": seconds}
+    return costs

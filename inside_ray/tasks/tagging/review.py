@@ -1,4 +1,4 @@
-"""A sheet of a run's summaries for people to check, and their verdicts read back as gold tags."""
+"""A sheet of a run's texts for people to check, and their verdicts read back as gold tags."""
 
 import csv
 import hashlib
@@ -12,8 +12,8 @@ from typing import Any
 
 from inside_ray.config.schema import Data
 from inside_ray.data.files import read_file
+from inside_ray.data.parsers.tables import FileOptions
 from inside_ray.data.record import Record
-from inside_ray.data.tables import FileOptions
 from inside_ray.errors import InsideRayError, check_version
 from inside_ray.records import Tag
 from inside_ray.runs.folder import SUMMARIES
@@ -25,41 +25,40 @@ from inside_ray.text.words import tags_by_word
 SHEET_VERSION = "v1"  # it starts each row's key
 CELL_CHARACTERS = 32_000  # a spreadsheet cuts longer text
 AGREED = "ok"
-Summary = dict[str, Any]  # a row of summaries/
-Checked = list[tuple[Summary, list[Tag]]]
+Row = dict[str, Any]  # a row of summaries/
+Checked = list[tuple[Row, list[Tag]]]
 
 
-def _summaries(run: StoredRun) -> dict[str, Summary]:
-    """By a key that a spreadsheet leaves as it is, and that no other run's summary has."""
+def _texts(run: StoredRun) -> dict[str, Row]:
+    """By a key that a spreadsheet leaves as it is, and that no other run's text has."""
     table = run.table(SUMMARIES)
-    rows = [row for row in (table.to_pylist() if table else ()) if not row["unscored"]]
+    rows = {}
+    for row in table.to_pylist() if table else ():
+        if not row["unscored"]:
+            identity = json.dumps([row[name] for name in ("dataset", "position", "summary", "tags")])
+            key = f"{SHEET_VERSION}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+            *tags, final = map(Tag, row["tags"])
+            rows[key] = row | {"tags": [*tags_by_word(row["summary"], tags), final]}
     if not rows:
-        raise InsideRayError(f"{run.folder.path} has no tagged summaries to review")
-    identities = (json.dumps([row[name] for name in ("dataset", "position", "summary", "tags")]) for row in rows)
-    keys = (f"{SHEET_VERSION}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}" for identity in identities)
-    return {key: row | {"tags": _word_tags(row)} for key, row in zip(keys, rows, strict=True)}
-
-
-def _word_tags(row: Summary) -> list[Tag]:
-    *tags, final = map(Tag, row["tags"])
-    return [*tags_by_word(row["summary"], tags), final]
+        raise InsideRayError(f"{run.folder.path} has no tagged texts to review")
+    return rows
 
 
 def export_sheet(run: StoredRun, path: Location, share: float, seed: int) -> int:
-    """Returns the number of summaries in it."""
+    """Returns the number of texts in it."""
     if path.suffix.lower() not in (".csv", ".xlsx"):
         raise InsideRayError(f"the sheet must be a .csv or .xlsx file, not {path}")
-    rows = _summaries(run)
+    rows = _texts(run)
     chosen = set(Random(seed).sample(list(rows), math.ceil(round(share * len(rows), 9))))
     lines = [["key", "id", "summary", "predicted", "gold", "dialogue"]]
-    for key, row in ((key, row) for key, row in rows.items() if key in chosen):
+    for key, row in rows.items():
+        if key not in chosen:
+            continue
         predicted = write_inline(row["summary"], row["tags"])
         if len(predicted) > CELL_CHARACTERS:
-            raise InsideRayError(f"the summary {row['id']} is too long for a spreadsheet's cell")
-        dialogue = [
-            row["dialogue"][at : at + CELL_CHARACTERS] for at in range(0, len(row["dialogue"]), CELL_CHARACTERS)
-        ]
-        lines.append([key, row["id"], row["summary"], predicted, "", *dialogue])
+            raise InsideRayError(f"the text {row['id']} is too long for a spreadsheet's cell")
+        source = re.findall(f"(?s).{{1,{CELL_CHARACTERS}}}", row["dialogue"])
+        lines.append([key, row["id"], row["summary"], predicted, "", *source])
     lines[0] += [f"dialogue {number}" for number in range(2, max(map(len, lines)) - 4)]
     write_new(path, _as_csv(lines) if path.suffix.lower() == ".csv" else _as_xlsx(lines))
     return len(chosen)
@@ -88,8 +87,10 @@ def _as_xlsx(lines: list[list[str]]) -> bytes:
 
 
 def read_sheet(run: StoredRun, path: str, data: Data) -> tuple[Checked, int]:
-    """The checked summaries with their gold tags, and how many were left blank. The text is the run's own."""
-    rows, checked, blank = _summaries(run), {}, 0
+    """The run's own rows that were checked, with their gold tags; and how many were left blank."""
+    rows = _texts(run)
+    checked = {}
+    blank = 0
     for record in read_file(path, FileOptions(data, frozenset(("key", "gold", "predicted")))):
         if not record.has("key", "gold"):
             raise InsideRayError(f"{path} is no review sheet: it needs the columns key and gold")
@@ -99,7 +100,7 @@ def read_sheet(run: StoredRun, path: str, data: Data) -> tuple[Checked, int]:
         if key not in rows:
             raise record.error(f"the key {key[:80]!r} is not one of {run.folder.path}")
         if key in checked:
-            raise record.error("this summary is checked twice")
+            raise record.error("this text is checked twice")
         if record.clean("gold"):
             checked[key] = rows[key], _gold(record, rows[key])
         else:
@@ -109,30 +110,31 @@ def read_sheet(run: StoredRun, path: str, data: Data) -> tuple[Checked, int]:
     return list(checked.values()), blank
 
 
-def _gold(record: Record, row: Summary) -> list[Tag]:
+def _gold(record: Record, row: Row) -> list[Tag]:
     verdict = record.clean("gold")
     if verdict.lower() == AGREED:
         return list(map(Tag, row["tags"]))
     try:
         return tags_in_reply(verdict.upper(), row["summary"].upper())
     except ValueError as error:
-        raise record.error(f"gold is neither {AGREED} nor the tagged summary: {error}") from error
+        raise record.error(f"gold is neither {AGREED} nor the tagged text: {error}") from error
 
 
 def gold_lines(checked: Checked) -> Iterator[str]:
     """JSON Lines that `tag` and `train` read."""
     for row, tags in checked:
-        own = {name: row[name] for name in ("id", "dialogue", "summary", "reference_summary")}
-        yield json.dumps(own | {"tags": tags}, ensure_ascii=False) + "\n"
+        line = {name: row[name] for name in ("id", "dialogue", "summary", "reference_summary")}
+        yield json.dumps(line | {"tags": tags}, ensure_ascii=False) + "\n"
 
 
 def agreement(checked: Checked) -> dict[str, float | None]:
-    """Between the run's tags and the people's, over words and [EOS]. Kappa is undefined where all are one tag."""
-    from sklearn.metrics import cohen_kappa_score
+    """Of the run's tags and the people's, over words and [EOS]. Kappa needs two kinds of tag."""
+    from sklearn.metrics import accuracy_score, cohen_kappa_score
 
-    gold, found = [str(tag) for _, tags in checked for tag in tags], [str(t) for row, _ in checked for t in row["tags"]]
+    gold = [str(tag) for _, tags in checked for tag in tags]
+    marked = [str(tag) for row, _ in checked for tag in row["tags"]]
     return {
-        "summaries with every tag agreed": sum(row["tags"] == tags for row, tags in checked) / len(checked),
-        "tags agreed": sum(one == other for one, other in zip(gold, found, strict=True)) / len(gold),
-        "Cohen's kappa": float(cohen_kappa_score(gold, found)) if len({*gold, *found}) > 1 else None,
+        "texts with every tag agreed": sum(row["tags"] == tags for row, tags in checked) / len(checked),
+        "tags agreed": float(accuracy_score(gold, marked)),
+        "Cohen's kappa": float(cohen_kappa_score(gold, marked)) if len({*gold, *marked}) > 1 else None,
     }

@@ -2,86 +2,84 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from inside_ray.data.splits import dialogue_key
-from inside_ray.metrics.bootstrap import Resampling
+from inside_ray.metrics.answers import cells
+from inside_ray.metrics.bootstrap import Metric, Resampling
 from inside_ray.metrics.finding import ScoreTable
-from inside_ray.metrics.tag_labels import tag_scores
-from inside_ray.metrics.tags import confusion_matrix, dialogue_groups, tag_bases, tag_metrics, tag_statistics, words_in
-from inside_ray.records import ERROR_TAGS
+from inside_ray.metrics.tags import confusion_matrix, source_groups, tag_measures, tag_metrics, tag_scores, words_in
 from inside_ray.report import plots
 from inside_ray.report.about import model_of
 from inside_ray.report.glossary import TAGGING_TERMS
-from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Marks
-from inside_ray.report.listing import MOST_CHARACTERS, Item, Listing, disagreements, riskiest, segments, shortened
+from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Marks, Segments
+from inside_ray.report.listing import (
+    MOST_CHARACTERS,
+    Item,
+    Listing,
+    disagreements,
+    highest,
+    riskiest,
+    segments,
+    shortened,
+)
 from inside_ray.report.plots import Plot
 from inside_ray.report.view import Pairing
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.base import Groups, Measured, Task
+from inside_ray.tasks.tagging import unfair
 from inside_ray.tasks.tagging.flagged import flagged_sentences, numbered_source, omissions_of, wording_of
-from inside_ray.tasks.tagging.unfair import (
-    CHOSE_THEM,
-    OF_THE_TAGGER,
-    TRAINED_ON,
-    fair_rows,
-    rows_trained_on,
-    tagger_chose,
-    unfair_notes,
-)
 
-MOST_SUMMARISERS, MOST_FINDINGS = 20, 30
+MOST_SUMMARISERS = 20
+MOST_SENTENCES = 30  # that are listed of one text
+_LABELS = {False: "labelled faithful", True: "labelled faulty", None: None}
 
 
-def _question_and_source(row: Item) -> tuple[Hashable, ...]:
-    return row.get("question") or None, dialogue_key(row["dialogue"])
+def _questions_and_sources(table: pa.Table) -> list[tuple[Hashable, ...]]:
+    questions = [question or None for question in cells(table, "question")]
+    return list(zip(questions, source_groups(table), strict=True))
 
 
 class Tagging(Task):
     table = SUMMARIES
-    pairing = Pairing(
-        ("question", "dialogue"),
-        _question_and_source,
-        tag_statistics,
-        dialogue_groups,
-        words_in,
-        tag_bases,
-        text="summary",
-    )
+    pairing = Pairing(_questions_and_sources, tag_measures, source_groups, words_in, text="summary")
 
-    def rows(self, run: StoredRun) -> pa.Table | None:
-        return fair_rows(run) if self.is_in(run) else None
+    def rows(self, run: StoredRun) -> pa.Table:
+        return unfair.fair_rows(run)
 
     def measure(self, run: StoredRun, groups: Groups, resampling: Resampling, by: str | None) -> Measured:
-        rows, tagger = fair_rows(run), Path(run.config.tagger.name).name
-        metrics = [metric for name, own in groups(rows) for metric in tag_metrics(name, own, tagger, resampling)]
-        flags = rows["flagged"].to_pylist()
-        if tagger_chose(run):
-            metrics = [replace(own, reason=CHOSE_THEM) if own.metric in OF_THE_TAGGER else own for own in metrics]
+        table = self.rows(run)
+        metrics: list[Metric] = []
+        confusion = {}
+        for name, rows in groups(table):
+            metrics += tag_metrics(name, rows, Path(run.config.tagger.name).name, resampling)
+            confusion[name] = confusion_matrix(rows)
+        flags = cells(table, "flagged")
+        if unfair.tagger_chose(run):
+            metrics = list(map(unfair.with_reason, metrics))
             flags = []
-        more = {
-            "confusion": {name: confusion_matrix(own) for name, own in groups(rows)},
-            TRAINED_ON: rows_trained_on(run),
-        }
-        return Measured(metrics, rows["unscored"].to_pylist(), flags, more)
+        more = {"confusion": confusion, unfair.TRAINED_ON: unfair.rows_trained_on(run)}
+        return Measured(metrics, cells(table, "unscored"), flags, more)
 
     def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[ScoreTable]:
-        rows, tagger = fair_rows(run), Path(run.config.tagger.name).name
-        for name, own in groups(rows):
-            if own["gold_faulty"].null_count < len(own):
-                yield tag_scores(name, own, tagger, dialogue_groups(own), wording_of(run, rows).texts)
+        table = self.rows(run)
+        tagger = Path(run.config.tagger.name).name
+        for name, rows in groups(table):
+            if rows["gold_faulty"].null_count < len(rows):
+                yield tag_scores(name, rows, tagger, wording_of(run, table).texts)
 
     def facts(self, run: StoredRun) -> dict[str, str]:
-        tagger, wrote = run.config.tagger, run.summary["command"] != "tag"
-        found = {"Model": model_of(run)} if wrote or tagger.name == "prompted" else {}
-        found |= {"Summaries": f"written in the mode {run.config.summarize.mode}"} if wrote else {}
+        tagger = run.config.tagger
+        wrote = run.summary["command"] != "tag"
+        facts = {"Model": model_of(run)} if wrote or tagger.name == "prompted" else {}
+        if wrote:
+            facts["Summaries"] = f"written in the mode {run.config.summarize.mode}"
         threshold = "its own threshold" if tagger.threshold is None else f"the threshold {tagger.threshold:g}"
-        return found | {"Tagger": f"{tagger.name}, with {threshold}"}
+        return facts | {"Tagger": f"{tagger.name}, with {threshold}"}
 
     def terms(self, run: StoredRun) -> dict[str, str]:
         return TAGGING_TERMS
@@ -93,11 +91,11 @@ class Tagging(Task):
         def item(row: Item) -> Item:
             spans = [span for span in row["spans"] or () if span["end"] <= MOST_CHARACTERS]
             return {
-                "segments": list(segments(shortened(row["summary"]), spans)),
-                "verdict": {False: "labelled faithful", True: "labelled faulty", None: None}[row["gold_faulty"]],
+                "segments": segments(shortened(row["summary"]), spans),
+                "verdict": _LABELS[row["gold_faulty"]],
                 "disagreements": disagreements(row["flagged"], row["gold_faulty"]),
                 "reference": shortened(row["reference_summary"]),
-                "findings": list(map(vars, flagged_sentences(row, names)))[:MOST_FINDINGS],
+                "findings": flagged_sentences(row, names)[:MOST_SENTENCES],
                 "details": {
                     "left out": shortened("\n".join(omissions_of(row))),
                     "question": shortened(row.get("question")),
@@ -114,34 +112,29 @@ class Tagging(Task):
 
     def shared_plots(self, runs: Sequence[StoredRun]) -> Iterator[Plot]:
         counts: dict[str, Counter[str]] = {}
-        for run in (run for run in runs if not tagger_chose(run)):
+        for run in filterfalse(unfair.tagger_chose, runs):
             table = run.folder.read(SUMMARIES)
-            for row in table.select(
-                [name for name in ("tags", "summariser") if name in table.column_names]
-            ).to_pylist():
-                name = ": ".join(filter(None, [run.name if len(runs) > 1 else None, row.get("summariser")])) or run.name
-                counts.setdefault(name, Counter()).update((row["tags"] or ())[:-1])
+            for summariser, tags in zip(cells(table, "summariser"), cells(table, "tags"), strict=True):
+                name = f"{run.name}: {summariser}" if summariser and len(runs) > 1 else summariser
+                counts.setdefault(name or run.name, Counter()).update((tags or ())[:-1])
         if 0 < len(counts) <= MOST_SUMMARISERS:
-            yield plots.tags_per_summariser(
-                {name: {tag: own[tag] / max(own.total(), 1) for tag in ERROR_TAGS} for name, own in counts.items()}
-            )
+            yield plots.tags_per_summariser(counts)
 
     def notes(self, run: StoredRun) -> Iterator[str]:
-        return unfair_notes(run)
+        return unfair.notes(run)
 
     def highlights(self, run: StoredRun) -> Iterator[Marks]:
         table = run.folder.read(SUMMARIES)
-        lines: list[list[tuple[str, str | None]]] = []
         names = wording_of(run, table)
-        for row in table.sort_by([("risk", "descending")]).slice(0, SHOWN_ROWS).to_pylist():
-            if findings := flagged_sentences(row, names, SHOWN_CHARACTERS):
+        lines: list[Segments] = []
+        for row in highest(table, "risk", SHOWN_ROWS):
+            if sentences := flagged_sentences(row, names, SHOWN_CHARACTERS):
                 lines.append([(f"{row['id']} (risk {row['risk']:.2f})", None)])
-                for finding in findings[:SHOWN_ROWS]:
-                    lines += [
-                        [(f"  {finding.verdict}: ", None), *finding.segments],
-                        [(f"    {finding.evidence}", None)],
-                    ]
-                if len(findings) > SHOWN_ROWS:
-                    lines.append([(f"  and {len(findings) - SHOWN_ROWS} more sentences", None)])
+            for sentence in sentences[:SHOWN_ROWS]:
+                lines.append([(f"  {sentence['verdict']}: ", None), *sentence["segments"]])
+                lines.append([(f"    {sentence['evidence']}", None)])
+            if len(sentences) > SHOWN_ROWS:
+                lines.append([(f"  and {len(sentences) - SHOWN_ROWS} more sentences", None)])
         if lines:
-            yield Marks(f"The riskiest {names.texts} (W person, OB object, C circumstance, N other)", lines)
+            legend = "W person, OB object, C circumstance, N other"
+            yield Marks(f"The riskiest {names.texts} ({legend})", lines)

@@ -1,12 +1,14 @@
 """What a run's figures leave out, because the model that they measure has already seen it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from inside_ray.metrics.bootstrap import Metric
 from inside_ray.metrics.rouge import ROUGE_KINDS
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
@@ -14,8 +16,8 @@ from inside_ray.taggers.registry import trained_on
 from inside_ray.taggers.trained_on import TrainedOn, source_digest
 
 TRAINED_ON = "trained_on"  # in summary.json: by data set, the positions of such rows
-OF_THE_TAGGER = ("flagged_summaries", "flagged_words", "mean_risk")  # measures that read no labels
-CHOSE_THEM = "the tagger chose these summaries among the candidates"
+_OF_THE_TAGGER = ("flagged_summaries", "flagged_words", "mean_risk")  # measures that read no labels
+_CHOSE_THEM = "the tagger chose these summaries among the candidates"
 _GOLD = ("gold_tags", "gold_kinds", "gold_faulty", "gold_missing", "gold_spans")
 Positions = Mapping[str, Sequence[int]]
 
@@ -54,7 +56,7 @@ def fair_rows(run: StoredRun) -> pa.Table:
     """The run's table, with nulls for what no figure may rest on."""
     rows = run.folder.read(SUMMARIES)
     if positions := rows_trained_on(run):
-        keys = {(dataset, position) for dataset, own in positions.items() for position in own}
+        keys = {(dataset, at) for dataset in positions for at in positions[dataset]}
         identities = zip(rows["dataset"].to_pylist(), rows["position"].to_pylist(), strict=True)
         rows = _blanked(rows, _gold_columns(run, rows), np.array([key in keys for key in identities]))
     if tagger_chose(run):
@@ -62,12 +64,17 @@ def fair_rows(run: StoredRun) -> pa.Table:
     return rows
 
 
-def unfair_notes(run: StoredRun) -> Iterator[str]:
+def with_reason(metric: Metric) -> Metric:
+    """Of a run whose tagger chose: why the tagger's own measures have no value."""
+    return replace(metric, reason=_CHOSE_THEM) if metric.metric in _OF_THE_TAGGER else metric
+
+
+def notes(run: StoredRun) -> Iterator[str]:
     if count := sum(map(len, run.summary.get(TRAINED_ON, {}).values())):
         model, figures = ("model", "ROUGE") if _wrote(run) else ("tagger", "every figure that reads labels")
         yield f"The {model} was trained on the sources of {count:,} of the rows. Those are left out of {figures}."
     if tagger_chose(run):
-        yield f"No share of flags is given, as {CHOSE_THEM}. For one, let another choose: summarize.chooser=NAME."
+        yield f"No share of flags is given, as {_CHOSE_THEM}. For one, let another choose: summarize.chooser=NAME."
 
 
 def _command(run: StoredRun) -> str | None:
