@@ -26,7 +26,7 @@ from inside_ray.sampling.clipping import read_bounds
 from inside_ray.taggers.readers.joint import JointBart
 from inside_ray.taggers.trained_on import TRAINED_ON_FILE, TrainedOn
 from inside_ray.training.loop import Loop
-from tests.tiny import settings, summariser_of
+from tests.tiny import PLUGINS, settings, summariser_of
 
 QUIET = ("executor=local", "tracking.uri=none://", "scoring.resamples=20")
 
@@ -68,6 +68,16 @@ def test_a_finished_run_of_the_tagger_surprise_still_opens():
     assert main(["report", "tagged"]) == 0
     assert main(["table", "tagged"]) == 0
     assert main(["review", "tagged", "--out", "new.csv"]) == 0
+
+
+def test_a_run_that_wrote_a_former_default_down_goes_on_with_it():
+    dice = (f"plugins={PLUGINS / 'dice.py'}", "sampling.engine=dice")
+    command = ["eval", *dice, "--limit", "2", *QUIET, "--out", "begun"]
+    assert main([*command, "--tagger", "surprise"]) == 0
+    Path("begun/summary.json").unlink()
+    assert main(command) == 0
+    assert StoredRun.open("begun").config.tagger.name == "surprise"
+    assert main([*command, "--tagger", "grounded"]) == 2
 
 
 @pytest.mark.parametrize("release", ["2"])

@@ -30,13 +30,10 @@ def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Log]:
     if "mlflow" in sys.modules:  # the slow part is done
         yield log
         return
-    # Out of Ctrl-C's reach: a database whose making is broken off cannot be opened again.
-    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=os.setsid)
-    pool.submit(_start, tracking_uri(settings, runs), settings.experiment)
-    try:
+    # Out of Ctrl-C's reach: a database whose making is broken off can never be opened.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.setsid) as pool:
+        pool.submit(_start, tracking_uri(settings, runs), settings.experiment)
         yield lambda score_tables: pool.submit(log, score_tables).result()
-    finally:
-        pool.shutdown(wait=False)
 
 
 def _start(uri: str, experiment: str) -> None:

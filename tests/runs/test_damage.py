@@ -14,7 +14,7 @@ QUICK = ("batch_size=4", "scoring.resamples=20", "tracking.uri=none://")
 DICE = ("sampling.engine=dice", f"plugins={PLUGINS / 'dice.py'}", "detectors=distinct_answers")
 EVAL = ("eval", "--limit", 12, *DICE, *QUICK)
 TAG = ("tag", "demo-dialogues", "--limit", 12, "--tagger", "not_in_source", *QUICK)
-PART = "part-000-000000004.parquet"
+BATCH_FILE = "part-000-000000004.parquet"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,10 +38,10 @@ def remove(path):
 @pytest.mark.parametrize(
     ("table", "name", "harm", "named"),
     [
-        ("answers", f"answers/{PART}", remove, "its tables hold 8 rows, but summary.json counts 12"),
-        ("answers", f"answers/{PART}", garble, f"{PART} is damaged"),
+        ("answers", f"answers/{BATCH_FILE}", remove, "its tables hold 8 rows, but summary.json counts 12"),
+        ("answers", f"answers/{BATCH_FILE}", garble, f"{BATCH_FILE} is damaged"),
         ("answers", "summary.json", cut_short, "cannot read"),
-        ("summaries", f"summaries/{PART}", cut_short, f"summaries/{PART} cannot be read"),
+        ("summaries", f"summaries/{BATCH_FILE}", cut_short, f"summaries/{BATCH_FILE} cannot be read"),
         ("summaries", "summaries", remove, "its tables hold 0 rows"),
     ],
 )
@@ -58,9 +58,9 @@ def test_report_names_the_damage_and_the_command_makes_the_lost_rows(home, tmp_p
 
 def test_lost_signals_are_not_scored_again_as_if_they_were_all(home, tmp_path, capfd):
     run = shutil.copytree(home.path / "answers", tmp_path / "run")
-    remove(run / "signals" / PART)
+    remove(run / "signals" / BATCH_FILE)
     assert home.run("eval", "--from", run, "--out", tmp_path / "again") == 2
-    assert f"signals/{PART} is missing" in capfd.readouterr().err
+    assert f"signals/{BATCH_FILE} is missing" in capfd.readouterr().err
     assert home.run(*EVAL, "--out", run) == 0
     assert len(home.table(run, "signals")) == 12
 
@@ -68,7 +68,7 @@ def test_lost_signals_are_not_scored_again_as_if_they_were_all(home, tmp_path, c
 def test_strangers_are_ignored_and_left_alone(home, tmp_path):
     run = shutil.copytree(home.path / "answers", tmp_path / "run")
     (run / "answers" / "Thumbs.db").write_text("x")
-    shutil.copy(run / "answers" / PART, run / "answers" / PART.replace(".", " (1)."))
+    shutil.copy(run / "answers" / BATCH_FILE, run / "answers" / BATCH_FILE.replace(".", " (1)."))
     remove(run / "summary.json")
     assert home.run(*EVAL, "--out", run) == 0
     assert home.summary(run)["rows"]["read"] == 12
@@ -101,6 +101,6 @@ def test_a_run_on_a_store_is_mended_too(home):
     assert home.run(*TAG, "--out", "memory://damaged/run") == 0
     folder = RunFolder("memory://damaged/run")
     before = folder.read("summaries")
-    cut_short(folder.path / "summaries" / PART)
+    cut_short(folder.path / "summaries" / BATCH_FILE)
     assert home.run(*TAG, "--out", "memory://damaged/run") == 0
     assert folder.read("summaries") == before
