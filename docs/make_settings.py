@@ -7,7 +7,7 @@ from inside_ray.config.load import fields
 
 INTRODUCTION = """# Settings
 
-Every command takes any setting as `key=value`. `eval` and `train` also take a YAML file, in which the dots
+Every command takes any setting as `key=value`. It also takes a YAML file, in which the dots
 become nesting; a run's own `config.yaml` is such a file. What you type wins over the file.
 
 A list is `[a,b]`, and `null` unsets. Any other value is the text as typed; in double quotes it may hold

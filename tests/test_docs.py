@@ -32,7 +32,7 @@ COMMANDS = [shlex.split(line, comments=True)[1:] for line in LINES if re.match(r
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
 def test_a_command_parses_and_its_settings_are_valid(words, monkeypatch):
     monkeypatch.chdir(ROOT)
-    arguments = _parse(words)
+    arguments = _parse([word.replace("s3://", "memory://") for word in words])  # --out may be opened
     arguments.everything = False
     arguments.from_run = None
     settings = settings_of(arguments)
