@@ -9,7 +9,8 @@ from typing import Any
 from inside_ray.config.schema import DEFAULT_SENTENCE_DETECTORS, NLI_MODEL
 
 FORMER_JUDGE = "google/flan-t5-base"
-_FORMER_DETECTORS = {"sequence_nll", "answer_overlap"}  # the first two defaults for given answers
+# How the defaults for given answers began: with a model that reads them, and with none.
+_FORMER_DETECTORS = ({"sequence_nll", "answer_overlap"}, {"answer_overlap", "lexical_similarity"})
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def former_defaults(stored: dict[str, Any]) -> dict[str, Any]:
     is_former = {
         "tagger.name": stored.get("tagger.name") == "surprise",
         "scoring.judge_model": stored.get("scoring.judge_model") == FORMER_JUDGE,
-        "detectors": set(stored.get("detectors", [])[:2]) == _FORMER_DETECTORS,
+        "detectors": set(stored.get("detectors", [])[:2]) in _FORMER_DETECTORS,
     }
     return {key: stored[key] for key in is_former if is_former[key]}
 

@@ -120,3 +120,13 @@ def test_a_run_that_was_begun_with_former_defaults_is_finished_with_them(home, c
     (home.path / first / "summary.json").unlink()
     assert home.run(*quiet) == 0
     assert ",".join(stored_config(home.path / first).detectors[:2]) == first
+
+
+def test_a_released_run_of_given_samples_is_finished_with_its_detectors(home):
+    (home.path / "sampled.jsonl").write_text(
+        json.dumps({"question": "Who?", "answer": "Ann", "samples": ["Ann", "Bo"]})
+    )
+    command = ("score", "sampled.jsonl", "tracking.uri=none://", "--out", "sampled")
+    assert home.run(*command, "detectors=answer_overlap,lexical_similarity,answer_length,distinct_answers") == 0
+    (home.path / "sampled" / "summary.json").unlink()
+    assert home.run(*command) == 0
