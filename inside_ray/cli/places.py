@@ -45,7 +45,8 @@ def check_apart(source: str, out: Location) -> None:
     def resolved(name: str) -> str:
         return name.rstrip("/") if "://" in name else os.path.realpath(os.path.expanduser(name))
 
-    pattern, folder = resolved(source), resolved(str(out))
+    pattern = resolved(source)
+    folder = resolved(str(out))
     own_files = (f"{folder}/{name}" for name in ("run.json", "summary.json", "answers/part-0.parquet"))
     is_glob = bool(re.search(r"[*?[]", source)) and not os.path.exists(source)
     is_folder = pattern == folder and ("://" in source or os.path.isdir(pattern))

@@ -19,7 +19,8 @@ class Pace:
     """The rate of one activity, from its first movement: until then a model is loading."""
 
     def __init__(self, activity: str, done: float, total: int, now: float) -> None:
-        self.activity, self.total = activity, total
+        self.activity = activity
+        self.total = total
         self._marks = deque([(now, done)])
 
     @property
@@ -38,7 +39,8 @@ class Pace:
         count = f"{int(self.done + 1e-3)}/{self.total} ({self.done / self.total:.1%})"
         if len(self._marks) < 3 or self._marks[-1][0] == self._marks[1][0]:
             return count
-        (since, before), (now, done) = self._marks[1], self._marks[-1]
+        since, before = self._marks[1]
+        now, done = self._marks[-1]
         rate = (done - before) / (now - since)
         pace = f"{rate:,.1f} a second" if rate >= 1 else f"{1 / rate:,.1f} s each"
         return f"{count}, {pace}, {timedelta(seconds=round((self.total - done) / rate))} left"
@@ -46,7 +48,8 @@ class Pace:
 
 class ProgressBar:
     def __init__(self, bar: Progress) -> None:
-        self._bar, self._started = bar, time.monotonic()
+        self._bar = bar
+        self._started = time.monotonic()
         self._task = bar.add_task("starting", total=None, figures="")
         self._pace = Pace("starting", 0, 0, self._started)
 
@@ -55,7 +58,8 @@ class ProgressBar:
         self._bar.console.print(line, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     def update(self, activity: str, done: float, total: int) -> None:
-        pace, now = self._pace, time.monotonic()
+        pace = self._pace
+        now = time.monotonic()
         if (activity, total) != (pace.activity, pace.total) or done < pace.done:
             self._pace = pace = Pace(activity, done, total, now)
             self._bar.remove_task(self._task)
@@ -87,7 +91,8 @@ def progress_bar() -> Iterator[ProgressBar]:
             redirect_stderr=False,
             disable=not console.is_terminal,
         ) as bar:
-            progress, ended = ProgressBar(bar), threading.Event()
+            progress = ProgressBar(bar)
+            ended = threading.Event()
             printer = threading.Thread(target=progress.print_lines, args=(ended,), daemon=True)
             printer.start()
             try:

@@ -12,7 +12,9 @@ from inside_ray.records import QARow, Row, TextRow, Unscored
 R = TypeVar("R", bound=Row)
 Values = dict[str, Any]
 _JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (QARow, TextRow)}
-TEXT, NUMBER, FLAG = pa.string(), pa.float64(), pa.bool_()
+TEXT = pa.string()
+NUMBER = pa.float64()
+FLAG = pa.bool_()
 TEXTS = pa.list_(TEXT)
 IDENTITY = [("id", TEXT), ("dataset", TEXT), ("position", pa.int64())]
 # Rows on their way to an actor. `row` is the whole record as JSON.
@@ -28,7 +30,7 @@ def finished(batch: pa.Table, schema: pa.Schema, extra: Sequence[str]) -> pa.Tab
         name = key
         while name in (*table.column_names, *_AT_TIMES) or name.startswith(("score_", "match_", "correct_")):
             name = f"input_{name}"
-        table = table.append_column(name, pa.array([own.get(key) for own in values], TEXT))
+        table = table.append_column(name, pa.array([row.get(key) for row in values], TEXT))
     return table
 
 

@@ -80,7 +80,9 @@ class Front:
             raise InsideRayError(f"{problem}. Choose another --host or --port") from error
         self.port = listener.getsockname()[1]
         self.url = f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
-        options = uvicorn.Config(app, access_log=False, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS)
+        options = uvicorn.Config(
+            app, log_config=None, access_log=False, log_level="warning", timeout_graceful_shutdown=DRAIN_SECONDS
+        )
         self._server = uvicorn.Server(options)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()

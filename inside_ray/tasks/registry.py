@@ -32,18 +32,18 @@ def measure(run: StoredRun, by: str | None = None) -> dict[str, Any]:
     `by` names a column, each of whose values is measured apart.
     """
     resampling = Resampling(run.config.scoring.resamples, run.config.seed)
-    found = [task.measure(run, partial(_groups, by=by), resampling, by) for task in tasks_of(run)]
-    reasons = [reason for one in found for reason in one.reasons]
+    measured = [task.measure(run, partial(_groups, by=by), resampling, by) for task in tasks_of(run)]
+    reasons = [reason for task in measured for reason in task.reasons]
     causes = Counter(reason.partition(":")[0] for reason in reasons if reason)
     results = {
         "rows": {"read": len(reasons), "scored": len(reasons) - causes.total(), "unscored": causes.total()},
         "unscored": dict(causes),
-        "metrics": [asdict(metric) for one in found for metric in one.metrics],
+        "metrics": [asdict(metric) for task in measured for metric in task.metrics],
         "findings": [asdict(rank(score_table)) for score_table in score_tables_of(run, by)],
     }
-    for key, entries in (item for one in found for item in one.more.items()):
+    for key, entries in (item for task in measured for item in task.more.items()):
         results[key] = results.get(key, {}) | entries  # type: ignore[operator]
-    if flags := [flag for one in found for flag in one.flags]:
+    if flags := [flag for task in measured for flag in task.flags]:
         results["verdicts"] = {
             "flagged": flags.count(True),
             "passed": flags.count(False),
@@ -82,4 +82,4 @@ def _groups(rows: pa.Table, by: str | None) -> Iterator[tuple[str, pa.Table]]:
         if len(set(names)) > MOST_GROUPS:
             raise InsideRayError(f"--by {by} makes {len(set(names))} groups, past the limit of {MOST_GROUPS}")
     for name in sorted(set(names)):
-        yield name, rows.filter([own == name for own in names])
+        yield name, rows.filter([group == name for group in names])

@@ -1,1 +1,0 @@
-from inside_ray.backends.registry import sampler_settings  # noqa: F401
