@@ -55,9 +55,12 @@ def _place_checking(plan: Plan, job: Checking, hardware: Hardware) -> Plan:
     tagging = plan.tagging
     scorers = [replace(scorer, tagger=tagging.tagger) if tagging else scorer for scorer in job.scorers.values()]
     beside_gb = max(scorer.needs.memory_gb for scorer in scorers)
-    if job.is_loaded or math.isinf(beside_gb):
-        # Nothing is known of the room beside the user's own model, or beside a second copy of one.
-        answering = replace(answering, samplers=hardware.pool(plan.config.model))
+    needs_gpu = answering.backend.needs.gpu or answering.scorer.has_models or (tagging and tagging.tagger.needs.gpu)
+    # Nothing is known of the room beside the user's own model, or beside a second copy of one. And
+    # where only a row with a context would load a model, PyTorch is not imported to look for a GPU.
+    if job.is_loaded or math.isinf(beside_gb) or not needs_gpu:
+        model = plan.config.model if needs_gpu else Model(device="cpu")
+        answering = replace(answering, samplers=hardware.pool(model))
         return replace(plan, checking=replace(job, answering=answering))
     names = list(dict.fromkeys(name for scorer in scorers for name in scorer.model_names))
     plan, backend, pool = _place_model(plan, hardware, answering.backend, answering.batch_rows, beside_gb, names)
