@@ -23,17 +23,14 @@ from inside_ray.actors.worker_group import WorkerGroup
 
 @contextmanager
 def replicas_wanted(stream: str) -> Iterator[None]:
-    """Frees the replicas' nodes at its end.
-
-    Ray Data never ends an actor that is still waiting for its node, so that one looks here.
-    """
+    """Frees the replicas' nodes at its end, and withdraws the demand for those that never came."""
     store_count(f"{stream}/wanted", 1)
     try:
         yield
     finally:
         forget_counts(f"{stream}/wanted")
         for group in ray.util.placement_group_table().values():
-            if group["name"].startswith(stream) and group["state"] == "CREATED":
+            if group["name"].startswith(stream) and group["state"] != "REMOVED":
                 with suppress(ValueError):  # it has ended meanwhile
                     ray.util.remove_placement_group(ray.util.get_placement_group(group["name"]))
 
@@ -43,10 +40,11 @@ class ReplicaActor:
         self, stages: Stages, bundle: dict[str, float], stream: str, files: DriverFiles, advance: Advance
     ) -> None:
         """Waits for its node here, so that Ray Data gives it no batch before it can work."""
+        if not stored_count(f"{stream}/wanted"):  # the stream has ended while this actor started
+            return
         placement = ray.util.placement_group([bundle], name=f"{stream}-{secrets.token_hex(4)}")
         while not placement.wait(timeout_seconds=1):
             if not stored_count(f"{stream}/wanted"):
-                ray.util.remove_placement_group(placement)
                 return
         groups: list[WorkerGroup] = []
         for (stage, pool), share in zip(stages, shares_of(advance, stages), strict=True):
