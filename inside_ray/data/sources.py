@@ -16,7 +16,7 @@ from inside_ray.data.layouts import Reading, table_rows
 from inside_ray.data.parsers.tables import FileOptions
 from inside_ray.data.readout import Readout
 from inside_ray.data.record import MAX_COLUMNS, AnyRow, Record
-from inside_ray.data.splits import dialogue_key, named_split, split_of
+from inside_ray.data.splits import named_split, source_key, split_of
 from inside_ray.errors import InsideRayError, first_line, unknown
 from inside_ray.records import QARow, Split, TextRow
 
@@ -65,7 +65,7 @@ def read_rows(
     readouts = [] if readouts is None else readouts
     names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in data.sources]
     others = (row for source in data.exclude for row in _source_rows(source, data, Reading.DIALOGUES, Readout()))
-    excluded = {dialogue_key(row.source) for row in others if isinstance(row, TextRow)}
+    excluded = {source_key(row.source) for row in others if isinstance(row, TextRow)}
     for source, name in zip(data.sources, names, strict=True):
         if data.sources.count(source) > 1:
             raise InsideRayError(f"{source} is given twice")
@@ -148,7 +148,7 @@ def _is_wanted(row: AnyRow, split: str | None, excluded: set[str]) -> bool:
         return True
     if split and split_of(row) != split:
         return False
-    return not excluded or dialogue_key(row.source) not in excluded
+    return not excluded or source_key(row.source) not in excluded
 
 
 def _is_measurable(row: AnyRow, reading: Reading) -> bool:

@@ -24,7 +24,7 @@ def named_split(name: str) -> Split | None:
     return splits.pop() if len(splits) == 1 else None
 
 
-def dialogue_key(source: str) -> str:
+def source_key(source: str) -> str:
     """The same for two copies of a source that differ in case, spacing or punctuation."""
     letters = re.findall(r"\w+", unicodedata.normalize("NFC", source).casefold())
     return hashlib.sha256("".join(letters).encode()).hexdigest()
@@ -34,7 +34,7 @@ def split_of(row: TextRow) -> Split:
     """The file's own split, else 76/12/12 by a hash, which is the same in every file and run."""
     if row.split:
         return row.split
-    share = int(dialogue_key(row.source)[:8], 16) / 16**8
+    share = int(source_key(row.source)[:8], 16) / 16**8
     return "train" if share < 0.76 else "validation" if share < 0.88 else "test"
 
 
@@ -43,7 +43,7 @@ def training_parts(rows: Sequence[TextRow], most: int) -> tuple[list[TextRow], l
 
     Labelled and unlabelled sources each give up to `most`: their validation split, or else 12% of them.
     """
-    keys = [dialogue_key(row.source) for row in rows]
+    keys = [source_key(row.source) for row in rows]
     splits = [split_of(row) for row in rows]
     test = {key for key, split in zip(keys, splits, strict=True) if split == "test"}
     validation = {key for key, split in zip(keys, splits, strict=True) if split == "validation"} - test

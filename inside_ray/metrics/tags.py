@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from inside_ray.data.ragtruth import TASK
-from inside_ray.data.splits import dialogue_key
+from inside_ray.data.splits import source_key
 from inside_ray.metrics.answers import cells, numbers
 from inside_ray.metrics.auroc import Auroc
 from inside_ray.metrics.bootstrap import (
@@ -42,7 +42,7 @@ Row = dict[str, Any]  # of summaries/
 
 
 def source_groups(table: pa.Table) -> list[Hashable]:
-    return list(map(dialogue_key, table["dialogue"].to_pylist()))
+    return list(map(source_key, table["dialogue"].to_pylist()))
 
 
 def words_in(table: pa.Table) -> int:

@@ -18,7 +18,7 @@ from inside_ray.config.schema import Columns, Config, Model, Train
 from inside_ray.data.readout import lines_of
 from inside_ray.data.scan import scan_rows
 from inside_ray.data.sources import Reading, read_rows
-from inside_ray.data.splits import dialogue_key, training_parts
+from inside_ray.data.splits import source_key, training_parts
 from inside_ray.errors import InsideRayError, check_version
 from inside_ray.models.hub import describe_model
 from inside_ray.pipeline.open_run import Destination, Outcome, open_run
@@ -169,7 +169,7 @@ def _measure(training: _Training, checker: Checker, run: Run) -> Calibration:
         labels = {labelled.claim: labelled.is_wrong for labelled in claims_of_row(row)}
         held = HeldRow(row, [result.reading for result in checked.values()], list(map(labels.get, checked)))
         read.append((held, claims, results))
-    halves = [int(dialogue_key(held.row.source)[-1], 16) % 2 for held, _, _ in read]
+    halves = [int(source_key(held.row.source)[-1], 16) % 2 for held, _, _ in read]
     without = [
         calibration_on([held for (held, _, _), own in zip(read, halves, strict=True) if own != half]) for half in (0, 1)
     ]

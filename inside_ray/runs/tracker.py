@@ -1,18 +1,20 @@
 """Logs a run from a second process, which imports MLflow while the run is at work.
 
 That takes seconds. A thread would slow the model, and race the run's own imports.
+The standard library's pool would run the user's main script again; loky's does not.
 """
 
 import gc
-import multiprocessing
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+
+from loky import ProcessPoolExecutor
 
 from inside_ray.config.schema import Tracking
 from inside_ray.runs.folder import RunFolder
@@ -31,12 +33,12 @@ def tracker(settings: Tracking, runs: Path, folder: RunFolder) -> Iterator[Log]:
         yield log
         return
     # Out of Ctrl-C's reach: a database whose making is broken off can never be opened.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), os.setsid) as pool:
-        pool.submit(_start, tracking_uri(settings, runs), settings.experiment)
+    with ProcessPoolExecutor(1, initializer=os.setsid) as pool:
+        pool.submit(_start, tracking_uri(settings, runs), settings.experiment, os.getpid())
         yield lambda score_tables: pool.submit(log, score_tables).result()
 
 
-def _start(uri: str, experiment: str) -> None:
+def _start(uri: str, experiment: str, parent: int) -> None:
     """What fails here is tried again, and reported, when the run is logged."""
     gc.disable()  # it would walk the libraries again and again as they are imported
     nowhere = os.open(os.devnull, os.O_WRONLY)
@@ -48,10 +50,11 @@ def _start(uri: str, experiment: str) -> None:
             open_experiment(uri, experiment)
     finally:
         gc.freeze()
-        threading.Thread(target=_end_with_parent, daemon=True).start()
+        threading.Thread(target=_end_with_parent, args=[parent], daemon=True).start()
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(parent: int) -> None:
     """A pool's worker outlives a parent that is killed."""
-    multiprocessing.parent_process().join()  # type: ignore[union-attr]
+    while os.getppid() == parent:
+        time.sleep(0.5)
     os._exit(0)

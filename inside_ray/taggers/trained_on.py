@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from inside_ray.data.splits import dialogue_key
+from inside_ray.data.splits import source_key
 from inside_ray.taggers.calibration import read_stored
 
 TRAINED_ON_FILE = "trained_on.json"
@@ -13,7 +13,7 @@ TRAINED_ON_VERSION = 1
 
 
 def source_digest(source: str) -> str:
-    return dialogue_key(source)[:12]
+    return source_key(source)[:12]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inside_ray.data.splits import dialogue_key, training_parts
+from inside_ray.data.splits import source_key, training_parts
 from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.judgement import by_source
 from inside_ray.text.words import find_words, tags_of_spans
@@ -65,9 +65,9 @@ def taught_and_held_out(rows: Sequence[TextRow], most: int) -> tuple[list[TextRo
     if len(by_people) == len(rows) or not any(map(_is_labelled, by_people)):
         return training_parts(rows, most)
     _, held_out = training_parts(by_people, most)
-    held = {dialogue_key(row.source) for row in held_out}
+    held = {source_key(row.source) for row in held_out}
     trainable, _ = training_parts(rows, 0)
-    return [row for row in trainable if dialogue_key(row.source) not in held], held_out
+    return [row for row in trainable if source_key(row.source) not in held], held_out
 
 
 def has_peoples_labels(cases: Sequence[Case]) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from inside_ray.data import sources
-from inside_ray.data.splits import dialogue_key, split_of, training_parts
+from inside_ray.data.splits import source_key, split_of, training_parts
 from inside_ray.errors import InsideRayError
 from inside_ray.records import Tag, TextRow
 from inside_ray.text.words import gold_tags
@@ -177,7 +177,7 @@ def test_a_dialogue_held_out_by_any_source_is_never_trained_on():
     found += [TextRow(source="a:  number 0", split="test"), TextRow(source="A: NUMBER 1", split="validation")]
     train, held_out = training_parts(found, 200)
     assert train == found[2:6]
-    assert {dialogue_key(row.source) for row in held_out} == {dialogue_key("A: number 1")}
+    assert {source_key(row.source) for row in held_out} == {source_key("A: number 1")}
 
 
 def test_dialogues_of_another_source_can_be_left_out_and_need_no_summary(tmp_path):

@@ -1,6 +1,7 @@
 """Sentence embeddings, by which evidence is found for a claim in other words."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.nn.functional import normalize
@@ -17,6 +18,7 @@ MOST_TOKENS = 96
 class Embedder:
     def __init__(self, settings: Model) -> None:
         self._model, self._tokenizer = load(AutoModel, settings)
+        halve_embeddings(self._model)
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Floats:
@@ -30,3 +32,9 @@ class Embedder:
             states = self._model(**inputs.to(self._model.device)).last_hidden_state
             vectors[some] = normalize((states * inputs["attention_mask"][..., None]).sum(1)).cpu()
         return vectors.numpy()
+
+
+def halve_embeddings(model: Any) -> None:
+    """The tokens' table is up to four fifths of an encoder, and is only looked up: 16 bits will do."""
+    table = model.get_input_embeddings().half()
+    table.register_forward_hook(lambda _table, _tokens, states: states.float())
