@@ -116,7 +116,7 @@ def _kind(train: Train, rows: Sequence[TextRow]) -> Kind:
 def _run(training: _Training, run: Run) -> dict[str, Any]:
     checker = _fit(training, run)
     weights = {name: weight.detach().half().cpu() for name, weight in checker.network.own_weights().items()}
-    checker.network.merge()
+    checker.network.compress()
     calibration = _measure(training, checker, run)
     names = dict.fromkeys([*training.start.fitted_on, *(row.dataset for row in training.rows), "planted errors"])
     about = replace(training.start, calibration=calibration, fitted_on=tuple(names))

@@ -51,7 +51,7 @@ class GroundedPart(TaggerPart):
         def load(kind: Kind) -> Checker:
             path = self._files(locate)[kind]
             checker = Checker.read(self.model, path, locate(read_about(path).backbone))
-            checker.network.merge()
+            checker.network.compress()
             return checker
 
         return GroundedTagger(load, self.settings.threshold)
