@@ -1,6 +1,6 @@
 """The typed rows that pass between the parts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -20,6 +20,7 @@ class Row:
     position: int = 0
     id: str = ""
     extra: tuple[tuple[str, str], ...] = ()  # the file's other columns, which are carried through
+    unreadable: str | None = None  # why it cannot be scored, such as an image in its conversation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,10 +150,22 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What the user calls a passage."""
+
+    id: str | None = None
+    title: str | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True)
 class SourceSpan:
     passage: int  # an index into the passages, from 0
     start: int  # in characters of that passage
     end: int
+    id: str | None = None  # this and the next two are the passage's `Origin`
+    title: str | None = None
+    url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -188,11 +201,16 @@ class TextRow(Row):
     nothing_retrieved: bool = field(default=False, compare=False)
     # Its gold fields are a tagger's, from a run's table.
     model_labelled: bool = field(default=False, compare=False)
+    origins: tuple[Origin, ...] = ()  # one for each passage, or none at all
+    turn: int | None = None  # which of its conversation's answers it is, from 1
 
     @property
     def passages(self) -> tuple[str, ...]:
         """The source as the user gave it, which is what the offsets of evidence count in."""
         return self.given_passages or (self.source,)
+
+    def with_origin(self, place: SourceSpan) -> SourceSpan:
+        return replace(place, **vars(self.origins[place.passage])) if self.origins else place
 
 
 @dataclass(frozen=True)

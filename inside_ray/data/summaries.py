@@ -1,6 +1,6 @@
 """Sources and their texts in a user's own file, with gold spans, labels, tags or inline tags."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from inside_ray.data import chats
@@ -14,6 +14,7 @@ from inside_ray.data.columns import (
     refuse_objects,
     setting,
 )
+from inside_ray.data.passages import NO_ORIGIN, Passage, origin_of, text_of
 from inside_ray.data.record import Record, joined
 from inside_ray.data.replies import with_reply
 from inside_ray.data.splits import named_split
@@ -24,12 +25,18 @@ from inside_ray.text.words import find_words, spans_of_tags, tagged_words
 _GOLD_COLUMNS = ("spans", "tags", "tagged")
 
 
-def source_fields(passages: tuple[str, ...] | None) -> dict[str, Any]:
+def source_fields(passages: Sequence[Passage] | None) -> dict[str, Any]:
     """None is a missing source. No passages are what a retriever gives that found nothing."""
     if not passages:
         return {"source": "", "nothing_retrieved": passages is not None}
-    source = joined(passages)
-    return {"source": source, "given_passages": () if passages == (source,) else passages}
+    texts = tuple(map(text_of, passages))
+    origins = tuple(map(origin_of, passages))
+    source = joined(texts)
+    return {
+        "source": source,
+        "given_passages": () if texts == (source,) else texts,
+        "origins": () if set(origins) == {NO_ORIGIN} else origins,
+    }
 
 
 def span_fields(spans: tuple[Span, ...] | None) -> dict[str, Any]:

@@ -44,7 +44,8 @@ def batches_of(rows: Iterable[Row], count: int, most: int, workers: int) -> Iter
     size = math.ceil(count / (workers * math.ceil(count / (most * workers))))
     remaining = iter(rows)
     while batch := list(islice(remaining, size)):
-        yield table_of(map(row_values, batch), ROWS)
+        values = (row_values(row, Unscored(row.unreadable) if row.unreadable else None) for row in batch)
+        yield table_of(values, ROWS)
 
 
 def extras_of(batch: pa.Table) -> tuple[dict[str, float], list[str]]:

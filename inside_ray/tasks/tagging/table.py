@@ -11,7 +11,8 @@ from inside_ray.taggers.judgement import Cutoffs, Judgement
 from inside_ray.text.words import gold_tags
 
 _SPAN = pa.struct([("start", pa.int64()), ("end", pa.int64()), ("tag", TEXT), ("probability", NUMBER)])
-_EVIDENCE = pa.struct([(name, pa.int64()) for name in ("passage", "start", "end")])
+_ORIGIN = pa.struct([(name, TEXT) for name in ("id", "title", "url")])
+_EVIDENCE = pa.struct([*[(name, pa.int64()) for name in ("passage", "start", "end")], *_ORIGIN])
 _SENTENCE = pa.struct(
     [
         *[("start", pa.int64()), ("end", pa.int64()), ("text", TEXT)],
@@ -27,6 +28,7 @@ TAGGED = pa.schema(
         *[("missing_risk", NUMBER), ("reference_summary", TEXT), ("gold_tags", TEXTS), ("gold_kinds", TEXTS)],
         *[("gold_faulty", FLAG), ("gold_missing", FLAG), ("gold_spans", pa.list_(_SPAN))],
         *[("sentences", pa.list_(_SENTENCE)), ("passages", TEXTS), ("missing", pa.list_(_EVIDENCE))],
+        *[("origins", pa.list_(_ORIGIN)), ("turn", pa.int64())],
     ]
 )
 
@@ -42,6 +44,8 @@ def tagged_values(row: TextRow, judgement: Judgement | Unscored, cutoffs: Cutoff
         "reference_summary": row.reference,
         "gold_tags": gold_tags(row),
         "passages": tagged.passages,
+        "origins": list(map(vars, row.origins)) or None,
+        "turn": row.turn,
         "gold_spans": None if row.spans is None else list(map(vars, row.spans)),
         "gold_kinds": row.kinds,
         "gold_faulty": row.faulty,
