@@ -24,7 +24,7 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], _NAMES]
 Mode = Literal["plain", "tags", "explain"]
 Omitted = Literal["temperature", "top_p", "stop", "seed", "n"]
-Route = Literal["tag", "check"]
+Route = Literal["tag", "check", "chat"]
 Integers = Annotated[tuple[int, ...], BeforeValidator(as_list)]
 
 
@@ -325,8 +325,12 @@ class Serve(Section):
     """The port (`--port`); 0 takes any free one."""
     token_variable: str = "INSIDE_RAY_TOKEN"
     """The environment variable that holds the bearer token."""
-    routes: Annotated[tuple[Route, ...], _NAMES] = Field(default=get_args(Route), min_length=1)
-    """The routes under `/v1` to serve. Only their models are loaded."""
+    routes: Annotated[tuple[Route, ...], _NAMES] | None = Field(default=None, min_length=1)
+    """`tag`, `check` or `chat`; only their models are loaded. Unset: all, but `chat` needs `api.base_url`."""
+    on_flag: Literal["report", "drop", "mark", "stop", "retry"] = "report"
+    """What `chat` does with a flagged sentence. All but `report` hold text back until it is checked."""
+    exchanges: str | None = None
+    """A `.jsonl` file to which `chat` adds each checked answer, with its question and sources."""
     max_bytes: int = Field(default=262_144, ge=100)
     """The largest request body."""
     max_rows: int = Field(default=256, ge=1)
@@ -413,3 +417,7 @@ class Config(Section):
     review: Review = Review()
     calibrate: Calibrate = Calibrate()
     tracking: Tracking = Tracking()
+
+    @property
+    def served_routes(self) -> tuple[Route, ...]:
+        return self.serve.routes or (get_args(Route) if self.api.base_url else ("tag", "check"))

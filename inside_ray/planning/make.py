@@ -59,10 +59,15 @@ def plan_tagger(config: Config) -> Plan:
 
 
 def plan_server(config: Config) -> Plan:
-    """An endpoint is the detector's, and the tagger's too if that asks one."""
-    routes = config.serve.routes
+    """An endpoint is the proxy's upstream and the detector's, and the tagger's too if that asks one."""
+    routes = config.served_routes
+    is_for_chat = config.serve.on_flag != "report" or config.serve.exchanges
+    if (is_for_chat or "chat" in routes) and not config.api.base_url:
+        raise InsideRayError("the route chat needs a model to pass requests on to. Name it with api.base_url=URL")
+    if is_for_chat and "chat" not in routes:
+        raise InsideRayError("serve.on_flag and serve.exchanges are for the route chat. Add it to serve.routes")
     plan = plan_detector(config) if "check" in routes else _with_no_job("serve", config)
-    if "tag" in routes:
+    if "tag" in routes or "chat" in routes:
         job = parts.tagging(config)
         _ = job.fingerprint  # it checks that the models are there
         plan = replace(plan, tagging=job)
