@@ -98,6 +98,8 @@ class Generation:
     samples: tuple[Completion, ...]
     clipped: tuple[Completion, ...] = ()
     p_true: float | None = None  # the model's own chance that the answer is true, where it was asked
+    # Where a reader read them: the answer and then the samples, with the endpoint's own tokens.
+    written: tuple[Completion, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -14,16 +14,20 @@ class ThoughtMarks:
 
 _THINK = ThoughtMarks("<think>", "</think>", "\n\n")  # Qwen 3, DeepSeek-R1, SmolLM3
 _CHANNELS = ThoughtMarks("<|channel|>", "<|channel|>final<|message|>")  # gpt-oss
-_MARKS = (_THINK, _CHANNELS, ThoughtMarks("[THINK]", "[/THINK]"))  # the last is Mistral's
+MARKS = (_THINK, _CHANNELS, ThoughtMarks("[THINK]", "[/THINK]"))  # the last is Mistral's
 SWITCHES = ("enable_thinking", "thinking")  # the names that chat templates know it by
 
 
 def opened_by_reply(reply: str) -> ThoughtMarks | None:
-    return next((marks for marks in _MARKS if reply.lstrip().startswith(marks.opening)), None)
+    return next((marks for marks in MARKS if reply.lstrip().startswith(marks.opening)), None)
+
+
+def closed_by_reply(reply: str) -> ThoughtMarks | None:
+    return next((marks for marks in MARKS if marks.closing in reply), None)
 
 
 def opened_by_prompt(prompt: str) -> ThoughtMarks | None:
-    return next((marks for marks in _MARKS if prompt.rstrip().endswith(marks.opening)), None)
+    return next((marks for marks in MARKS if prompt.rstrip().endswith(marks.opening)), None)
 
 
 def endless_thought(most_tokens: int) -> Unscored:
