@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from os import PathLike, fspath
@@ -12,10 +13,12 @@ from weakref import WeakKeyDictionary
 from inside_ray.components import Locate
 from inside_ray.config.load import Settings, build_config, given_settings
 from inside_ray.config.schema import MOST_SAMPLES, NO_MODEL, Config
+from inside_ray.data.passages import Passage, is_passage, text_of
 from inside_ray.data.summaries import source_fields
 from inside_ray.detectors.acceptance import with_its_settings
 from inside_ray.detectors.scorer import Scorer
 from inside_ray.errors import InsideRayError
+from inside_ray.guard import Chunks, Guard, Guarded, OnFlag
 from inside_ray.planning.hardware import ThisMachine
 from inside_ray.planning.make import plan_detector, plan_tagger
 from inside_ray.planning.placement import place
@@ -25,7 +28,8 @@ from inside_ray.results import Check, Results, Tagged
 from inside_ray.taggers.judgement import WordJudge, judge_rows
 
 Texts = str | Sequence[str]
-Passages = str | Sequence[str | Sequence[str] | None]
+Source = Passage | Sequence[Passage] | None
+Passages = Passage | Sequence[Source]
 # A pass puts its hooks and its cache on the model, so a model serves one thread at a time.
 _LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
 
@@ -101,13 +105,14 @@ class Detector:
         asked = _texts("questions", questions)
         given = _joined(_passages("answers", answers, len(asked), plain=True))
         is_lone = isinstance(questions, str)
-        passages = _passages("contexts", [contexts] if is_lone and _is_flat(contexts) else contexts, len(asked))
+        contexts = [contexts] if is_lone and _is_flat(contexts) else contexts
+        passages = _passages("contexts", contexts, len(asked), is_passage)
         sampled = _samples([samples] if is_lone and _is_flat(samples) else samples, len(asked))
         rows = [
             QARow(
                 question=question.strip(),
                 answer=answer and answer.strip(),
-                context="\n\n".join(context or ()).strip() or None,
+                context="\n\n".join(map(text_of, context or ())).strip() or None,
                 nothing_retrieved=context == (),
                 samples=others,
             )
@@ -135,11 +140,19 @@ class Detector:
 class Tagger:
     """Which words of this text are wrong, given its source?
 
-    `name` is a tagger's name or a trained one's folder. `settings` takes any key of the command line.
+    `name` is a tagger's name or a trained one's folder. `thresholds` is a file from `inside-ray calibrate`. `settings`
+    takes any key of the command line. Threads may share one: their calls take turns.
     """
 
-    def __init__(self, name: str | PathLike[str] = "grounded", *, settings: Mapping[str, Any] | None = None) -> None:
-        plan = plan_tagger(_config(settings, {"tagger.name": fspath(name)}))
+    def __init__(
+        self,
+        name: str | PathLike[str] | None = None,
+        *,
+        thresholds: str | PathLike[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        given = {"tagger.name": name and fspath(name), "thresholds": thresholds and fspath(thresholds)}
+        plan = plan_tagger(_config(settings, given))
         self._load(_placed_here(plan), str)
 
     @classmethod
@@ -152,7 +165,9 @@ class Tagger:
     def _load(self, plan: Plan, locate: Locate) -> None:
         assert plan.tagging
         self.plan = plan
-        self._judge = plan.tagging.tagger.load(locate)
+        self._part = plan.tagging.tagger
+        self._judge = self._part.load(locate)
+        self._lock = threading.Lock()
 
     def tag(self, sources: Passages, texts: Texts, questions: Texts | None = None) -> Results[Tagged]:
         """One result for each text. A source is a text or a list of passages; a lone one serves every text.
@@ -161,14 +176,36 @@ class Tagger:
         """
         given = _texts("texts", texts)
         is_lone = isinstance(texts, str) and _is_flat(sources)
-        passages = _passages("sources", [sources] if is_lone else sources, len(given))
+        passages = _passages("sources", [sources] if is_lone else sources, len(given), is_passage)
         asked = _joined(_passages("questions", questions, len(given)))
         rows = [
             TextRow(text=text, question=question, **source_fields(source))
             for source, text, question in zip(passages, given, asked, strict=True)
         ]
-        judged = zip(rows, judge_rows(self._judge, rows), strict=True)
+        with self._lock:
+            judged = zip(rows, judge_rows(self._judge, rows), strict=True)
         return Results(Tagged.of(row, judgement, self._judge.cutoffs) for row, judgement in judged)
+
+    def guard(
+        self, source: Source, chunks: Chunks, question: str | None = None, *, on_flag: OnFlag = "drop"
+    ) -> Guarded:
+        """Passes on a streamed answer, each sentence once it is judged. Raises where one cannot be.
+
+        A flagged sentence is dropped as in `Tagged.repaired`, or is marked, or stops the stream.
+        """
+        (passages,) = _passages("source", [source], 1, is_passage)
+        guarded = Guarded(Guard(self._part, on_flag), chunks, lambda text: self.tag([passages], [text], question)[0])
+        reader = ThreadPoolExecutor(1)
+        reader.submit(self.prepare, passages)  # an error in it comes again with the first sentence
+        reader.shutdown(wait=False)
+        return guarded
+
+    def prepare(self, source: Source) -> None:
+        """Reads a source ahead of the texts that will be checked against it."""
+        (passages,) = _passages("source", [source], 1, is_passage)
+        if passages and hasattr(self._judge, "prepare"):
+            with self._lock:
+                self._judge.prepare(TextRow(**source_fields(passages)))
 
 
 def _config(settings: Mapping[str, Any] | None, arguments: Settings) -> Config:
@@ -186,7 +223,7 @@ def _placed_here(plan: Plan) -> Plan:
 
 def _is_flat(values: Any) -> bool:
     """Beside a lone text, a list of texts is its passages."""
-    return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)
+    return isinstance(values, list | tuple) and all(map(is_passage, values))
 
 
 def _samples(values: Any, count: int) -> list[tuple[str, ...] | None]:
@@ -212,22 +249,28 @@ def _texts(name: str, values: Any) -> list[str]:
     return [text or "" for text in _joined(_passages(name, values, count, plain=True))]
 
 
-def _joined(rows: Iterable[tuple[str, ...] | None]) -> list[str | None]:
+def _joined(rows: Iterable[tuple[Any, ...] | None]) -> list[str | None]:
     return [None if passages is None else "\n\n".join(passages) for passages in rows]
 
 
-def _passages(name: str, values: Any, count: int | None, *, plain: bool = False) -> list[tuple[str, ...] | None]:
-    """For each row. A lone text stands for all rows. Unless `plain`, a value may be None or a list."""
-    if count is not None and (values is None or isinstance(values, str)):
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _passages(
+    name: str, values: Any, count: int | None, fits: Callable[[Any], bool] = _is_text, *, plain: bool = False
+) -> list[tuple[Any, ...] | None]:
+    """For each row. A lone one stands for all rows. Unless `plain`, a value may be None or a list."""
+    if count is not None and (values is None or fits(values)):
         return [None if values is None else (values,)] * count
     if not isinstance(values, Iterable) or isinstance(values, Mapping | bytes | Set):
         raise InsideRayError(f"{name} should be a text or a list of texts, not {type(values).__name__}")
-    rows: list[tuple[str, ...] | None] = []
+    rows: list[tuple[Any, ...] | None] = []
     for at, value in enumerate(values):
         passages = value if not plain and isinstance(value, list | tuple) else [value]
         if value is None and not plain:
             rows.append(None)
-        elif all(isinstance(passage, str) for passage in passages):
+        elif all(map(fits, passages)):
             rows.append(tuple(passages))
         else:
             raise InsideRayError(f"{name}[{at}] should be text, not {type(value).__name__}")

@@ -9,9 +9,12 @@ from typing import Self, TypeVar
 from inside_ray.detectors.scorer import Scores
 from inside_ray.detectors.sentences.scorer import SentenceScore
 from inside_ray.detectors.words import WordScore, word_scores
-from inside_ray.records import Generation, QARow, Sentence, SourceSpan, Span, Tag, TextRow, Unscored, Verdict
+from inside_ray.errors import InsideRayError
+from inside_ray.records import Generation, Origin, QARow, Sentence, SourceSpan, Span, Tag, TextRow, Unscored, Verdict
+from inside_ray.taggers.citing import Citation, Citing
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide
 from inside_ray.taggers.verdicts import sentences_of
+from inside_ray.text.editing import without
 from inside_ray.text.words import WORD
 
 VERY_SURPRISING = 8.0  # a word is shaded fully at this negative log-likelihood
@@ -82,12 +85,13 @@ class Tagged:
     passages: tuple[str, ...] = field(default=(), repr=False)  # the source, which their evidence points into
     missing_risk: float | None = None  # that a summary leaves out something that matters
     missing: tuple[SourceSpan, ...] = ()  # with M, the parts of the source that it leaves out
+    origins: tuple[Origin, ...] = field(default=(), repr=False)  # one for each passage, or none at all
 
     @classmethod
     def of(cls, row: TextRow, judgement: Judgement | Unscored, cutoffs: Cutoffs) -> Self:
         words = tuple(WORD.findall(row.text))
         if isinstance(judgement, Unscored):
-            return cls(row.text, words, unscored=judgement.reason, passages=row.passages)
+            return cls(row.text, words, unscored=judgement.reason, passages=row.passages, origins=row.origins)
         tags, spans = decide(row.text, judgement, cutoffs)
         return cls(
             text=row.text,
@@ -100,8 +104,33 @@ class Tagged:
             sentences=sentences_of(row, judgement, spans),
             passages=row.passages,
             missing_risk=judgement.missing,
-            missing=judgement.left_out if tags[-1] is Tag.M else (),
+            missing=tuple(map(row.with_origin, judgement.left_out)) if tags[-1] is Tag.M else (),
+            origins=row.origins,
         )
+
+    @property
+    def flagged_sentences(self) -> tuple[Sentence, ...]:
+        """This and the next three raise for a text that has words and was not checked."""
+        wrong = (Verdict.CONTRADICTED, Verdict.UNSUPPORTED)
+        return tuple(sentence for sentence in self._checked() if sentence.verdict in wrong)
+
+    def repaired(self) -> str:
+        """The text without its flagged sentences."""
+        return without(self.text, self.sentences, self.flagged_sentences)
+
+    def cited(self) -> str:
+        """The text with the passages that support each sentence, by their ids or else as `[1][3]`."""
+        return Citing(self.text, self.passages, self.origins).cited(self._checked())
+
+    @property
+    def wrong_citations(self) -> tuple[Citation, ...]:
+        """The text's own that do not support their sentence."""
+        return tuple(Citing(self.text, self.passages, self.origins).wrong(self._checked()))
+
+    def _checked(self) -> tuple[Sentence, ...]:
+        if self.unscored and WORD.search(self.text):
+            raise InsideRayError(f"the text was not checked: {self.unscored}")
+        return self.sentences
 
     def evidence(self, sentence: Sentence) -> str | None:
         """The text of one of its sentences' evidence. Several places are joined by " … "."""
@@ -113,14 +142,17 @@ class Tagged:
 
     def _repr_html_(self) -> str:
         marks = [(span.start, span.end, 1.0, f"{span.probability:.0%}", str(span.tag)) for span in self.spans]
-        line = f"unscored: {self.unscored}" if self.unscored else f"risk {self.risk:.2f}"
+        if self.unscored:
+            return _block(escape(self.text), [f"unscored: {self.unscored}"])
         reasons = [
             f"{sentence.verdict}: {sentence.text} · source: {self.evidence(sentence) or 'nothing on it'}"
-            for sentence in self.sentences
-            if sentence.verdict in (Verdict.CONTRADICTED, Verdict.UNSUPPORTED)
+            for sentence in self.flagged_sentences
+        ]
+        reasons += [
+            f"[{own.name}] does not support: {self.sentences[own.sentence].text}" for own in self.wrong_citations
         ]
         reasons += [f"left out: {self._quoted(place)}" for place in self.missing]
-        return _block(_marked(self.text, marks), [line, *reasons])
+        return _block(_marked(self.text, marks), [f"risk {self.risk:.2f}", *reasons])
 
 
 Result = TypeVar("Result", Check, Tagged)

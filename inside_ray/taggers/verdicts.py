@@ -32,7 +32,8 @@ def _sentence(row: TextRow, start: int, end: int, judged: SentenceJudgement, spa
     no_claim = (makes_no_claim(text) or is_heading(text)) if judged.no_claim is None else judged.no_claim
     if no_claim and not spans:
         return Sentence(start, end, text, Verdict.NO_CLAIM, judged.probability, None)
-    places = _by_words(row, start, end, spans) if judged.evidence is None else judged.evidence
+    evidence = _by_words(row, start, end, spans) if judged.evidence is None else judged.evidence
+    places = tuple(map(row.with_origin, evidence))
     verdict = Verdict.SUPPORTED
     if spans:
         verdict = Verdict.CONTRADICTED if judged.contradicted and places else Verdict.UNSUPPORTED

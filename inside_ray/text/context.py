@@ -1,9 +1,11 @@
 """A text's sentences, each with the question, lead-in or sentence that it leans on."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
+from inside_ray.text.citations import without_ids
 from inside_ray.text.claims import without_asides
 from inside_ray.text.markdown import Line, Outline
 from inside_ray.text.overlap import FUNCTION_WORDS
@@ -42,17 +44,21 @@ class Claim:
     origins: tuple[int | None, ...]  # each word's number in the whole text; None for a column name
 
 
-def claims_in(text: str, question: str | None) -> list[Claim]:
-    """One for each of `trimmed_sentences`. None depends on the sentences after it."""
+def claims_in(text: str, question: str | None, ids: Collection[str] = ()) -> list[Claim]:
+    """One for each of `trimmed_sentences`. None depends on the sentences after it.
+
+    `ids` are those of the passages, which the text may cite.
+    """
     outline = Outline(text)
     words = find_words(text)
     asked = _as_question(question)
-    unlinked = "".join(_LINKS.sub(_blank, line) for line in text.splitlines(keepends=True))
+    unlinked = "".join(_LINKS.sub(_blank, line) for line in without_ids(text, ids).splitlines(keepends=True))
     claims: list[Claim] = []
     subject = ""  # the last sentence that stands by itself, or else the question
     previous = ""
-    for start, end in trimmed_sentences(text):
-        line = outline.line_at(start)
+    sentences = trimmed_sentences(text)
+    for (start, end), following in zip_longest(sentences, [start for start, _ in sentences[1:]]):
+        line = outline.line_as_written((start, end), following)
         bare = without_asides(unlinked[start:end])
         parts = list(_parts(outline, line, start, bare))
         said = _plain("".join(part for part, _ in parts))

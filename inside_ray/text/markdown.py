@@ -7,7 +7,7 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
-from inside_ray.text.sentences import trimmed_sentences
+from inside_ray.text.sentences import source_sentences
 
 Role = Literal["text", "heading", "item", "header", "row", "fence"]
 LEAD_CHARACTERS = 240
@@ -23,6 +23,7 @@ class Line:
     heading: str = ""  # the last one above it
     lead_in: str = ""  # for an item or a table's row: the sentence or item that introduces it
     header: tuple[str, ...] = ()  # for a row: its table's
+    at_first: "Line | None" = None  # what it was until a later line made it a heading or a header
 
 
 class Outline:
@@ -36,6 +37,15 @@ class Outline:
 
     def line_at(self, position: int) -> Line:
         return self._lines.get(self._number(position), Line())
+
+    def line_as_written(self, sentence: tuple[int, int], following: int | None) -> Line:
+        """A sentence's line, as far as that shows before the next one starts, at `following`."""
+        start, end = sentence
+        line = self.line_at(start)
+        if line.at_first is None or following is None or self.line_at(following) is not line:
+            return line
+        has_cells = line.role == "header" and "|" in self._text[self._starts[self._number(start)] : end]
+        return line if has_cells else line.at_first
 
     def cells_at(self, position: int) -> list[tuple[int, int]]:
         """Start and end of each cell in the row that holds this character."""
@@ -60,13 +70,13 @@ class Outline:
         for token, following in zip(tokens, [*tokens[1:], None], strict=False):
             content = following.content if following else ""
             first, last = token.map or (0, 0)
+            prose = Line("item", heading, lead_ins[-1]) if lead_ins else Line("text", heading)
             if token.type == "heading_open":
                 heading = content[:LEAD_CHARACTERS]
                 last_sentence = ""
-                self._mark(first, last, Line("heading"))
+                self._mark(first, last, Line("heading", at_first=None if "#" in token.markup else prose))
             elif token.type == "paragraph_open":
-                item = Line("item", heading, lead_ins[-1]) if lead_ins else Line("text", heading)
-                self._mark(first, last, item)
+                self._mark(first, last, prose)
                 last_sentence = _last_sentence(content)
             elif token.type in ("bullet_list_open", "ordered_list_open"):
                 lead_ins.append(last_sentence)
@@ -77,7 +87,7 @@ class Outline:
                 header = tuple(self._text[start:end].strip(" *`")[:LEAD_CHARACTERS] for start, end in cells)
                 row = Line("row", heading, last_sentence, header)
                 self._mark(first, last, row)
-                self._mark(first, first + 1, replace(row, role="header"))
+                self._mark(first, first + 1, replace(row, role="header", at_first=prose))
             elif token.type == "fence":
                 self._mark(first, first + 1, Line("fence"))
 
@@ -87,5 +97,5 @@ class Outline:
 
 def _last_sentence(paragraph: str) -> str:
     tail = paragraph[-2 * LEAD_CHARACTERS :]
-    start, end = [(0, 0), *trimmed_sentences(tail)][-1]
+    start, end = [(0, 0), *source_sentences(tail)][-1]
     return tail[start:end][-LEAD_CHARACTERS:]

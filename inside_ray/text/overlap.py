@@ -41,18 +41,31 @@ def content_stems(text: str) -> set[str]:
 class SourceIndex:
     def __init__(self, passages: Sequence[str]) -> None:
         self.passages = passages
-        self.statements = statements_of(passages)
-        turns = sum(speaker_at(passages[passage], start) is not None for passage, start, *_ in self.statements)
-        self.is_dialogue = (
-            len(speakers("\n".join(passages))) > 1
-            and turns > 0.8 * len(self.statements)
-            and not passages[0].lstrip().startswith(("{", "["))
-        )
-        self.stems = [content_stems(self._with_speaker(statement)) for statement in self.statements]
-        self._holders: dict[str, list[int]] = defaultdict(list)  # the statements with each stem
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return statements_of(self.passages)
+
+    @cached_property
+    def is_dialogue(self) -> bool:
+        """Most sources have no speakers, and are not parsed for this."""
+        if len(speakers("\n".join(self.passages))) < 2 or self.passages[0].lstrip().startswith(("{", "[")):
+            return False
+        turns = sum(speaker_at(self.passages[passage], start) is not None for passage, start, *_ in self.statements)
+        return turns > 0.8 * len(self.statements)
+
+    @cached_property
+    def stems(self) -> list[set[str]]:
+        return [content_stems(self._with_speaker(statement)) for statement in self.statements]
+
+    @cached_property
+    def _holders(self) -> dict[str, list[int]]:
+        """The statements with each stem."""
+        holders = defaultdict(list)
         for at, terms in enumerate(self.stems):
             for term in terms:
-                self._holders[term].append(at)
+                holders[term].append(at)
+        return holders
 
     def _with_speaker(self, statement: Statement) -> str:
         speaker = self.is_dialogue and speaker_at(self.passages[statement.passage], statement.start)

@@ -7,14 +7,39 @@ import regex
 from sentencex import get_sentence_boundaries
 
 # Not where a wrapped sentence goes on: in a line that starts small, and is no speaker's turn.
-_LINE_BREAK = re.compile(r"\n[^\S\n]*(?:\n\s*|(?=[^\sa-z]|[a-z]\w{0,20}[:)]))")
+LINE_BREAK = re.compile(r"\n[^\S\n]*(?:\n\s*|(?=[^\sa-z]|[a-z]\w{0,20}[:)]))")
 _LIST_NUMBER = re.compile(r"[\s*#]*(?:\d{1,3}|[a-zA-Z])\.[\s*]*")  # it belongs to its item
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LINK = r"\[[^\[\]\n]{1,200}\]\([^()\s]{0,2000}\)"
+_CITATION = (
+    rf"\[\^?\d{{1,3}}\]\([^()\s]{{0,2000}}\)|\({_LINK}\)|{_LINK}(?=\.?[^\S\n]*$)"
+    r"|\[[^\[\]\n]{1,80}\](?!\()|【[^】\n]{1,30}】"
+    r"|\((?:see |from )?(?:passage|doc|source|context|chunk|excerpt|ref)\w{0,7}\b[^().\n]{1,60}\)"
+)
+# What still belongs to a sentence after its full stop: the end of its emphasis, and citations.
+_AFTER_STOP = re.compile(
+    rf"(?:(?<=[.!?。！？])|(?<=[.!?][\"”]))(?:[*_~]{{1,3}}(?![\w*]))?(?:,?[^\S\n]?(?:{_CITATION})\.?){{0,12}}",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def find_sentences(text: str) -> list[tuple[int, int]]:
-    """Start and end of each sentence, with its trailing space. No word is cut."""
-    lines = [0, *(match.end() for match in _LINE_BREAK.finditer(text)), len(text)]
+    """Start and end of each sentence, with its citations and trailing space. No word is cut."""
+    return _split(_AFTER_STOP.sub(lambda match: " " * len(match[0]), text))
+
+
+def trimmed_sentences(text: str) -> list[tuple[int, int]]:
+    """Those that hold a word, without the space around them."""
+    return _trimmed(text, find_sentences(text))
+
+
+def source_sentences(text: str) -> list[tuple[int, int]]:
+    """As the taggers were trained to read a source: with no regard for citations."""
+    return _trimmed(text, _split(text))
+
+
+def _split(text: str) -> list[tuple[int, int]]:
+    lines = [0, *(match.end() for match in LINE_BREAK.finditer(text)), len(text)]
     starts = []
     for start, end in pairwise(lines):
         line = _SURROGATE.sub("?", text[start:end]).replace("\n", " ")
@@ -25,10 +50,9 @@ def find_sentences(text: str) -> list[tuple[int, int]]:
     return [(start, end) for start, end in pairwise([0, *cuts, len(text)]) if start < end]
 
 
-def trimmed_sentences(text: str) -> list[tuple[int, int]]:
-    """Those that hold a word, without the space around them."""
+def _trimmed(text: str, sentences: list[tuple[int, int]]) -> list[tuple[int, int]]:
     trimmed = []
-    for start, end in find_sentences(text):
+    for start, end in sentences:
         sentence = text[start:end]
         if re.search(r"\w", sentence):
             trimmed.append((end - len(sentence.lstrip()), start + len(sentence.rstrip())))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from inside_ray.text.sentences import trimmed_sentences
+from inside_ray.text.sentences import source_sentences
 
 MOST_WORDS = 60  # a longer run with no full stop is cut, so that evidence stays short
 KEY_CHARACTERS = 200  # a key is written before each item of its list
@@ -54,7 +54,7 @@ def _parsed(text: str) -> Any:
 
 
 def short_sentences(text: str) -> Iterator[tuple[int, int, str]]:
-    for start, end in trimmed_sentences(text):
+    for start, end in source_sentences(text):
         words = list(re.finditer(r"\S{1,200}", text[start:end]))
         for at in range(0, len(words), MOST_WORDS):
             first, last = start + words[at].start(), start + words[at : at + MOST_WORDS][-1].end()

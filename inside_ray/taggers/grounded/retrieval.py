@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -19,21 +19,26 @@ COVERED_WEIGHT = 0.3  # of a word that a chosen fact holds already
 MEANING_WEIGHT = 0.6
 NEIGHBOUR_GAIN = 0.08  # a fact beside a chosen one often says who "it" is
 LINK_GAIN = 0.12  # one that shares a rare word with the first may be a second hop
+MOST_CLAIMS = 1000  # that are remembered for one source
 
 
 class Source:
     """A source's facts, ready to be searched."""
 
-    def __init__(self, passages: Sequence[str], embed: Embed) -> None:
+    def __init__(self, passages: Sequence[str], embed: Embed, titles: Sequence[str | None] = ()) -> None:
+        """A passage's title says what its facts are about, as a heading does."""
         # Retrieved passages often overlap, and a fact that comes twice would take the place of another.
         distinct: dict[tuple[str, str], Fact] = {}
         for fact in facts_of(passages):
+            if titles and titles[fact.passage] and not fact.lead:
+                fact = fact._replace(lead=f"{titles[fact.passage]}:")
             distinct.setdefault((fact.lead, fact.text), fact)
         self.facts = list(distinct.values())
         self.texts = [_with_lead(fact) for fact in self.facts]
         self.stems = [keys_of(text) for text in self.texts]
         self._embed = embed
-        self._queries: dict[str, Floats] = {}  # a claim is looked up for each reading, and again for its evidence
+        # A claim is looked up for each reading, and again for its evidence.
+        self._query = lru_cache(MOST_CLAIMS)(lambda text: embed([text])[0])
         self._holders: dict[str, list[int]] = defaultdict(list)
         for at, own in enumerate(self.stems):
             for stem in own:
@@ -46,7 +51,7 @@ class Source:
         return {tuple(run[at : at + size]) for run in runs for size in (1, 2) for at in range(len(run))}
 
     @cached_property
-    def _vectors(self) -> Floats:
+    def vectors(self) -> Floats:
         return self._embed(self.texts)
 
     def has_all(self, keys: Iterable[str]) -> bool:
@@ -73,9 +78,7 @@ class Source:
     def likeness(self, claim: Claim) -> Floats:
         """[facts] the cosine of each to the claim."""
         query = f"{claim.context} {claim.text}" if _is_short(claim) else claim.text
-        if query not in self._queries:
-            self._queries[query] = self._embed([query])[0]
-        return self._vectors @ self._queries[query]
+        return self.vectors @ self._query(query)
 
     def ranked(self, claim: Claim, lengths: Sequence[int], budget: int) -> list[int]:
         """Facts whose `lengths` fit the budget. Each is the one that adds most to those before it."""

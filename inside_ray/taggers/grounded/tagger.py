@@ -1,8 +1,8 @@
 """Judges a text a sentence at a time. Its risk is that of its riskiest sentence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ from inside_ray.taggers.grounded.checker import Checker, Reading
 from inside_ray.taggers.grounded.evidence import evidence_for
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
 from inside_ray.taggers.grounded.omissions import with_omissions
-from inside_ray.taggers.grounded.retrieval import Source
+from inside_ray.taggers.grounded.retrieval import MOST_CLAIMS, Source
 from inside_ray.taggers.grounded.weights import Kind
-from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement
+from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement, by_source
 from inside_ray.text.claims import is_about_the_exchange, makes_no_claim
 from inside_ray.text.context import SHORT_WORDS, Claim, claims_in
 from inside_ray.text.language import ENGLISH, language_of
@@ -25,6 +25,7 @@ from inside_ray.text.overlap import index_of
 from inside_ray.text.people import proper_names, speaker_words
 from inside_ray.text.words import find_words
 
+MOST_SOURCES = 32  # that stay prepared
 # In a flagged sentence, a word is marked from this share of the likeliest word's probability on. What the source
 # contradicts is mostly a word or two, and what it lacks a whole clause.
 CONTRADICTED_SHARE = 0.6
@@ -54,47 +55,86 @@ class GroundedTagger:
 
     def __init__(self, load: Callable[[Kind], Checker], threshold: float | None = None) -> None:
         """The multilingual checker is loaded by the first text that needs it. `threshold` replaces their own."""
-        self._checker = cache(load)
-        self._threshold = threshold
-        self._checker("english")
+        checker = cache(load)
+        checker("english")
+        self._prepared = lru_cache(MOST_SOURCES)(partial(_Prepared, checker, threshold))
+
+    def prepare(self, row: TextRow) -> None:
+        """Does all that needs only the row's source."""
+        prepared = self._prepared(row.passages, _titles(row))
+        source = prepared.source("english" if prepared.languages == {ENGLISH} else "multilingual")
+        if source and source.facts:
+            _ = source.vectors, source.phrases
 
     def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
-        sharing: dict[tuple[str, ...], list[int]] = {}
-        for at, row in enumerate(rows):
-            sharing.setdefault(row.passages, []).append(at)
         results: dict[int, Judgement | Unscored] = {}
-        for passages, members in reported(sharing.items()):
-            claims = {at: claims_in(rows[at].text, rows[at].question) for at in members}
-            distinct = {_key(claim): claim for own in claims.values() for claim in own if claim.text}
-            checked = dict(zip(distinct, self.check(passages, list(distinct.values())), strict=True))
+        for (passages, titles), members in reported(by_source((row.passages, _titles(row)) for row in rows).items()):
             for at in members:
-                results[at] = judgement_of(rows[at], claims[at], [checked.get(_key(claim)) for claim in claims[at]])
+                row = rows[at]
+                claims = claims_in(row.text, row.question, {origin.id for origin in row.origins if origin.id})
+                said = [claim for claim in claims if claim.text]
+                checked = dict(zip(said, self.check(passages, said, titles), strict=True))
+                results[at] = judgement_of(row, claims, [checked.get(claim) for claim in claims])
         return [results[at] for at in range(len(rows))]
 
-    def check(self, passages: tuple[str, ...], claims: Sequence[Claim]) -> list[Checked | Unscored]:
-        """A claim goes to the English checker only if it, its context and all the source are in English."""
-        spoken = {language_of(passage) for passage in passages if passage.strip()} or {ENGLISH}
-        languages = [language_of(f"{claim.text} {claim.context}") for claim in claims]
-        by_kind: dict[Kind, list[int]] = {}
-        for at, language in enumerate(languages):
-            by_kind.setdefault("english" if spoken | {language} == {ENGLISH} else "multilingual", []).append(at)
-        results: list[Checked | Unscored] = [Unscored("the tagger cannot read this script")] * len(claims)
-        for kind, members in by_kind.items():
+    def check(
+        self, passages: tuple[str, ...], claims: Sequence[Claim], titles: tuple[str | None, ...] = ()
+    ) -> list[Checked | Unscored]:
+        return self._prepared(passages, titles).check(claims)
+
+
+class _Prepared:
+    """A source, and the claims that were checked against it. A stream comes back with each new sentence."""
+
+    def __init__(
+        self,
+        checker: Callable[[Kind], Checker],
+        threshold: float | None,
+        passages: tuple[str, ...],
+        titles: tuple[str | None, ...],
+    ) -> None:
+        self.languages = {language_of(passage) for passage in passages if passage.strip()} or {ENGLISH}
+        self._checker = checker
+        self._threshold = threshold
+        self._passages = passages
+        self._titles = titles
+        self._sources: dict[Kind, Source | None] = {}
+        self._checked: dict[Claim, Checked | Unscored] = {}
+
+    def source(self, kind: Kind) -> Source | None:
+        """None if that checker cannot read it."""
+        if kind not in self._sources:
             checker = self._checker(kind)
-            if not checker.can_read("\n".join(passages)):
-                continue
-            members = [at for at in members if checker.can_read(claims[at].text)]
-            source = Source(passages, checker.embed)
-            readings = checker.check(
-                source, [claims[at] for at in members], [languages[at] in spoken for at in members]
-            )
-            threshold = checker.calibration.threshold if self._threshold is None else self._threshold
-            for at, reading in zip(members, readings, strict=True):
-                probability = reading.probability(checker.calibration)
-                if not source.facts:  # whatever is claimed is unsupported
-                    probability = float(not _declines(claims[at].text, reading, kind))
-                results[at] = Checked(reading, probability, probability >= threshold, source)
-        return results
+            can_read = checker.can_read("\n".join(self._passages))
+            self._sources[kind] = Source(self._passages, checker.embed, self._titles) if can_read else None
+        return self._sources[kind]
+
+    def check(self, claims: Sequence[Claim]) -> list[Checked | Unscored]:
+        """A claim goes to the English checker only if it, its context and all the source are in English."""
+        if len(self._checked) > MOST_CLAIMS:
+            self._checked = {}
+        checked = self._checked
+        by_kind: dict[Kind, dict[Claim, bool]] = {}
+        for claim in (key for key in map(_key, claims) if key not in checked):
+            language = language_of(f"{claim.text} {claim.context}")
+            kind: Kind = "english" if self.languages | {language} == {ENGLISH} else "multilingual"
+            by_kind.setdefault(kind, {})[claim] = language in self.languages
+        for kind, one_language in by_kind.items():
+            checked.update(self._read(kind, one_language))
+        return [checked.get(_key(claim), Unscored("the tagger cannot read this script")) for claim in claims]
+
+    def _read(self, kind: Kind, one_language: Mapping[Claim, bool]) -> Iterator[tuple[Claim, Checked]]:
+        if not (source := self.source(kind)):
+            return
+        checker = self._checker(kind)
+        claims = [claim for claim in one_language if checker.can_read(claim.text)]
+        readings = checker.check(source, claims, [one_language[claim] for claim in claims])
+        threshold = checker.calibration.threshold if self._threshold is None else self._threshold
+        for claim, reading in zip(claims, readings, strict=True):
+            probability = reading.probability(checker.calibration)
+            if not source.facts:  # whatever is claimed is unsupported
+                probability = float(not _declines(claim.text, reading, kind))
+            yield claim, Checked(reading, probability, probability >= threshold, source)
 
 
 def judgement_of(
@@ -144,6 +184,10 @@ def _judged(
     evidence = () if no_claim else evidence_for(checked.source, claim, marked)
     sentence = SentenceJudgement(checked.probability, contradicted, no_claim, evidence)
     return sentence, chances / chances.max() * checked.probability, spans
+
+
+def _titles(row: TextRow) -> tuple[str | None, ...]:
+    return tuple(origin.title for origin in row.origins)
 
 
 def _key(claim: Claim) -> Claim:
