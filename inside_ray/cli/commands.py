@@ -44,7 +44,11 @@ def run(arguments: Namespace) -> int:
         from inside_ray.cli.calibrate import calibrate
 
         calibrate(arguments, config)
-    elif arguments.command in ("report", "review"):
+    elif arguments.command == "review":
+        from inside_ray.cli.review import review
+
+        review(arguments, config)
+    elif arguments.command == "report":
         from inside_ray.cli import stored
 
         getattr(stored, arguments.command)(arguments, config)

@@ -44,10 +44,9 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--out", metavar="FILE", help="a new JSON file for the threshold (default: only show it)")
         return parser
     if name == "review":
-        parser.add_argument("--sheet", metavar="FILE", help="a checked sheet to read back")
-        parser.add_argument(
-            "--out", metavar="FILE", help="a new .csv or .xlsx sheet; with --sheet, the gold JSON Lines"
-        )
+        parser.add_argument("--sheet", metavar="FILE", help="read a checked sheet back, into the run's labels")
+        parser.add_argument("--out", metavar="FILE", help="write a .csv or .xlsx sheet; with --sheet, the labels")
+        parser.add_argument("--port", metavar="P", help="of the page, on 127.0.0.1 (default: any free one)")
         return parser
     if name == "plan":
         parser.add_argument("--model", metavar="M", help="a hub name, a folder, or llama-7b, -13b, -70b or opt-6.7b")
@@ -92,10 +91,10 @@ _COMMANDS = {
     "serve": ("check answers and tag texts over HTTP", "CONFIG"),
     "plan": ("say what would run, and what memory and GPUs it needs, without loading a model", "CONFIG"),
     "doctor": ("check every node, the model, the output store and MLflow, before a run", "CONFIG"),
-    "calibrate": ("choose a threshold: for a budget of errors, the best F1, a recall or a share to flag", "DIR"),
+    "calibrate": ("choose a detector's or tagger's threshold: for a budget of errors, or another aim", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
     "table": ("print runs, a sweep or an MLflow experiment as a table: CSV, Markdown or LaTeX", "RUN"),
-    "review": ("export summaries for people to check, and read their tags back", "DIR"),
+    "review": ("label a tagged run's rows, in a browser or in a spreadsheet", "DIR"),
     "data": ("print the rows of a data set as they are read, as JSON Lines", "FILE|NAME"),
 }
 

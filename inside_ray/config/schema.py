@@ -341,7 +341,7 @@ class Serve(Section):
 
 class Review(Section):
     share: float = Field(default=0.1, gt=0, le=1)
-    """The share of a run's summaries that `review` exports."""
+    """The share of a run's rows that go into a sheet of `review`."""
 
 
 class Calibrate(Section):
@@ -386,7 +386,7 @@ class Config(Section):
     plugins: Texts = ()
     """Modules or `.py` files with your own detectors and taggers."""
     thresholds: str | None = None
-    """A file from `calibrate`, for probabilities and verdicts. It supplies model and settings."""
+    """A detector's or tagger's file from `calibrate`. It supplies the model and settings."""
     sentences: bool = False
     """For long answers: samples are long too, and each sentence gets its own scores."""
     sentence_detectors: Names = Field(default=DEFAULT_SENTENCE_DETECTORS, min_length=1)

@@ -1,24 +1,29 @@
-"""A detector's calibrated probability and threshold, with the model and settings that they hold for."""
+"""A detector's or tagger's calibrated threshold, with the model and settings that it holds for."""
 
 import json
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 from pydantic import TypeAdapter
 
 from inside_ray.components import Fingerprint
 from inside_ray.config.load import Settings
+from inside_ray.config.schema import Calibrate
 from inside_ray.config.upgrade import upgrade
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.metrics.budget import Promise
+from inside_ray.metrics.calibration import Calibration
 from inside_ray.metrics.logistic import Logistic
 from inside_ray.metrics.thresholds import Aimed
 from inside_ray.stores import downloaded
 
 BUDGET_VERSION = 1
 AIM_VERSION = 2  # only for a threshold with an aim, or for sentences, which the first release would misread
+TAGGER_VERSION = 3  # only for a tagger's, likewise
 # What a file may set for the run that uses it. Never code to run, nor an address to send texts and keys to.
-_SUPPLIED_KEYS = ("model.name", "model.revision", "model.quantization", "tagger.name")
+_SUPPLIED_KEYS = ("model.name", "model.revision", "model.quantization", "tagger.name", "tagger.use_reference")
 _SUPPLIED_SECTIONS = ("prompt.", "sampling.", "embedding.", "eigenscore.", "scoring.")
 
 
@@ -42,12 +47,39 @@ class Acceptance:
     # For `risk`, which scores the two kinds of row in different ways: whether all its rows had a context, or none.
     with_context: bool | None = None
 
+    @classmethod
+    def of(cls, calibration: Calibration, settings: Calibrate, **about: Any) -> Self:
+        kind = calibration.finding.kind
+        return cls(
+            probability=calibration.probability,
+            budget=None if calibration.aimed else settings.budget,
+            confidence=None if calibration.aimed else settings.confidence,
+            promise=calibration.promise,
+            rows=calibration.rows,
+            aimed=calibration.aimed,
+            beats_chance=None if kind == "too_few" else kind == "leads",
+            **about,
+        )
+
+    @property
+    def for_tagger(self) -> bool:
+        return self.format_version == TAGGER_VERSION
+
+    @property
+    def threshold(self) -> float:
+        """Scores below it are accepted."""
+        if not (chosen := self.aimed or self.promise):
+            return -math.inf
+        return math.inf if chosen.threshold is None else chosen.threshold
+
     @property
     def fingerprint(self) -> Fingerprint:
         return Fingerprint(self.holds_for, self.digests)
 
     def check_answers(self, path: str, *, given_answers: bool) -> None:
         """A model scores its own answers far lower than another's, so no figure holds for the other kind."""
+        if self.for_tagger:
+            raise InsideRayError(f"{path} is a tagger's threshold, for `tag`. Calibrate a run of `score` or `eval`")
         if self.given_answers and not given_answers:
             raise InsideRayError(
                 f"{path} holds for given answers, not for the model's own. "
@@ -59,8 +91,7 @@ class Acceptance:
             )
 
     def accepts(self, score: float) -> bool:
-        chosen = self.aimed or self.promise
-        return chosen is not None and (chosen.threshold is None or score < chosen.threshold)
+        return score < self.threshold
 
     def chance_wrong(self, score: float) -> float | None:
         """None from an old file whose probability falls as the score rises."""
@@ -79,8 +110,8 @@ class Acceptance:
     def read(cls, path: str) -> "Acceptance":
         try:
             stored = json.loads(Path(path).read_bytes())
-            if stored.get("format_version") != BUDGET_VERSION:
-                check_version(path, stored.get("format_version"), AIM_VERSION)
+            if stored.get("format_version") not in (BUDGET_VERSION, AIM_VERSION):
+                check_version(path, stored.get("format_version"), TAGGER_VERSION)
             acceptance = TypeAdapter(cls).validate_python(stored)
         except (OSError, ValueError, AttributeError) as error:
             raise InsideRayError(f"cannot read the thresholds {path}: {first_line(error)}") from error
@@ -101,7 +132,7 @@ def with_its_settings(settings: Settings) -> Settings:
 
 
 def cautions_of(path: str | None) -> list[str]:
-    """What whoever uses a file of thresholds must be told. Only earlier releases wrote such files."""
+    """What whoever uses a file of thresholds must be told."""
     if not path:
         return []
     acceptance = Acceptance.read(path)
@@ -112,6 +143,8 @@ def cautions_of(path: str | None) -> list[str]:
     if acceptance.beats_chance is False and not acceptance.promise:  # a promise holds whatever the detector
         detector = acceptance.detector
         cautions.append(f"{name} is for {detector}, which was no better than chance on the rows behind it.")
+    if acceptance.for_tagger and acceptance.threshold == math.inf:
+        cautions.append(f"{name} flags nothing, as its budget is kept without. Calibrate again, with a lower one.")
     if acceptance.probability.slope < 0:
         cautions.append(f"{name} has a probability that falls as the score rises, so none is given. Calibrate again.")
     return cautions

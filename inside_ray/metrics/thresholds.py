@@ -1,6 +1,7 @@
 """Thresholds that aim at a figure and promise nothing, and what a threshold does to labelled rows.
 
-A row is flagged at or above a threshold, and accepted below it.
+A row is flagged at or above a threshold, and accepted below it. Where the rows were not all as
+likely to be labelled, `weights` says how many each stands for.
 """
 
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from inside_ray.records import Floats
 
 FOLDS = 5
 STEPS = 10
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -47,32 +49,36 @@ class Step:
     threshold: float | None  # None accepts all
     accepted: int
     errors: int  # among those
-    error: Estimate
+    effect: Effect
 
 
-def aim_at(aim: Aim, scores: Floats, wrong: Flags, groups: GroupKeys, resampling: Resampling) -> Aimed:
+def aim_at(
+    aim: Aim, scores: Floats, wrong: Flags, groups: GroupKeys, resampling: Resampling, weights: Floats | None = None
+) -> Aimed:
     """Each row is measured by a threshold chosen without its group. The one kept has seen all."""
+    weights = _or_ones(weights, wrong)
     folds = balanced_folds(Labels(wrong, groups), resampling.seed)
     flagged = np.zeros(len(scores), bool)
     for fold in np.unique(folds):
         held = folds == fold
-        flagged[held] = scores[held] >= threshold_for(aim, scores[~held], wrong[~held])
-    threshold = threshold_for(aim, scores, wrong)
-    effect = effect_of(flagged, wrong, groups, resampling)
-    return Aimed(aim, threshold, float((scores < threshold).mean()), effect)
+        flagged[held] = scores[held] >= threshold_for(aim, scores[~held], wrong[~held], weights[~held])
+    threshold = threshold_for(aim, scores, wrong, weights)
+    effect = effect_of(flagged, wrong, groups, resampling, weights)
+    return Aimed(aim, threshold, float(np.average(scores < threshold, weights=weights)), effect)
 
 
-def threshold_for(aim: Aim, scores: Floats, wrong: Flags) -> float:
+def threshold_for(aim: Aim, scores: Floats, wrong: Flags, weights: Floats | None = None) -> float:
     """Halfway between two scores, so that rounding turns no row."""
+    weights = _or_ones(weights, wrong)
     values, places = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([values[:1], (values[:-1] + values[1:]) / 2, np.nextafter(values[-1:], np.inf)])
-    flagged = np.append(np.bincount(places)[::-1].cumsum()[::-1], 0)
-    caught = np.append(np.bincount(places, wrong)[::-1].cumsum()[::-1], 0)
+    flagged = np.append(np.bincount(places, weights)[::-1].cumsum()[::-1], 0)
+    caught = np.append(np.bincount(places, wrong * weights)[::-1].cumsum()[::-1], 0)
     if aim.target is None:
-        return float(cuts[np.argmax(caught / np.maximum(flagged + wrong.sum(), 1))])
+        return float(cuts[np.argmax(caught / np.maximum(flagged + caught[0], 1))])
     if aim.goal == "recall":
-        return float(cuts[caught >= round(aim.target * wrong.sum(), 9)][-1])
-    return float(cuts[flagged <= round(aim.target * len(scores), 9)][0])
+        return float(cuts[caught >= aim.target * caught[0] - _ROUNDING][-1])
+    return float(cuts[flagged <= aim.target * flagged[0] + _ROUNDING][0])
 
 
 def balanced_folds(labels: Labels, seed: int) -> NDArray[np.integer]:
@@ -82,30 +88,41 @@ def balanced_folds(labels: Labels, seed: int) -> NDArray[np.integer]:
     return (np.argsort(order) % FOLDS)[labels.group_of]
 
 
-def effect_of(flagged: Flags, wrong: Flags, groups: GroupKeys, resampling: Resampling) -> Effect:
+def effect_of(
+    flagged: Flags, wrong: Flags, groups: GroupKeys, resampling: Resampling, weights: Floats | None = None
+) -> Effect:
+    weights = _or_ones(weights, wrong)
     shares = {
         "flagged": (flagged, np.ones(len(wrong), bool)),
         "recall": (flagged & wrong, wrong),
         "precision": (flagged & wrong, flagged),
         "error": (~flagged & wrong, ~flagged),
     }
-    statistics = {name: ratio(1.0 * part, 1.0 * whole) for name, (part, whole) in shares.items()}
-    statistics["f1"] = ratio(2.0 * (flagged & wrong), 1.0 * flagged + wrong)
+    statistics = {name: ratio(weights * part, weights * whole) for name, (part, whole) in shares.items()}
+    statistics["f1"] = ratio(2 * weights * (flagged & wrong), weights * flagged + weights * wrong)
     resamples = resampling.resamples if Labels(wrong, groups).are_enough else 0
     figures = estimate(statistics, groups, resamples, resampling.seed)
     for name, (_, whole) in shares.items():
-        rows = int(whole.sum())
-        share = figures[name]
-        figures[name] = at_least_wilsons(share, rows) if rows >= LEAST_OF_EACH else Estimate(share.value)
+        if whole.sum() < LEAST_OF_EACH:
+            figures[name] = Estimate(figures[name].value)
+        else:
+            effective_rows = weights[whole].sum() ** 2 / (weights[whole] ** 2).sum()  # Kish's
+            figures[name] = at_least_wilsons(figures[name], round(effective_rows))
     return Effect(**figures)
 
 
-def coverage(scores: Floats, wrong: Flags, groups: GroupKeys, resampling: Resampling) -> list[Step]:
+def _or_ones(weights: Floats | None, rows: Flags) -> Floats:
+    return np.ones(len(rows)) if weights is None else weights
+
+
+def coverage(
+    scores: Floats, wrong: Flags, groups: GroupKeys, resampling: Resampling, weights: Floats | None = None
+) -> list[Step]:
     """At each tenth of the rows. These thresholds saw no labels, so they need no held-out rows."""
     steps = []
     for cut, accepted in even_cuts(scores, STEPS):
-        error = effect_of(~accepted, wrong, groups, resampling).error
-        steps.append(Step(cut, int(accepted.sum()), int(wrong[accepted].sum()), error))
+        effect = effect_of(~accepted, wrong, groups, resampling, weights)
+        steps.append(Step(cut, int(accepted.sum()), int(wrong[accepted].sum()), effect))
     return steps
 
 

@@ -66,8 +66,12 @@ def plan_server(config: Config) -> Plan:
         raise InsideRayError("the route chat needs a model to pass requests on to. Name it with api.base_url=URL")
     if is_for_chat and "chat" not in routes:
         raise InsideRayError("serve.on_flag and serve.exchanges are for the route chat. Add it to serve.routes")
-    plan = plan_detector(config) if "check" in routes else _with_no_job("serve", config)
-    if "tag" in routes or "chat" in routes:
+    has_tagger = "tag" in routes or "chat" in routes
+    plan = _with_no_job("serve", config)
+    if "check" in routes:
+        is_the_taggers = has_tagger and parts.has_tagger_threshold(config)
+        plan = replace(plan_detector(config.replace(thresholds=None) if is_the_taggers else config), notes=plan.notes)
+    if has_tagger:
         job = parts.tagging(config)
         _ = job.fingerprint  # it checks that the models are there
         plan = replace(plan, tagging=job)
@@ -89,6 +93,8 @@ def _tag(plan: Plan) -> Plan:
 
 def _with_tagging(plan: Plan) -> Plan:
     config = plan.config
+    if config.thresholds and not parts.has_tagger_threshold(config):
+        raise InsideRayError(f"{config.thresholds} is a detector's threshold. Calibrate a run of `tag`")
     job = parts.tagging(config)
     if isinstance(job.tagger, PromptedPart):
         config = defaults.with_backend(config, job.tagger.backend)

@@ -1,11 +1,14 @@
 """From the settings to the parts of each job. Nothing below this reads the whole `Config`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from inside_ray.backends import BackendPart, choose_backend
 from inside_ray.backends.registry import sampler_settings
+from inside_ray.components import Fingerprint
 from inside_ray.config import schema
+from inside_ray.config.load import public_settings
 from inside_ray.config.schema import MOST_SAMPLES, Config
 from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.detectors.risk import RISK
@@ -66,13 +69,13 @@ def checking(config: Config, loaded: Loaded | None = None) -> tuple[Config, Chec
 
 
 def tagging(config: Config) -> Tagging:
-    return Tagging(tagger_part(config), config.batch_size or BATCH_TEXTS)
+    return Tagging(_calibrated_tagger(config), config.batch_size or BATCH_TEXTS)
 
 
 def summarising(config: Config, backend: BackendPart) -> Summarising:
     summariser = SummariserPart(config.summarize, backend)
     summariser.check()
-    tagger = tagger_part(config)
+    tagger = _calibrated_tagger(config)
     chooses = config.summarize.candidates > 1
     chooser = None
     if chooses and (name := config.summarize.chooser) and name != config.tagger.name:
@@ -88,6 +91,22 @@ def summarising(config: Config, backend: BackendPart) -> Summarising:
 
 def tagger_part(config: Config) -> TaggerPart:
     return choose_tagger(config.tagger, sampler_settings(config))
+
+
+def has_tagger_threshold(config: Config) -> bool:
+    return bool(config.thresholds and Acceptance.read(config.thresholds).for_tagger)
+
+
+def _calibrated_tagger(config: Config) -> TaggerPart:
+    """A detector's thresholds are for the detector beside it."""
+    tagger = tagger_part(config)
+    if not (config.thresholds and has_tagger_threshold(config)):
+        return tagger
+    if config.tagger.threshold is not None:
+        raise InsideRayError("thresholds and tagger.threshold both say what is flagged. Give just one")
+    acceptance = Acceptance.read(config.thresholds)
+    acceptance.fingerprint.check(config.thresholds, Fingerprint(public_settings(config)) | tagger.fingerprint)
+    return replace(tagger, flag_from=acceptance.threshold)
 
 
 def scorer_part(config: Config, *, has_contexts: bool = True) -> ScorerPart:

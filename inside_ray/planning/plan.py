@@ -86,7 +86,7 @@ class Tagging:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        return self.tagger.fingerprint
+        return self.tagger.fingerprint | self.tagger.threshold_fingerprint
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Summarising:
         digests = self.chooser.fingerprint.digests if self.chooser else {}
         choosing = Fingerprint(digests={f"choosing {name}": digests[name] for name in digests})
         writing = self.summariser.backend.model_fingerprint | self.summariser.fingerprint
-        return writing | self.tagger.fingerprint | choosing
+        return writing | self.tagger.fingerprint | self.tagger.threshold_fingerprint | choosing
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from inside_ray.metrics.budget import least_accepted, rows_to_keep
 from inside_ray.metrics.calibration import Calibration
 from inside_ray.metrics.finding import Finding, Nouns, about
 from inside_ray.metrics.labels import LEAST_OF_EACH
-from inside_ray.metrics.thresholds import FOLDS, Aimed
+from inside_ray.metrics.thresholds import FOLDS, Aimed, Effect
 from inside_ray.report.grid import Grid
 from inside_ray.report.wording import counts, figure
 
@@ -21,14 +21,20 @@ def coverage_grid(calibration: Calibration) -> Grid:
     rows = [
         [
             "any" if step.threshold is None else f"{step.threshold:.4g}",
-            f"{step.accepted:,} ({step.accepted / finding.rows:.0%})",
+            f"{step.accepted:,} ({1 - (step.effect.flagged.value or 0):.0%})",
             f"{step.errors:,}",
-            figure(step.error, ".0%"),
-            f"{1 - step.errors / finding.wrong:.0%}",
+            figure(step.effect.error, ".0%"),
+            f"{step.effect.recall.value:.0%}",
         ]
         for step in calibration.steps
     ]
     return Grid(title, header, rows)
+
+
+def before_line(effect: Effect, nouns: Nouns) -> str:
+    """Of the threshold that a run was tagged with."""
+    said = f"The run's own threshold flags {effect.flagged.value:.0%} of the {nouns.rows}"
+    return f"{said}, and catches {effect.recall.value:.0%} of the {nouns.wrong} ones: F1 {effect.f1.value:.0%}."
 
 
 def calibration_lines(calibration: Calibration, settings: Calibrate) -> Iterator[str]:
@@ -59,7 +65,8 @@ def unfit(calibration: Calibration) -> str | None:
     if calibration.finding.kind == "too_few":
         return f"there are too few rows to tell whether {method} beats chance. Label more"
     if calibration.finding.kind == "chance":
-        return f"{method} is no better than chance here. Try another --detector or --model, or label more rows"
+        others = "--tagger" if calibration.finding.nouns.method == "tagger" else "--detector or --model"
+        return f"{method} is no better than chance here. Try another {others}, or label more rows"
     return None if calibration.aimed.accepted else "this aim flags every row. Choose another"
 
 
@@ -75,7 +82,8 @@ def _worth(finding: Finding) -> str:
 
 
 def _aimed(aimed: Aimed, method: str, nouns: Nouns) -> Iterator[str]:
-    aim, effect = aimed.aim, aimed.cross_validated
+    aim = aimed.aim
+    effect = aimed.cross_validated
     wrong = f"{nouns.wrong} {nouns.rows}"
     purpose = {
         "f1": "For the best F1",

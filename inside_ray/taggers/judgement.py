@@ -74,6 +74,20 @@ class Cutoffs:
         """With the user's threshold for words, where they gave one."""
         return self if word is None else replace(self, word=word)
 
+    def marks(self, judgement: Judgement) -> NDArray[np.bool_]:
+        """For each word."""
+        return judgement.wrong >= self.word if judgement.marked is None else judgement.marked
+
+
+class RiskCutoffs(Cutoffs):
+    """Those of `calibrate`: a text has marks if and only if its risk reaches `summary`."""
+
+    def marks(self, judgement: Judgement) -> NDArray[np.bool_]:
+        if judgement.risk < self.summary:
+            return np.zeros(len(judgement.wrong), bool)
+        marked = super().marks(judgement)
+        return marked if marked.any() else judgement.wrong == judgement.wrong.max()
+
 
 class WordJudge(Protocol):
     """A tagger that is loaded."""
@@ -110,7 +124,7 @@ def source_with_question(row: TextRow) -> str:
 
 def decide(text: str, judgement: Judgement, cutoffs: Cutoffs) -> tuple[list[Tag], tuple[Span, ...]]:
     """A tag for each word and one for [EOS], and the spans that they make."""
-    marked = judgement.wrong >= cutoffs.word if judgement.marked is None else judgement.marked
+    marked = cutoffs.marks(judgement)
     likeliest = [ERROR_TAGS[at] for at in judgement.kinds.argmax(axis=1)]
     tags = [kind if mark else Tag.O for mark, kind in zip(marked, likeliest, strict=True)]
     words = find_words(text)

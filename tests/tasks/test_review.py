@@ -1,4 +1,5 @@
 import csv
+import json
 from dataclasses import replace
 
 import openpyxl
@@ -7,6 +8,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from inside_ray.cli.main import main
+from inside_ray.runs.stored import StoredRun
+from inside_ray.tasks.tagging.labels import reviewed
 from inside_ray.text.words import gold_tags
 from tests.stored import tagged_run
 from tests.tiny import DIALOGUES, read
@@ -26,18 +29,18 @@ def exported(name, *more):
         return list(csv.DictReader(file))
 
 
-def checked(lines, verdicts):
+def checked(lines, verdicts, column="GOLD", out=("--out", "gold.jsonl")):
     """Saved as a spreadsheet might: other separator, a title, other case."""
     with open("done.csv", "w", newline="") as file:
         rows = ([line["key"].upper(), verdict] for line, verdict in zip(lines, verdicts, strict=True))
-        csv.writer(file, delimiter=";").writerows([["Checked in May"], [], [" Key", "GOLD"], *rows])
-    return main(["review", "run", "--sheet", "done.csv", "--out", "gold.jsonl"])
+        csv.writer(file, delimiter=";").writerows([["Checked in May"], [], [" Key", column], *rows])
+    return main(["review", "run", "--sheet", "done.csv", *out])
 
 
 def test_a_seeded_tenth_is_exported_and_no_cell_is_a_formula(here):
-    one, again, other = exported("a.csv"), exported("b.csv"), exported("c.csv", "seed=1")
+    one = exported("a.csv")
     assert len(one) == 3
-    assert one == again != other
+    assert one == exported("b.csv")
     assert (one[0]["id"], one[0]["summary"], one[0]["dialogue"][:2]) == ("'007", "'=SUM(A1) isn't it", "'+")
     assert main(["review", "run", "--out", "a.xlsx"]) == 0
     cells = [cell for row in openpyxl.load_workbook("a.xlsx").active.iter_rows(min_row=2) for cell in row if cell.value]
@@ -66,6 +69,31 @@ def test_checked_rows_come_back_as_gold_tags_with_the_agreement(here, capsys):
     assert f"kappa: {cohen_kappa_score(sum(gold, []), sum(found, [])):.3f}" in shown
 
 
+def test_plain_verdicts_become_the_runs_labels_and_the_next_sheet_goes_on_from_them(here):
+    lines = exported("a.csv", "review.share=0.15")[:4]
+    assert checked(lines, ["Right", "", "wrong ", ""], "Verdict", out=()) == 0
+    assert sorted(reviewed(StoredRun.open("run")).values(), key=str) == [False, None, True]
+    assert exported("b.csv")[0] == lines[3]
+    rows = read(data__sources="run/labels.jsonl")
+    assert [(row.faulty, row.spans) for row in rows] == [(None, None), (False, ()), (True, None)]
+
+
+def test_a_verdict_that_could_mean_either_is_refused(here, capsys):
+    assert checked(exported("a.csv"), ["true", "", ""], "verdict") == 2
+    assert "neither right nor wrong" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"review_version": 2}, "format version 2"), ({"review_key": "0"}, "of another run")]
+)
+def test_labels_of_a_later_format_or_of_another_run_are_refused(here, capsys, change, message):
+    assert checked(exported("a.csv")[:1], ["right"], "verdict", out=()) == 0
+    path = here / "run" / "labels.jsonl"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    assert main(["review", "run", "--out", "b.csv"]) == 2
+    assert message in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("verdicts", "message"),
     [(["", "", ""], "no checked row"), (["ok", "Tom/W [EOS]/O", ""], "line 5: gold is neither")],
@@ -91,5 +119,5 @@ def test_a_run_that_tagged_the_pieces_of_words_is_reviewed_by_word(tmp_path, mon
 
 
 def test_a_sheet_of_a_later_format_is_refused_as_such(here, capsys):
-    assert checked([{"key": "v2-0123456789abcdef"}], ["ok"]) == 2
-    assert "format version v2" in capsys.readouterr().err
+    assert checked([{"key": "v3-0123456789abcdef"}], ["ok"]) == 2
+    assert "format version v3" in capsys.readouterr().err

@@ -47,20 +47,15 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
             holds_for |= _tagger_fingerprint(run) if True in kinds else Fingerprint()
             with_context = kinds.pop() if len(kinds) == 1 else None
     calibration = calibration_of(score_table, settings, resampling)
-    acceptance = Acceptance(
-        detector,
-        str(score_table.rule),
-        calibration.probability,
-        budget=None if calibration.aimed else settings.budget,
-        confidence=None if calibration.aimed else settings.confidence,
-        promise=calibration.promise,
-        rows=calibration.rows,
+    acceptance = Acceptance.of(
+        calibration,
+        settings,
+        detector=detector,
+        rule=str(score_table.rule),
         given_answers=run.summary["command"] == "score",
         holds_for=dict(holds_for.settings),
         digests=dict(holds_for.digests),
         format_version=AIM_VERSION if calibration.aimed or for_sentences else BUDGET_VERSION,
-        aimed=calibration.aimed,
-        beats_chance=None if calibration.finding.kind == "too_few" else calibration.finding.kind == "leads",
         probe=run.config.scoring.probe if detector in LEARNED else None,
         for_sentences=for_sentences,
         with_context=with_context,
