@@ -1,7 +1,6 @@
 """The HTTP routes. They check each request, and leave the work to whatever stands behind the gate."""
 
-import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Annotated, Any
 
@@ -10,27 +9,30 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import Discriminator, Tag
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from inside_ray import __version__
 from inside_ray.config.schema import Serve
-from inside_ray.results import Check, Tagged
+from inside_ray.planning.plan import Plan
+from inside_ray.results import Check
+from inside_ray.serving.entrance import CHAT_PATH, Entrance, refused
 from inside_ray.serving.gate import Gate, Metrics
-from inside_ray.serving.guard import refusal
-from inside_ray.serving.messages import CheckRequest, Failure, FieldRule, Row, TagRequest
+from inside_ray.serving.messages import ChatError, CheckRequest, Failure, FieldRule, Row, TagReply, TagRequest
+from inside_ray.serving.models import field_rules
+from inside_ray.serving.proxy import Chat, Proxy
 
 MOST_COMPLAINTS = 20
 _SHAPE = Discriminator(lambda body: "list" if isinstance(body, list) else "one")
 TagBody = Annotated[Annotated[TagRequest, Tag("one")] | Annotated[list[TagRequest], Tag("list")], _SHAPE]
 CheckBody = Annotated[Annotated[CheckRequest, Tag("one")] | Annotated[list[CheckRequest], Tag("list")], _SHAPE]
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
-def build_app(settings: Serve, gate: Gate, token: str | None, rules: Sequence[FieldRule] = ()) -> FastAPI:
+def build_app(plan: Plan, gate: Gate, token: str | None) -> FastAPI:
+    settings = plan.config.serve
+    routes = plan.config.served_routes
+    rules = field_rules(plan)
     app = FastAPI(title="inside-ray", version=__version__, docs_url=None, redoc_url=None)  # those load from elsewhere
     metrics = Metrics(gate)
-    paths = {f"/v1/{route}": route for route in settings.routes}
     about: dict[str, Any] = {"responses": _refusals(settings)}
     if token:
         about["openapi_extra"] = {"security": [{"bearer": []}]}
@@ -39,7 +41,7 @@ def build_app(settings: Serve, gate: Gate, token: str | None, rules: Sequence[Fi
         rows = list(body) if isinstance(body, Sequence) else [body]
         reply = await gate.reply(rows)
         if isinstance(reply, Failure):
-            return _refused(reply)
+            return refused(reply, f"/v1/{route}")
         metrics.rows.labels(route).inc(len(rows))
         content = b"[%s]" % b",".join(reply) if isinstance(body, Sequence) else reply[0]
         return Response(content, media_type="application/json")
@@ -53,10 +55,23 @@ def build_app(settings: Serve, gate: Gate, token: str | None, rules: Sequence[Fi
         _check_rules(rules, body)
         return await answer("check", body)
 
-    if "tag" in settings.routes:
-        app.post("/v1/tag", response_model=Tagged | list[Tagged], **about)(tag)
-    if "check" in settings.routes:
+    if "tag" in routes:
+        app.post("/v1/tag", response_model=TagReply | list[TagReply], **about)(tag)
+    if "check" in routes:
         app.post("/v1/check", response_model=Check | list[Check], **about)(check)
+    if "chat" in routes:
+        proxy = Proxy(plan, gate)
+
+        @app.post(CHAT_PATH, **about)
+        async def chat(request: Request) -> Response:
+            """OpenAI's chat completions, from the upstream. Each choice has its verdicts in `inside_ray`."""
+            # Any web page may post a form to loopback, and would spend the upstream's key.
+            if not request.headers.get("content-type", "").lower().startswith("application/json"):
+                return refused(Failure(415, "send it with Content-Type: application/json"), CHAT_PATH)
+            try:
+                return Chat(proxy, await request.body())
+            except ChatError as error:
+                return error.response()
 
     @app.get("/health", responses={503: {"description": "No replica has its models loaded"}})
     async def health() -> Response:
@@ -74,41 +89,18 @@ def build_app(settings: Serve, gate: Gate, token: str | None, rules: Sequence[Fi
 
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(400, _unreadable)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=settings.max_bytes)
-
-    @app.middleware("http")
-    async def guarded(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
-        started = time.perf_counter()
-        path = request.scope["path"]
-        failure = refusal(token, path, request.headers)
-        response = _refused(failure) if failure else await handle(request)
-        if response.status_code == 413:  # Starlette's own reply does not name the limit
-            response = _refused(Failure(413, _limits(settings)))
-        if route := paths.get(path):
-            metrics.requests.labels(route, response.status_code).inc()
-            if response.status_code == 200:
-                metrics.seconds.labels(route).observe(time.perf_counter() - started)
-        return response
-
+    app.add_middleware(Entrance, token=token, most_bytes=settings.max_bytes, metrics=metrics)
     if token:
-        app.openapi()["components"]["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
+        components = app.openapi().setdefault("components", {})
+        components["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer"}}
     return app
-
-
-def _limits(settings: Serve) -> str:
-    sizes = f"{settings.max_bytes:,} bytes and {settings.max_rows:,} rows"
-    return f"a body may have {sizes} (serve.max_bytes, serve.max_rows)"
 
 
 def _refusals(settings: Serve) -> dict[int | str, dict[str, Any]]:
     return {
-        413: {"description": _limits(settings)},
+        413: {"description": f"A body may have {settings.max_bytes:,} bytes and {settings.max_rows:,} rows"},
         503: {"description": "The models are loading, the queue is full, or a replica was lost. Try again"},
     }
-
-
-def _refused(failure: Failure) -> Response:
-    return JSONResponse({"detail": failure.message}, failure.status, _HEADERS.get(failure.status))
 
 
 def _check_rules(rules: Sequence[FieldRule], body: CheckRequest | list[CheckRequest]) -> None:

@@ -25,7 +25,7 @@ class Gate:
 
     async def reply(self, rows: Sequence[Row]) -> Reply:
         if len(rows) > self._most_rows:
-            return Failure(413, "the list is longer than the queue")
+            return Failure(413, f"a list may have {self._most_rows:,} rows (serve.max_rows)")
         if not (self.ask and self.replicas):
             return Failure(503, "the models are loading")
         if self.rows + len(rows) > self._most_rows:

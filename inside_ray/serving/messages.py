@@ -1,25 +1,29 @@
 """The bodies of requests, and what a replica answers to one."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any
+import json
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, WrapValidator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, WrapValidator
+from starlette.responses import Response
 
 from inside_ray.config.schema import MOST_SAMPLES
+from inside_ray.results import Citation, Tagged
 
 # With any constraint, pydantic also refuses half of a surrogate pair, which JSON can spell and no tokenizer takes.
 Text = Annotated[str, StringConstraints(min_length=0)]
 
 
 def _one_complaint(value: Any, validate: Any) -> Any:
-    """Else there would be one for each of the two types, under names that the user never wrote."""
+    """Else there would be one for each of the types, under names that the user never wrote."""
     try:
+        json.dumps(value, ensure_ascii=False).encode()  # half of a pair, inside an object
         return validate(value)
-    except ValueError:
-        raise ValueError("it should be a text or a list of texts") from None
+    except (ValueError, RecursionError):
+        raise ValueError("it should be a text, or a list of texts or objects") from None
 
 
-Passages = Annotated[Text | list[Text], WrapValidator(_one_complaint)]
+Passages = Annotated[Text | list[Text | dict[str, JsonValue]], WrapValidator(_one_complaint)]
 
 
 class _Body(BaseModel):
@@ -28,7 +32,10 @@ class _Body(BaseModel):
 
 class TagRequest(_Body):
     source: Passages
-    """What the text should be faithful to: a text, or a list of passages. An empty list supports no claim."""
+    """What the text should be faithful to: a text, or a list of passages. An empty list supports no claim.
+
+    A passage is a text, or an object with a `text` and perhaps an `id`, a `title` or a `url`.
+    """
     text: Text
     """The summary or answer to tag."""
     question: Text | None = None
@@ -45,7 +52,29 @@ class CheckRequest(_Body):
     """Other answers of the same system, which stand in for the model's own."""
 
 
-Row = TagRequest | CheckRequest
+class ReadAhead(_Body):
+    """The proxy has a replica read a chat's passages while the model is still writing."""
+
+    source: Passages
+
+
+Row = TagRequest | CheckRequest | ReadAhead
+
+
+@dataclass(frozen=True)
+class TagReply(Tagged):
+    """With what `Tagged` works out on request. An unscored text has none of it."""
+
+    cited: str | None = None  # type: ignore[assignment]
+    repaired: str | None = None  # type: ignore[assignment]
+    wrong_citations: tuple[Citation, ...] = ()
+
+    @classmethod
+    def of_result(cls, tagged: Tagged) -> Self:
+        own = {field.name: getattr(tagged, field.name) for field in fields(tagged)}
+        if tagged.unscored:
+            return cls(**own)
+        return cls(**own, cited=tagged.cited(), repaired=tagged.repaired(), wrong_citations=tagged.wrong_citations)
 
 
 @dataclass(frozen=True)
@@ -69,3 +98,23 @@ class Failure:
 
 
 Reply = list[bytes] | Failure  # the JSON of each row's result
+FAILURE_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class ChatError(Exception):
+    """Ends a chat with the upstream's own error, or with one of ours in OpenAI's form."""
+
+    def __init__(self, status: int, body: str, headers: dict[str, str] | None = None) -> None:
+        self.status = status
+        self.body = body
+        self.headers = {"content-type": "application/json"} | (headers or {})
+
+    @classmethod
+    def saying(cls, status: int, message: str) -> Self:
+        body = {"error": {"message": message, "type": "inside_ray_error", "param": None, "code": None}}
+        error = cls(status, json.dumps(body), FAILURE_HEADERS.get(status))
+        error.args = (message,)
+        return error
+
+    def response(self) -> Response:
+        return Response(self.body, self.status, self.headers)

@@ -11,10 +11,10 @@ from inside_ray.api import Detector, Tagger
 from inside_ray.components import Locate
 from inside_ray.errors import InsideRayError
 from inside_ray.planning.plan import Plan
-from inside_ray.results import Check, Tagged
-from inside_ray.serving.messages import CheckRequest, Failure, FieldRule, Reply, Row, TagRequest
+from inside_ray.results import Check
+from inside_ray.serving.messages import CheckRequest, Failure, FieldRule, ReadAhead, Reply, Row, TagReply, TagRequest
 
-_JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Tagged, Check)}
+_JSON: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (TagReply, Check)}
 _FIRST_TAG = TagRequest(source="The shop opens at nine.", text="The shop opens at ten.")
 # It brings its samples, so no endpoint is asked.
 _FIRST_CHECK = CheckRequest(question="When does the shop open?", answer="At ten", samples=["At nine", "At ten"])
@@ -43,20 +43,26 @@ class Models:
     def results(self, rows: Sequence[Row]) -> list[bytes]:
         """One call of the library for each kind of row."""
         kinds: dict[tuple[bool, ...], list[int]] = {}
+        replies = {}
         for at, row in enumerate(rows):
+            if isinstance(row, ReadAhead):
+                assert self._tagger
+                self._tagger.prepare(row.source)
+                replies[at] = b"null"
+                continue
             kind: tuple[bool, ...] = () if isinstance(row, TagRequest) else (row.answer is None, row.samples is None)
             kinds.setdefault(kind, []).append(at)
-        replies = {}
         for kind, places in kinds.items():
             alike: list[Any] = [rows[at] for at in places]
             for at, result in zip(places, self._check(alike) if kind else self._tag(alike), strict=True):
                 replies[at] = _JSON[type(result)].dump_json(result)
         return [replies[at] for at in range(len(rows))]
 
-    def _tag(self, rows: list[TagRequest]) -> list[Tagged]:
+    def _tag(self, rows: list[TagRequest]) -> list[TagReply]:
         assert self._tagger
         questions: list[Any] = [row.question for row in rows]
-        return self._tagger.tag([row.source for row in rows], [row.text for row in rows], questions)
+        found = self._tagger.tag([row.source for row in rows], [row.text for row in rows], questions)
+        return [TagReply.of_result(tagged) for tagged in found]
 
     def _check(self, rows: list[CheckRequest]) -> list[Check]:
         assert self._detector

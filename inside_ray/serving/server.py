@@ -15,9 +15,8 @@ from inside_ray.errors import InsideRayError, first_line
 from inside_ray.planning.make import plan_server
 from inside_ray.planning.placement import place
 from inside_ray.serving.app import build_app
+from inside_ray.serving.entrance import read_token
 from inside_ray.serving.gate import Gate
-from inside_ray.serving.guard import read_token
-from inside_ray.serving.models import field_rules
 
 BATCH_ROWS = 32
 USUAL_GC_THRESHOLD = 700
@@ -46,7 +45,7 @@ def running(config: Config, say: Callable[[str], None]) -> Iterator[str]:
     plan = plan_server(config)
     gate = Gate(settings.max_rows, settings.timeout)
     with ExitStack() as stack:
-        front = Front(build_app(settings, gate, token, field_rules(plan)), settings.host, settings.port)
+        front = Front(build_app(plan, gate, token), settings.host, settings.port)
         stack.callback(front.stop)
         say(f"Listening at {front.url}. The models are loading")
         from inside_ray.pipeline.resources import Cluster, Scale

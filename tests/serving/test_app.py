@@ -3,7 +3,6 @@
 import json
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
@@ -12,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from inside_ray import Detector, Tagger
 from inside_ray.cli.main import main
-from tests.served import call, served
+from tests.served import call, served, until
 from tests.tiny import PLUGINS, settings
 
 TAG = {"source": ["Ann is in Rome.", "Bob: I land on Friday."], "text": "Bob lands on Monday."}
@@ -29,13 +28,6 @@ def url(llama_folder):
 
 def as_json(result):
     return json.loads(json.dumps(asdict(result)))
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 class Held:
@@ -56,13 +48,26 @@ class Held:
 def test_tags_equal_the_librarys_for_an_object_and_for_a_list(url):
     rows = [TAG, {"source": "Ann: 🙂 hi", "text": "Ann greets Eve.", "question": "Eve?"}, {"source": "", "text": "Hm"}]
     tagger = Tagger("not_in_source")
-    expected = [as_json(tagger.tag(row["source"], row["text"], row.get("question"))[0]) for row in rows]
+    found = [tagger.tag(row["source"], row["text"], row.get("question"))[0] for row in rows]
+    expected = [
+        as_json(tagged) | {"cited": tagged.cited(), "repaired": tagged.repaired(), "wrong_citations": []}
+        for tagged in found[:2]
+    ]
+    expected.append(as_json(found[2]) | {"cited": None, "repaired": None, "wrong_citations": []})
     assert call(f"{url}/v1/tag", rows) == (200, expected)
     assert call(f"{url}/v1/tag", TAG) == (200, expected[0])
     assert expected[0]["spans"]
     assert expected[0]["sentences"][0]["evidence"]["passage"] == 1
     assert expected[2]["unscored"]
     assert call(f"{url}/v1/tag", []) == (200, [])
+
+
+def test_passages_may_be_objects_whose_ids_the_evidence_and_the_citations_keep(url):
+    source = [{"id": "faq", "url": "https://example.org", "text": "Ann is in Rome."}, "Bob left."]
+    _, found = call(f"{url}/v1/tag", {"source": source, "text": "Ann is in Rome. Bob left [faq]."})
+    assert found["sentences"][0]["evidence"]["url"] == "https://example.org"
+    assert "[faq]" in found["cited"].partition("Bob")[0]
+    assert [citation["name"] for citation in found["wrong_citations"]] == ["faq"]
 
 
 def test_checks_of_every_kind_in_one_list_equal_the_librarys(url, llama_folder):
@@ -96,6 +101,7 @@ def test_checks_of_every_kind_in_one_list_equal_the_librarys(url, llama_folder):
         ("tag", {**TAG, "summary": "b"}, ["summary"]),
         ("tag", {**TAG, "text": "half a pair: \ud83d"}, ["text"]),
         ("tag", {**TAG, "source": ["\ud83d"]}, ["source"]),
+        ("tag", {**TAG, "source": [{"text": "\ud83d"}]}, ["source"]),
         ("tag", [TAG, "text"], [1]),
         ("check", {"question": "Who?", "samples": []}, ["samples"]),
         ("check", {"question": "Who?", "samples": "Ann"}, ["samples"]),
