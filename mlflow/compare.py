@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""Prints MLflow runs side by side: the settings in which they differ, then their metrics."""
+"""Prints MLflow runs side by side: the settings in which they differ, their metrics, and `inside-ray compare`."""
 
 import argparse
 import sys
@@ -10,8 +10,10 @@ from rich.console import Console
 from rich.table import Table
 
 from inside_ray.cli.messages import plain
+from inside_ray.cli.stored import show_comparisons, tracked_runs
 from inside_ray.config.schema import Tracking
 from inside_ray.errors import InsideRayError
+from inside_ray.runs.lookup import named_apart
 from inside_ray.runs.store import database_of, open_client, talking_to, tracking_uri
 
 
@@ -27,7 +29,9 @@ def main() -> int:
     parser.add_argument("runs", nargs="*", help="runs by name (their folder's) or id; default: the two latest")
     parser.add_argument("--uri", help="default: MLFLOW_TRACKING_URI, else runs/mlflow.db")
     parser.add_argument("--experiment", default=Tracking().experiment)
-    parser.add_argument("--metrics", nargs="+", default=["/auroc/", "/accuracy/", "cost/"], help="parts of their names")
+    parser.add_argument(
+        "--metrics", nargs="+", default=["/auroc/", "/accuracy/", "verdicts/", "cost/"], help="parts of their names"
+    )
     arguments = parser.parse_args()
 
     try:
@@ -55,6 +59,13 @@ def main() -> int:
         if any(part in name for part in arguments.metrics):
             table.add_row(plain(name), *(figure(run.data.metrics, name) for run in runs))
     Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
+    try:
+        with tracked_runs(Tracking(uri=arguments.uri, experiment=arguments.experiment)) as tracked:
+            ours = [run.info.run_id for run in runs if "command" in run.data.tags]
+            if len(ours) > 1:
+                show_comparisons(named_apart([found for run_id in ours for found in tracked.named(run_id)]))
+    except InsideRayError as error:
+        parser.error(plain(str(error)))
     return 0
 
 

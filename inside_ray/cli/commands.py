@@ -49,9 +49,13 @@ def run(arguments: Namespace) -> int:
 
         review(arguments, config)
     elif arguments.command == "report":
-        from inside_ray.cli import stored
+        from inside_ray.cli.stored import report
 
-        getattr(stored, arguments.command)(arguments, config)
+        report(arguments, config)
+    elif arguments.command == "compare":
+        from inside_ray.cli.stored import compare_runs
+
+        return compare_runs(arguments, config)
     elif arguments.command == "table":
         from inside_ray.cli.table import table
 

@@ -29,6 +29,10 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--out", metavar="FILE", help="the page (default: report.html, for one run in its folder)")
         parser.add_argument("--by", metavar="COLUMN", help="measure each value of this column apart")
         return parser
+    if name == "compare":
+        parser.add_argument("--by", metavar="COLUMN", help="also for each value of this column, such as meta.plan")
+        parser.add_argument("--fail-on-regression", action="store_true", help="exit with 1 if B is clearly worse")
+        return parser
     if name == "table":
         parser.add_argument("--format", choices=("csv", "markdown", "latex"), default="markdown", type=str.lower)
         parser.add_argument("--metric", metavar="NAME", default="auroc", help="any of summary.json (default: auroc)")
@@ -93,6 +97,7 @@ _COMMANDS = {
     "doctor": ("check every node, the model, the output store and MLflow, before a run", "CONFIG"),
     "calibrate": ("choose a detector's or tagger's threshold: for a budget of errors, or another aim", "DIR"),
     "report": ("show a run, or compare runs with the first by paired intervals", "DIR"),
+    "compare": ("say whether run B is worse than run A, and in which rows", "A B"),
     "table": ("print runs, a sweep or an MLflow experiment as a table: CSV, Markdown or LaTeX", "RUN"),
     "review": ("label a tagged run's rows, in a browser or in a spreadsheet", "DIR"),
     "data": ("print the rows of a data set as they are read, as JSON Lines", "FILE|NAME"),

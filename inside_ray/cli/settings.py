@@ -108,5 +108,5 @@ def _default_sources(arguments: Namespace) -> list[str]:
     command = arguments.command
     if command in ("eval", "sweep"):
         return [DEMO_QUESTIONS, DEMO_DIALOGUES] if arguments.everything else [DEMO_QUESTIONS]
-    needed = "a run folder" if command in ("report", "table", "review", "calibrate") else "data"
+    needed = "a run folder" if command in ("report", "compare", "table", "review", "calibrate") else "data"
     raise InsideRayError(f"{command} needs {needed}. See inside-ray {command} --help")

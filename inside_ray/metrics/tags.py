@@ -3,7 +3,7 @@
 The counts beside a measure are of texts: those with the error that it looks for, and those without.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from inside_ray.data.ragtruth import TASK
-from inside_ray.data.splits import source_key
 from inside_ray.metrics.answers import cells, numbers
 from inside_ray.metrics.auroc import Auroc
 from inside_ray.metrics.bootstrap import (
@@ -25,6 +24,7 @@ from inside_ray.metrics.bootstrap import (
     ratio,
 )
 from inside_ray.metrics.finding import Nouns, ScoreTable
+from inside_ray.metrics.groups import source_groups
 from inside_ray.metrics.labels import Labels, are_many
 from inside_ray.metrics.measure import Measure, auroc_measure
 from inside_ray.metrics.ranking import Ranking
@@ -39,10 +39,6 @@ _BY_TASK = ("response_f1", "character_f1", "auroc", "faithful_flagged")
 _OF_THE_WRITER = (*ROUGE_KINDS, "well_formed", "cut_off", "words", "own_flagged_words")
 _WRONG, _WRONG_OR_MISSING, _MISSING = slice(1, 5), slice(1, 6), slice(5, 6)  # of TAGS
 Row = dict[str, Any]  # of summaries/
-
-
-def source_groups(table: pa.Table) -> list[Hashable]:
-    return list(map(source_key, table["dialogue"].to_pylist()))
 
 
 def words_in(table: pa.Table) -> int:

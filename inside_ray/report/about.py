@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from inside_ray.components import Fingerprint
 from inside_ray.config.load import public_settings
 from inside_ray.report.grid import Grid
 from inside_ray.report.listing import shortened
@@ -53,6 +54,17 @@ def model_of(run: StoredRun) -> str:
         settings["model.quantization"] != "none" and settings["model.quantization"],
     ]
     return ", ".join([settings["model.name"], *filter(None, details)])
+
+
+def judge_of(run: StoredRun, settings: tuple[str, ...], digests: tuple[str, ...]) -> Fingerprint:
+    """The run's settings and digests whose names start with these. Its thresholds count by their content."""
+    chosen = {key: value for key, value in public_settings(run.config).items() if key.startswith(settings)}
+    chosen.pop("scoring.resamples", None)
+    if "thresholds" in chosen:
+        chosen["thresholds"] = chosen["thresholds"] and "set"
+    manifest = run.folder.manifest()
+    inputs = manifest.inputs if manifest else {}
+    return Fingerprint(chosen, {name: digest for name, digest in inputs.items() if name.startswith(digests)})
 
 
 def differing_settings(runs: Sequence[StoredRun]) -> dict[str, list[str]]:

@@ -57,7 +57,7 @@ SENTENCE_TERMS = {
     "sentence_length": "A trivial baseline: the longer the sentence, the riskier.",
     "position": "A trivial baseline: the later the sentence, the riskier.",
 }
-_KINDS = {"W": "a wrong person", "OB": "a wrong object", "C": "a wrong time or place", "N": "another error"}
+_KINDS = {"W": "a wrong person", "OB": "a wrong object", "C": "a wrong time, place or number", "N": "another error"}
 TAGGING_TERMS = {
     "text_length": "A trivial baseline: the more words a text has, the riskier.",
     "words_not_in_source": "A trivial baseline: the share of a text's words that its source lacks.",
@@ -85,6 +85,9 @@ TAGGING_TERMS = {
     "span_recall": "The share of labelled spans that are marked, in words and kind.",
     "span_f1": "F1 of those two.",
     "flagged_summaries": "The share of texts that are flagged.",
+    "answers flagged": "The share of answers that are flagged. Files and MLflow name it flagged_summaries.",
+    "true_rate": "The share of texts that are wrong, estimated from every text's risk and the labels of some, by "
+    "prediction-powered inference. The labels correct the tagger's errors, whatever they are.",
     "flagged_words": "The share of words that are marked.",
     "mean_risk": "The mean of the texts' probabilities of holding an error.",
     "valid": "The share of the tagger's replies that could be read.",

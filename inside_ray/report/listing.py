@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from inside_ray.report.grid import Segments
 
@@ -12,6 +13,8 @@ MOST_ROWS = 3000
 MOST_CHARACTERS = 3000
 MOST_BYTES = 1_500_000  # escaping can make a byte into six
 Item = dict[str, Any]
+_STATE = "its state"  # a column named as none of the user's can be
+_STATES = ("flagged", "unscored", "passed")
 
 
 @dataclass(frozen=True)
@@ -21,12 +24,17 @@ class Listing:
     total: int
     risk: str = "risk"  # what the rows are sorted by
     notes: Sequence[str] = ()
-    has_tags: bool = True  # whether marks are of kinds, which need a legend
+    has_tags: bool = False  # whether marks are of kinds, which need a legend
+    text: str = "answer"  # what a row's text is called
 
 
 def shortened(text: str | None, most: int = MOST_CHARACTERS) -> str:
     text = text or ""
     return text if len(text) <= most else f"{text[:most]}… (shortened here)"
+
+
+def row_name(row: Item) -> str:
+    return shortened(row["id"]) + (f", turn {row['turn']}" if row.get("turn") else "")
 
 
 def segments(text: str, spans: list[Item]) -> Segments:
@@ -49,12 +57,22 @@ def disagreements(flagged: bool | None, wrong: bool | None) -> list[str]:
     return ["false alarm" if flagged else "missed error"]
 
 
-def riskiest(title: str, table: pa.Table, risk: str, item: Callable[[Item], Item], shared_by: int) -> Listing:
-    """`item` gives a row's `segments` and `details`, and whatever else of it `page.html` shows."""
+def riskiest(
+    title: str, table: pa.Table, risk: str, item: Callable[[Item], Item], shared_by: int, flags: Any = None
+) -> Listing:
+    """`item` gives a row's `segments` and `details`, and whatever else of it `page.html` shows.
+
+    With `flags`, the flagged rows come first and then those with no verdict, so neither is crowded out.
+    """
+    order = [(risk, "descending")]
+    if flags is not None:
+        table = table.append_column(_STATE, pc.if_else(flags, 0, 2).fill_null(1))
+        order.insert(0, (_STATE, "ascending"))
     items = []
     room = MOST_BYTES // shared_by
-    for row in highest(table, risk, MOST_ROWS // shared_by):
-        shown = {"id": shortened(row["id"]), "risk": row[risk], "unscored": row["unscored"]} | item(row)
+    for row in table.take(pc.sort_indices(table, order)[: MOST_ROWS // shared_by]).to_pylist():
+        shown = {"id": row_name(row), "risk": row[risk], "unscored": row["unscored"]} | item(row)
+        shown["state"] = _STATES[row[_STATE]] if flags is not None else None
         room -= len(repr(shown).encode())
         if room < 0:
             break

@@ -7,13 +7,15 @@ from typing import Any
 import jinja2
 
 from inside_ray.report.about import facts, settings_grid
-from inside_ray.report.compare import Comparison, comparison_statements
+from inside_ray.report.compare import Comparison
+from inside_ray.report.contrast import comparison_grids, comparison_statements, worsened_grid
 from inside_ray.report.glossary import COMMON_TERMS, used_terms
 from inside_ray.report.plots import loss_curves
-from inside_ray.report.sections import detail_grids, main_grids, statements
+from inside_ray.report.sections import detail_grids, flagged_in_words, main_grids, statements
 from inside_ray.report.view import View
 from inside_ray.runs.stored import StoredRun
 
+MOST_WORSENED = 1000
 _PAGES = jinja2.Environment(
     loader=jinja2.PackageLoader("inside_ray", "report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
@@ -49,7 +51,9 @@ def render_page(runs: Sequence[StoredRun], views: Sequence[View], comparisons: S
         settings=settings_grid(runs) if len(runs) > 1 else None,
         findings=all_statements(runs, comparisons),
         terms=used_terms(terms, grids),
-        comparisons=[comparison.grid() for comparison in comparisons],
+        flagged={run.name: words for run in runs if (words := flagged_in_words(run.summary))},
+        comparisons=[grid for comparison in comparisons for grid in comparison_grids(comparison)],
+        worsened=[grid for comparison in comparisons if (grid := worsened_grid(comparison, MOST_WORSENED))],
         plots=plots,
         sections=sections,
         listings=listings,

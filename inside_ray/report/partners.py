@@ -15,7 +15,7 @@ Pair = tuple[int, int]  # a place in each run's table
 class Identity(NamedTuple):
     at: int
     dataset: str
-    id: str | None  # only the user's own
+    id: tuple[str, int | None] | None  # only the user's own, with the turn of a conversation
     asked: Hashable  # the question and the source
     text: str | None
 
@@ -29,9 +29,10 @@ def identities(table: pa.Table, pairing: Pairing, roles: Collection[str]) -> lis
     `roles` are those that the data had a column for. Not every run has recorded them.
     """
     rows = table.select(["id", "dataset", "position"]).to_pylist()
+    turns = cells(table, "turn")
     with_names = {row["dataset"] for row in rows if not row["id"].isdecimal()}
     known: list[Identity] = []
-    for row, asked, text in zip(rows, pairing.asked(table), cells(table, pairing.text), strict=True):
+    for row, turn, asked, text in zip(rows, turns, pairing.asked(table), cells(table, pairing.text), strict=True):
         is_given = row["id"] not in ("", str(row["position"]))
         if "id" in roles:  # in a column of numbers, an id may well equal its position
             is_given |= row["dataset"] not in with_names
@@ -39,7 +40,7 @@ def identities(table: pa.Table, pairing: Pairing, roles: Collection[str]) -> lis
             is_given = False
         if not any(asked):  # an answer that came with only its samples
             asked = (text,)
-        known.append(Identity(len(known), row["dataset"], row["id"] if is_given else None, asked, text))
+        known.append(Identity(len(known), row["dataset"], (row["id"], turn) if is_given else None, asked, text))
     return known
 
 

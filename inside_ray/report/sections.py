@@ -6,7 +6,16 @@ from inside_ray.metrics.bootstrap import Metric
 from inside_ray.metrics.finding import Finding, Standing
 from inside_ray.metrics.score_tables import MODEL
 from inside_ray.report.grid import Grid
-from inside_ray.report.summary import Summary, findings_by_rule, grouped, main_findings, metrics_of, sample_counts_of
+from inside_ray.report.summary import (
+    Summary,
+    findings_by_rule,
+    grouped,
+    main_findings,
+    metrics_of,
+    sample_counts_of,
+    texts_of,
+    true_rates_of,
+)
 from inside_ray.report.wording import (
     IN_SHORT,
     NO_INTERVAL,
@@ -22,10 +31,10 @@ from inside_ray.report.wording import (
 # The measures that belong to no rule, and are put into words.
 _HEADLINES = {
     "response_f1": "F1 of the flag",
-    "faithful_flagged": "share of faithful texts flagged",
+    "faithful_flagged": "share of faithful {} flagged",
     "f1_without_m": "word F1",
     "rougeL": "ROUGE-L",
-    "flagged_summaries": "share of texts flagged",
+    "flagged_summaries": "share of {} flagged",
     "loss": "loss",
     "word_f1": "word F1",
     "auroc": "AUROC of the risk",
@@ -45,11 +54,43 @@ def statements(summary: Summary) -> list[str]:
         figures = {metric.metric: figure(metric) for metric in metrics}
         if any(finding.dataset == dataset for finding in findings):
             figures.pop("auroc", None)
-        if named := [f"{words} {figures[name]}" for name, words in _HEADLINES.items() if name in figures]:
+        if named := [
+            f"{words.format(texts_of(summary))} {figures[name]}"
+            for name, words in _HEADLINES.items()
+            if name in figures
+        ]:
             rows = max(metric.rows or 0 for metric in metrics)
             where = f"{dataset} ({rows_in_words(rows)})" if rows else dataset
             said.append(f"On {where}: {'; '.join(named)}.")
-    return said or ["Nothing could be measured."]
+    return [*true_rate_sentences(summary), *said] or ["Nothing could be measured."]
+
+
+def true_rate_sentences(summary: Summary) -> Iterator[str]:
+    texts = texts_of(summary)
+    for dataset, rate in true_rates_of(summary).items():
+        share = rate.estimate
+        labels = f"{rate.given + rate.reviewed:,} of the {rate.rows:,} scored {texts} have labels"
+        if share.value is None:
+            said = f"On {dataset}, {labels}, which gives no true rate: {rate.reason}."
+        else:
+            said = (
+                f"On {dataset}, the true rate of wrong {texts} is about {share.value:.1%} "
+                f"[{share.low:.1%}, {share.high:.1%}], where {rate.flagged / rate.rows:.1%} are flagged; {labels}."
+            )
+            if rate.given:
+                said += f" That holds if the {rate.given:,} with labels in the data were picked at random."
+        if rate.left_out:
+            said += f" Labels made out of the review's order are no sample, and are left out: {rate.left_out:,}."
+        yield said
+
+
+def flagged_in_words(summary: Summary) -> str | None:
+    """With which a report opens."""
+    if not (verdicts := summary.get("verdicts")):
+        return None
+    texts = texts_of(summary) if "confusion" in summary else "answers"
+    said = f"{verdicts['flagged']:,} of {sum(verdicts.values()):,} {texts} flagged"
+    return said + (f", and {verdicts['unscored']:,} unscored" if verdicts["unscored"] else "")
 
 
 def main_grids(summary: Summary) -> Iterator[Grid]:
@@ -57,7 +98,7 @@ def main_grids(summary: Summary) -> Iterator[Grid]:
         if findings[0].rows:
             yield _ranking_grid(summary, findings)
     for dataset, metrics in _without_rule(summary).items():
-        yield _measures_grid(dataset, metrics)
+        yield _measures_grid(dataset, metrics, texts_of(summary))
 
 
 def detail_grids(summary: Summary) -> Iterator[Grid]:
@@ -83,15 +124,19 @@ def _measures(summary: Summary, finding: Finding) -> Measures:
     }
 
 
-def _measures_grid(dataset: str, metrics: list[Metric]) -> Grid:
+def _measures_grid(dataset: str, metrics: list[Metric], texts: str) -> Grid:
     header = ["method", "measure", "value [95% interval]"]
-    rows = [[metric.method, metric.metric, figure(metric)] for metric in metrics]
+    rows = [[metric.method, _shown(metric.metric, texts), figure(metric)] for metric in metrics]
     if any(metric.wrong is not None for metric in metrics):
-        header.append("texts without / with such an error")
+        header.append(f"{texts} without / with such an error")
         for row, metric in zip(rows, metrics, strict=True):
             row.append(right_and_wrong(metric))
     few = any(metric.low is None and metric.rows for metric in metrics)
     return Grid(f"{dataset}: all measures", header, rows, [NO_INTERVAL] if few else [])
+
+
+def _shown(measure: str, texts: str) -> str:
+    return "answers flagged" if (measure, texts) == ("flagged_summaries", "answers") else measure
 
 
 def _ranking_grid(summary: Summary, findings: Sequence[Finding]) -> Grid:

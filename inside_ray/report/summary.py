@@ -9,18 +9,31 @@ from pydantic import TypeAdapter
 from inside_ray.metrics.bootstrap import Estimate, Metric
 from inside_ray.metrics.finding import Finding
 from inside_ray.metrics.sample_counts import SampleCounts
+from inside_ray.metrics.true_rate import TrueRate
 
 SAMPLE_COUNTS = "sample_counts"  # by data set
+TRUE_RATE = "true_rate"  # likewise
+WORDING = "wording"  # what the tagged texts and their sources are called
 Summary = Mapping[str, Any]
 Entry = TypeVar("Entry")
 Key = TypeVar("Key", bound=Hashable)
 _METRICS = TypeAdapter(list[Metric])
 _FINDINGS = TypeAdapter(list[Finding])
 _SAMPLE_COUNTS = TypeAdapter(dict[str, SampleCounts])
+_TRUE_RATES = TypeAdapter(dict[str, TrueRate])
 
 
 def metrics_of(summary: Summary) -> list[Metric]:
     return _METRICS.validate_python(summary["metrics"])
+
+
+def true_rates_of(summary: Summary) -> dict[str, TrueRate]:
+    return _TRUE_RATES.validate_python(summary.get(TRUE_RATE, {}))
+
+
+def texts_of(summary: Summary) -> str:
+    """What its tagged texts are called."""
+    return summary.get(WORDING, {}).get("texts", "texts")
 
 
 def findings_by_rule(summary: Summary) -> list[list[Finding]]:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from inside_ray.components import Fingerprint
 from inside_ray.metrics.measure import Measure
+from inside_ray.records import Floats
 from inside_ray.report.grid import Grid, Marks
 from inside_ray.report.listing import Listing
 from inside_ray.runs.stored import StoredRun
@@ -27,6 +29,17 @@ class Pairing:
     text: str = "answer"  # the column that tells apart rows that ask the same
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """What can go wrong with a row, by which one version of a system is worse than another."""
+
+    name: str
+    values: Floats  # 1 where it went wrong and 0 where not; infinite if unscored, and NaN with no label
+    judge: Fingerprint  # of what says so
+    is_score: bool = False  # whether the values are scores in place of 0 and 1
+    covers: tuple[str, ...] = ()  # measures that would say the same again
+
+
 class View(ABC):
     """Its methods are called only for runs that it `is_in`."""
 
@@ -39,6 +52,10 @@ class View(ABC):
     def rows(self, run: StoredRun) -> pa.Table:
         """Those that `pairing` compares."""
         return run.folder.read(self.table)
+
+    @abstractmethod
+    def outcomes(self, run: StoredRun, table: pa.Table) -> list[Outcome]:
+        """The most telling first. The table is of `rows`, or only its numbers, from a store with no texts."""
 
     @abstractmethod
     def listing(self, run: StoredRun, shared_by: int) -> Listing:

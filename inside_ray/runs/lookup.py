@@ -9,8 +9,8 @@ from typing import Any
 from inside_ray.config.load import build_config, read_settings, without_stored_secrets
 from inside_ray.config.text import redact
 from inside_ray.errors import InsideRayError
-from inside_ray.runs.folder import ANSWERS, CONFIG, SUMMARIES, SUMMARY, SWEEP_RESULTS, RunFolder
-from inside_ray.runs.scores_only import SCORE_TABLES, score_tables_from_json
+from inside_ray.runs.folder import ANSWERS, CONFIG, MANIFEST, SUMMARIES, SUMMARY, SWEEP_RESULTS, RunFolder
+from inside_ray.runs.scores_only import SCORE_TABLES, SCORES, score_tables_from_json
 from inside_ray.runs.store import StoreError, database_of, open_client, talking_to
 from inside_ray.runs.stored import StoredRun
 
@@ -42,6 +42,11 @@ class TrackedRuns:
     experiment: str
     scratch: Path
 
+    def find(self, name: str, warn: Callable[[str], None]) -> list[StoredRun]:
+        """In the folder of this name, or else in the store."""
+        is_folder = "://" in name or Path(name, MANIFEST).is_file()
+        return runs_in(name, warn) if is_folder else self.named(name)
+
     def named(self, name: str) -> list[StoredRun]:
         """The latest run with this name or id, or a sweep's points; else an experiment's runs."""
         missing = f"{name} is no run folder, and no run or experiment in {redact(self.uri)}"
@@ -71,7 +76,7 @@ class TrackedRuns:
         folder = RunFolder(path := self.scratch / run.info.run_id)
         path.mkdir(exist_ok=True)
         for artifact in client.list_artifacts(run.info.run_id):
-            if artifact.path in (CONFIG, SUMMARY, SCORE_TABLES, ANSWERS, SUMMARIES):
+            if artifact.path in (CONFIG, MANIFEST, SUMMARY, SCORE_TABLES, SCORES, ANSWERS, SUMMARIES):
                 client.download_artifacts(run.info.run_id, artifact.path, str(path))
         if (summary := folder.read_json(SUMMARY)) is None:
             raise InsideRayError(f"the MLflow run {run.info.run_name} has no {SUMMARY} among its artifacts")

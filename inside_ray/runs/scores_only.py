@@ -11,20 +11,36 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from inside_ray.config.grid import SWEEP
 from inside_ray.config.load import WITHHELD, Settings
 from inside_ray.data.ragtruth import TASK
+from inside_ray.metrics.answers import passage_groups
 from inside_ray.metrics.finding import Nouns, ScoreTable
-from inside_ray.runs.folder import ANSWERS, FORMAT_VERSION, SUMMARIES, SUMMARY, SWEEP_RESULTS, Manifest, RunFolder
+from inside_ray.metrics.groups import independent_groups, source_groups
+from inside_ray.metrics.labels import group_numbers
+from inside_ray.runs.folder import (
+    ANSWERS,
+    FORMAT_VERSION,
+    SUMMARIES,
+    SUMMARY,
+    SWEEP_RESULTS,
+    Manifest,
+    RunFolder,
+    read_parquet,
+)
 
 SCORE_TABLES = "score_tables.json"
+SCORES = "scores"  # the folder of its tables
+GROUP = "group"  # their column that numbers the rows that depend on each other
 Json = dict[str, Any]
 _PROMPT_OPTIONS = ("prompt.style", "prompt.stop")  # the rest of `prompt` is text
 _SUMMARY_KEYS = (
     *("format_version", "command", "date", "versions", "model_revision", "rows", "verdicts"),
     *("cost", "findings", "sample_counts", "confusion", "detectors", "sentence_detectors", "history"),
+    *("true_rate", "wording"),
 )
 _RAGTRUTH_TASKS = {"QA", "Summary", "Data2txt"}
 
@@ -37,8 +53,18 @@ def copy_scores(source: RunFolder, manifest: Manifest, score_tables: list[Json],
     if results := source.read_json(SWEEP_RESULTS):
         copy.write_json(SWEEP_RESULTS, results | {"points": list(map(_point, results["points"]))})
     for table in filter(source.batch_files, (ANSWERS, SUMMARIES)):
-        rows = _scores(source.read(table))
-        copy.write(f"scores/{table}.parquet", partial(pq.write_table, rows))
+        rows = source.read(table)
+        groups = independent_groups(rows, source_groups(rows) if table == SUMMARIES else passage_groups(rows))
+        scores = _scores(rows).append_column(GROUP, pa.array(group_numbers(groups)))
+        copy.write(f"{SCORES}/{table}.parquet", partial(pq.write_table, scores))
+
+
+def stored_scores(copy: RunFolder, table: str) -> pa.Table | None:
+    """What `copy_scores` wrote of a table. Earlier releases wrote no groups, which a comparison needs."""
+    path = copy.path / SCORES / f"{table}.parquet"
+    if not path.is_file() or GROUP not in (scores := read_parquet(path)).column_names:
+        return None
+    return scores.append_column("unscored", pc.if_else(scores["scored"], pa.scalar(None, pa.string()), "withheld"))
 
 
 def settings_without_texts(settings: Settings) -> Settings:

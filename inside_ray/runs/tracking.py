@@ -8,20 +8,48 @@ from typing import Any
 
 from inside_ray.config.schema import Tracking
 from inside_ray.config.text import redact
-from inside_ray.runs.folder import ANSWERS, CONFIG, LOG, REPORT, SUMMARIES, SUMMARY, SWEEP_RESULTS, Manifest, RunFolder
+from inside_ray.runs.folder import (
+    ANSWERS,
+    CONFIG,
+    LOG,
+    MANIFEST,
+    REPORT,
+    SUMMARIES,
+    SUMMARY,
+    SWEEP_RESULTS,
+    Manifest,
+    RunFolder,
+)
 from inside_ray.runs.scores_only import Json, copy_scores, settings_without_texts, summary_without_texts
 from inside_ray.runs.store import gets_texts, open_client, open_experiment, talking_to, tracking_uri
 from inside_ray.stores import on_disk
 
 MAX_PARAMETER_CHARACTERS = 6000  # MLflow's limit; the run's config.yaml has the whole value
 # Not signals or weights: they are large.
-_FILES = (CONFIG, SUMMARY, SWEEP_RESULTS, REPORT, ANSWERS, SUMMARIES, "thresholds.*")
+_FILES = (CONFIG, MANIFEST, SUMMARY, SWEEP_RESULTS, REPORT, ANSWERS, SUMMARIES, "thresholds.*")
 
 
 def metric_name(entry: dict[str, Any]) -> str:
     """`dataset/rule/metric/method`: MLflow's charts group by the slashes."""
     names = (entry[key] for key in ("dataset", "rule", "metric", "method"))
     return "/".join(re.sub(r"[^\w-]", "_", name)[-80:] for name in names if name)
+
+
+def _shared_metrics(entries: list[Json], tagger: str) -> Json:
+    """A run of one data set has each figure again, under a name with neither its file's nor its tagger's.
+
+    MLflow compares runs only by the metrics whose names they share.
+    """
+    datasets = {entry["dataset"] for entry in entries}
+    first = min(datasets, default="")
+    shared = {first: "data", f"{first} sentences": "sentences"}
+    if not datasets <= shared.keys():
+        return {}
+    values = {}
+    for entry in entries:
+        method = "tagger" if entry["method"] == tagger and not entry["rule"] else entry["method"]
+        values[metric_name(entry | {"dataset": shared[entry["dataset"]], "method": method})] = entry["value"]
+    return values
 
 
 def log_run(
@@ -41,7 +69,7 @@ def log_run(
         now = int(time.time() * 1000)
         started = now - int(summary["cost"]["seconds"] * 1000)
         run = client.create_run(experiment, started, tags, folder.path.name).info.run_id
-        client.log_batch(run, _metrics(summary, now), _parameters(manifest, with_texts))
+        client.log_batch(run, _metrics(summary, manifest, now), _parameters(manifest, with_texts))
         if with_texts:
             _log_files(client, run, folder)
         else:
@@ -76,12 +104,13 @@ def end_parent(settings: Tracking, runs: Path, folder: RunFolder, manifest: Mani
         client.set_terminated(run, "FAILED" if failed else "FINISHED")
 
 
-def _metrics(summary: Json, now: int) -> list[Any]:
+def _metrics(summary: Json, manifest: Manifest, now: int) -> list[Any]:
     from mlflow.entities import Metric
 
     values: Json = {}
-    for group in ("rows", "cost"):
-        values |= {f"{group}/{name}": value for name, value in summary[group].items()}
+    for group in ("rows", "verdicts", "cost"):
+        values |= {f"{group}/{name}": value for name, value in summary.get(group, {}).items()}
+    values |= _shared_metrics(summary["metrics"], Path(manifest.settings["tagger.name"]).name)
     for entry in summary["metrics"]:
         for key, suffix in (("value", ""), ("low", ".low"), ("high", ".high")):
             values[metric_name(entry) + suffix] = entry[key]

@@ -8,18 +8,19 @@ from typing import Any
 
 import pyarrow as pa
 
-from inside_ray.errors import InsideRayError
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.finding import ScoreTable, rank
+from inside_ray.report.split import check_groups, split_values
+from inside_ray.report.summary import TRUE_RATE
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.task import Answers
 from inside_ray.tasks.base import Task
 from inside_ray.tasks.sentences import Sentences
+from inside_ray.tasks.tagging.rate import with_reviews
 from inside_ray.tasks.tagging.task import Tagging
 from inside_ray.tasks.tagging.unfair import tagger_chose
 
 TASKS: list[Task] = [Sentences(), Answers(), Tagging()]  # summaries that a run writes go into the table of `Tagging`
-MOST_GROUPS = 50
 
 
 def tasks_of(run: StoredRun) -> list[Task]:
@@ -64,22 +65,22 @@ def with_findings(run: StoredRun) -> StoredRun:
     """Some runs of earlier releases are measured again, in memory.
 
     They stored no findings, and intervals that can be too narrow; or the flags of a tagger that chose.
+    Any run gets the true rate by the labels of its review.
     """
+    run = with_reviews(run)
     is_current = "findings" in run.summary and not ("verdicts" in run.summary and tagger_chose(run))
     if is_current or not tasks_of(run):
         return run
     measured = measure(run)
-    return replace(run, summary=run.summary | {key: measured[key] for key in ("metrics", "findings")})
+    return replace(
+        run, summary=run.summary | {key: measured[key] for key in ("metrics", "findings", TRUE_RATE) if key in measured}
+    )
 
 
 def _groups(rows: pa.Table, by: str | None) -> Iterator[tuple[str, pa.Table]]:
-    if by and (by not in rows.column_names or pa.types.is_nested(rows[by].type)):
-        raise InsideRayError(f"the run has no column {by!r} of plain values to split by")
     names = rows["dataset"].to_pylist()
     if by:
-        values = ("(empty)" if value in (None, "") else value for value in rows[by].to_pylist())
-        names = [f"{name}, {by}={value}" for name, value in zip(names, values, strict=True)]
-        if len(set(names)) > MOST_GROUPS:
-            raise InsideRayError(f"--by {by} makes {len(set(names))} groups, past the limit of {MOST_GROUPS}")
+        names = [f"{name}, {value}" for name, value in zip(names, split_values(rows, by), strict=True)]
+        check_groups(by, len(set(names)))
     for name in sorted(set(names)):
         yield name, rows.filter([group == name for group in names])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from inside_ray.components import Signal
 from inside_ray.detectors.sentences.registry import find_sentence_detector
 from inside_ray.detectors.sentences.support import BLAMED_FROM, SUPPORT
-from inside_ray.metrics.answers import answer_measures, named, passage_groups, questions_and_passages
+from inside_ray.metrics.answers import answer_measures, named, numbers, passage_groups, questions_and_passages
 from inside_ray.metrics.bootstrap import Metric, Resampling
 from inside_ray.metrics.finding import ScoreTable
 from inside_ray.metrics.measure import Measure
@@ -19,12 +19,13 @@ from inside_ray.metrics.sample_counts import Option, SampleCounts, sample_counts
 from inside_ray.metrics.score_tables import score_metrics
 from inside_ray.records import Tag
 from inside_ray.report import plots
+from inside_ray.report.about import judge_of
 from inside_ray.report.glossary import SENTENCE_TERMS, answer_terms
 from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Marks, Segments
 from inside_ray.report.listing import Item, Listing, disagreements, highest, negated, riskiest, segments, shortened
 from inside_ray.report.plots import Plot
 from inside_ray.report.summary import SAMPLE_COUNTS, main_findings, sample_counts_of
-from inside_ray.report.view import Pairing
+from inside_ray.report.view import Outcome, Pairing
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.costs import SENTENCE_SECONDS
@@ -65,6 +66,20 @@ class Sentences(Task):
         table = answers.select(_OF_ANSWERS).append_column("dataset", datasets)
         return table.append_column("sentences", pa.ListArray.from_arrays(offsets, structs))
 
+    def outcomes(self, run: StoredRun, table: pa.Table) -> list[Outcome]:
+        """An answer is as risky as its riskiest sentence."""
+        if "sentences" not in table.column_names:
+            return []
+        sentences = _sentences(table)
+        owners = pc.list_parent_indices(table["sentences"].combine_chunks()).to_numpy()
+        judge = judge_of(run, ("model.name", "tagger.", "sampling.k", "sampling.temperature"), ("tagger", "plugin"))
+        outcomes = []
+        for method in sorted(named(sentences.column_names, "score_"), key=lambda name: name != SUPPORT):
+            highest_scores = np.full(len(table), np.nan)
+            np.fmax.at(highest_scores, owners, numbers(sentences, f"score_{method}"))
+            outcomes.append(Outcome(method, np.nan_to_num(highest_scores, nan=np.inf), judge, is_score=True))
+        return outcomes
+
     def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[ScoreTable]:
         return (sentence_scores(name, rows)[0] for name, rows in groups(sentence_rows(run, by)))
 
@@ -97,11 +112,12 @@ class Sentences(Task):
                 "verdict": _LABELS[correct],
                 "disagreements": disagreements(_is_flagged(row), negated(correct)),
                 "findings": [said] if row["evidence"] else [],
-                "details": {"question": shortened(row["question"])},
+                "heading": shortened(row["question"]),
+                "details": {},
             }
 
         listing = riskiest(f"Sentences of {run.name}", rows, _risk(rows), item, shared_by)
-        return replace(listing, notes=["The marked words are those that the samples support least."], has_tags=False)
+        return replace(listing, notes=["The marked words are those that the samples support least."], text="sentence")
 
     def plots(self, run: StoredRun) -> Iterator[Plot]:
         table = sentence_rows(run)

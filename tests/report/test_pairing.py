@@ -44,7 +44,7 @@ def test_20_against_70_percent_flagged_is_a_clear_difference(home, capsys, ids, 
     capsys.readouterr()
     assert home.run("report", old, new, "--out", f"{ids}.html") == 0
     for shown in (capsys.readouterr().out, (home.path / f"{ids}.html").read_text()):
-        assert f"{new} clearly differs from {old}: flagged_summaries +0.500" in shown
+        assert f"{new} is clearly worse than {old}. 70.0% are flagged or unscored, against 20.0%" in shown
         assert f": 30 {way}. 10 rows of {old} and 1 of {new} found no partner" in shown
 
 
@@ -58,17 +58,17 @@ def test_long_answers_meet_though_none_of_their_sentences_is_the_same(home):
     new = finished(home, "long-new", sampled(longer)[::-1], "score", "sentences=true")
     found = next(own for own in compare(old, new, TASKS) if own.dataset.endswith("sentences"))
     disagreement = next(own for own in found.differences if own.measure == "mean disagreement")
-    assert found.rows == 40
-    assert "left out for an unscored row: 1." in found.pairing
+    assert found.rows == 41
     assert disagreement.other / disagreement.base == pytest.approx(70 / 20)
-    assert "clearly differs" in found.sentence()
+    assert disagreement.clear
+    assert found.regressions == [found.dataset]
 
 
 def test_runs_with_no_row_in_common_say_so_on_the_page(home):
     finished(home, "shops", version(2)[:2], "tag")
     finished(home, "others", version(2)[2:5], "tag")
     assert home.run("report", "shops", "others", "--out", "none.html") == 0
-    assert "2 rows of shops and 3 of others found no partner" in (home.path / "none.html").read_text()
+    assert "shops (2 rows) and others (3) have 0 in common" in (home.path / "none.html").read_text()
 
 
 def test_answers_are_compared_by_their_verdicts():

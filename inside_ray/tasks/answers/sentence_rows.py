@@ -8,6 +8,7 @@ import pyarrow as pa
 from inside_ray.detectors.choice import SENTENCE_BASELINES
 from inside_ray.metrics.answers import labelled_scores, named
 from inside_ray.metrics.finding import Nouns, ScoreTable
+from inside_ray.report.split import column_of
 from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.runs.tables import FLAG, NUMBER, TEXT, Values
@@ -26,7 +27,8 @@ _COLUMNS = [
 def sentence_rows(run: StoredRun, by: str | None = None) -> pa.Table:
     """Their columns are named as answers' are. Their answer is their `passage`, and gives `by`."""
     answers = run.folder.read(ANSWERS)
-    carried = [by] if by and by in answers.column_names and by not in dict(_COLUMNS) else []
+    column = by and column_of(answers.column_names, by)
+    carried = [column] if column and column not in dict(_COLUMNS) else []
     rows = [
         _values(answer, number, sentence) | {name: answer[name] for name in carried}
         for answer in answers.select(["id", "dataset", "position", "question", "sentences", *carried]).to_pylist()

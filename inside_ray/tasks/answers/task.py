@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,17 +14,18 @@ from inside_ray.config.schema import NO_MODEL
 from inside_ray.detectors.risk import DOES_NOT_KNOW, RISK
 from inside_ray.detectors.scorer import CUT_OFF, methods_of
 from inside_ray.metrics import answers
-from inside_ray.metrics.answers import cells, named
+from inside_ray.metrics.answers import cells, named, numbers
 from inside_ray.metrics.bootstrap import Metric, Resampling
 from inside_ray.metrics.finding import Finding, Nouns, ScoreTable
 from inside_ray.report import plots
-from inside_ray.report.about import model_of
+from inside_ray.report.about import judge_of, model_of
 from inside_ray.report.glossary import answer_terms
 from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Grid
 from inside_ray.report.listing import Item, Listing, disagreements, highest, negated, riskiest, shortened
 from inside_ray.report.plots import Plot
+from inside_ray.report.split import column_of
 from inside_ray.report.summary import SAMPLE_COUNTS, findings_by_rule, main_findings, sample_counts_of
-from inside_ray.report.view import Pairing
+from inside_ray.report.view import Outcome, Pairing
 from inside_ray.runs.folder import ANSWERS, read_parquet
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.costs import detector_costs
@@ -34,6 +36,16 @@ _LABELS = {True: "right", False: "wrong", None: None}
 _UNKNOWN = f"{RISK}: {DOES_NOT_KNOW.reason}"
 _CUT_OFF = f"verdict: {CUT_OFF.reason}"
 _FLAGGED = "is flagged"  # a column that only the listing has, named as none of the user's can be
+
+_RULE_SETTINGS = {
+    "rouge_l": ("scoring.rouge_threshold",),
+    "similarity": ("scoring.similarity_",),
+    "judge": ("scoring.judge_model",),
+}
+_SCORE_SETTINGS = (  # those under which one answer gets another score
+    *("thresholds", "model.name", "model.revision", "model.quantization", "tagger.", "scoring."),
+    *("sampling.k", "sampling.temperature", "sampling.top_", "embedding.", "eigenscore.", "clipping."),
+)
 
 
 class Answers(Task):
@@ -55,6 +67,27 @@ class Answers(Task):
                 if counts := with_fewer_samples(run, rows, used, manifest.cost, len(table)):
                     more[SAMPLE_COUNTS][name] = asdict(counts)
         return Measured(metrics, cells(table, "unscored"), flags, more)
+
+    def outcomes(self, run: StoredRun, table: pa.Table) -> list[Outcome]:
+        """A reference says most, then a threshold, then a bare score."""
+        columns = table.column_names
+        if "cut_off" not in columns:  # the table of another task
+            return []
+        unjudged = table["unscored"].is_valid().to_numpy() | (numbers(table, "cut_off") == 1)
+        outcomes = []
+        for rule in named(columns, "correct_"):
+            wrong = 1 - numbers(table, f"correct_{rule}")
+            judge = judge_of(run, _RULE_SETTINGS.get(rule, ()), ())
+            values = np.where(unjudged & np.isnan(wrong), np.inf, wrong)
+            outcomes.append(Outcome(f'wrong by the rule "{rule}"', values, judge, covers=(f"accuracy, {rule}",)))
+        judge = judge_of(run, _SCORE_SETTINGS, ("tagger", "plugin", "file of `thresholds`"))
+        if "accepted" in columns:
+            flags = np.nan_to_num(1 - numbers(table, "accepted"), nan=np.inf)
+            outcomes.append(Outcome("flagged", flags, judge, covers=("share flagged",)))
+        for method in sorted(named(columns, "score_"), key=lambda name: (name != RISK, name in answers.BASELINES)):
+            scores = np.nan_to_num(numbers(table, f"score_{method}"), nan=np.inf)
+            outcomes.append(Outcome(method, scores, judge, is_score=True))
+        return outcomes
 
     def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[ScoreTable]:
         """Under each rule that judged a row. With no such rule, an empty one says so."""
@@ -103,8 +136,9 @@ class Answers(Task):
             )
         else:
             flagged = pa.nulls(len(table))
+        verdicts = flagged if "accepted" in table.column_names else None
         table = table.append_column(_FLAGGED, flagged)
-        listing = riskiest(f"Answers of {run.name}", table, score, partial(_item, label), shared_by)
+        listing = riskiest(f"Answers of {run.name}", table, score, partial(_item, label), shared_by, verdicts)
         return replace(listing, notes=notes)
 
     def plots(self, run: StoredRun) -> Iterator[Plot]:
@@ -153,7 +187,7 @@ def _scores(run: StoredRun, by: str | None = None) -> tuple[pa.Table, list[str]]
     """The columns that are measured, and the detectors among them."""
     columns = read_parquet(next(iter(run.folder.batch_files(ANSWERS).values()))).column_names
     methods = named(columns, "score_")
-    others = ["unscored", "question", "passage", "accepted", by]
+    others = ["unscored", "question", "passage", "accepted", by and column_of(columns, by)]
     others += [column for baseline, column in answers.BASELINES.items() if baseline not in methods]
     wanted = [name for name in columns if name.startswith(("score_", "match_", "correct_")) or name in others]
     return run.folder.read(ANSWERS, wanted), methods

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from inside_ray.records import Verdict
-from inside_ray.report.grid import Segments
+from inside_ray.report.grid import SHOWN_CHARACTERS, Segments
 from inside_ray.report.listing import MOST_CHARACTERS, Item, segments, shortened
 from inside_ray.runs.stored import StoredRun
 
@@ -24,7 +24,7 @@ def wording_of(run: StoredRun, table: pa.Table) -> Wording:
     manifest = run.folder.manifest()
     columns = manifest.columns if manifest else {}
     text, source = (columns.get(role, "").lower() for role in ("summary", "dialogue"))
-    asked = not text and "question" in table.column_names
+    asked = any(name in table.column_names and table[name].null_count < len(table) for name in ("question", "turn"))
     answers = "output" not in table.column_names and (asked or any(word in text for word in _ANSWERS))
     if asked or any(word in source for word in _PASSAGES):
         source = "passages"
@@ -35,9 +35,17 @@ def wording_of(run: StoredRun, table: pa.Table) -> Wording:
 
 def numbered_source(row: Item) -> str:
     passages = row.get("passages") or ()
-    if len(passages) < 2:
+    if len(passages) < 2 and not row.get("origins"):
         return row["dialogue"]
-    return "\n\n".join(f"[{number}] {passage}" for number, passage in enumerate(passages, 1))
+    origins: list[Item] = row.get("origins") or [{}] * len(passages)
+    named = enumerate(zip(passages, origins, strict=True), 1)
+    return "\n\n".join(f"[{number}]{_origin(origin)} {passage}" for number, (passage, origin) in named)
+
+
+def _origin(origin: Item) -> str:
+    """What the user calls a passage, in brackets."""
+    names = [shortened(origin[key], SHOWN_CHARACTERS) for key in ("id", "title", "url") if origin.get(key)]
+    return f" ({', '.join(names)})" if names else ""
 
 
 def flagged_sentences(row: Item, names: Wording, most_characters: int = MOST_CHARACTERS) -> list[Item]:
@@ -81,6 +89,6 @@ def _evidence(row: Item, sentence: Item, names: Wording, most_characters: int) -
         where = names.source.replace("passages", "passage")
         if len(row["passages"]) > 1:
             where = f"passage {place['passage'] + 1}"
-        quotes.append(f"{where}: {shortened(_text_at(row, place), most_characters)}")
+        quotes.append(f"{where}{_origin(place)}: {shortened(_text_at(row, place), most_characters)}")
     nearest = "" if sentence["verdict"] == Verdict.CONTRADICTED else "nearest, in "
     return nearest + " · ".join(quotes)

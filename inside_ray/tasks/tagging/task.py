@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from inside_ray.metrics.answers import cells
+from inside_ray.metrics.answers import cells, numbers
 from inside_ray.metrics.bootstrap import Metric, Resampling
 from inside_ray.metrics.finding import ScoreTable
-from inside_ray.metrics.tags import confusion_matrix, source_groups, tag_measures, tag_metrics, tag_scores, words_in
+from inside_ray.metrics.groups import source_groups, source_keys
+from inside_ray.metrics.tags import confusion_matrix, tag_measures, tag_metrics, tag_scores, words_in
 from inside_ray.report import plots
-from inside_ray.report.about import model_of
+from inside_ray.report.about import judge_of, model_of
 from inside_ray.report.glossary import TAGGING_TERMS
 from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Marks, Segments
 from inside_ray.report.listing import (
@@ -23,16 +25,19 @@ from inside_ray.report.listing import (
     disagreements,
     highest,
     riskiest,
+    row_name,
     segments,
     shortened,
 )
 from inside_ray.report.plots import Plot
-from inside_ray.report.view import Pairing
+from inside_ray.report.view import Outcome, Pairing
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
+from inside_ray.taggers.part import THRESHOLD_DIGEST
 from inside_ray.tasks.base import Groups, Measured, Task
-from inside_ray.tasks.tagging import unfair
+from inside_ray.tasks.tagging import rate, unfair
 from inside_ray.tasks.tagging.flagged import flagged_sentences, numbered_source, omissions_of, wording_of
+from inside_ray.tasks.tagging.labels import reviewed
 
 MOST_SUMMARISERS = 20
 MOST_SENTENCES = 30  # that are listed of one text
@@ -41,7 +46,7 @@ _LABELS = {False: "labelled faithful", True: "labelled faulty", None: None}
 
 def _questions_and_sources(table: pa.Table) -> list[tuple[Hashable, ...]]:
     questions = [question or None for question in cells(table, "question")]
-    return list(zip(questions, source_groups(table), strict=True))
+    return list(zip(questions, source_keys(table), strict=True))
 
 
 class Tagging(Task):
@@ -63,7 +68,17 @@ class Tagging(Task):
             metrics = list(map(unfair.with_reason, metrics))
             flags = []
         more = {"confusion": confusion, unfair.TRAINED_ON: unfair.rows_trained_on(run)}
-        return Measured(metrics, cells(table, "unscored"), flags, more)
+        rates = rate.true_rates(run, table, groups)
+        metrics += rate.rate_metrics(rates)
+        return Measured(metrics, cells(table, "unscored"), flags, more | rate.summary_entries(run, table, rates))
+
+    def outcomes(self, run: StoredRun, table: pa.Table) -> list[Outcome]:
+        if unfair.tagger_chose(run) or "flagged" not in table.column_names:
+            return []
+        model = ("model.name", "model.revision") if run.config.tagger.name == "prompted" else ()
+        judge = judge_of(run, ("tagger.", "thresholds", *model), ("tagger", "plugin", THRESHOLD_DIGEST))
+        flags = np.nan_to_num(numbers(table, "flagged"), nan=np.inf)
+        return [Outcome("flagged", flags, judge, covers=("flagged_summaries", "valid"))]
 
     def score_tables(self, run: StoredRun, groups: Groups, by: str | None) -> Iterator[ScoreTable]:
         table = self.rows(run)
@@ -79,6 +94,8 @@ class Tagging(Task):
         if wrote:
             facts["Summaries"] = f"written in the mode {run.config.summarize.mode}"
         threshold = "its own threshold" if tagger.threshold is None else f"the threshold {tagger.threshold:g}"
+        if run.config.thresholds:
+            threshold = f"the threshold of {Path(run.config.thresholds).name}"
         return facts | {"Tagger": f"{tagger.name}, with {threshold}"}
 
     def terms(self, run: StoredRun) -> dict[str, str]:
@@ -87,23 +104,28 @@ class Tagging(Task):
     def listing(self, run: StoredRun, shared_by: int) -> Listing:
         table = run.folder.read(SUMMARIES)
         names = wording_of(run, table)
+        labels = {key: wrong for key, wrong in reviewed(run).items() if wrong is not None}
 
         def item(row: Item) -> Item:
+            wrong = labels.get((row["dataset"], row["position"]), row["gold_faulty"])
             spans = [span for span in row["spans"] or () if span["end"] <= MOST_CHARACTERS]
             return {
                 "segments": segments(shortened(row["summary"]), spans),
-                "verdict": _LABELS[row["gold_faulty"]],
-                "disagreements": disagreements(row["flagged"], row["gold_faulty"]),
+                "heading": shortened(row.get("question")),
+                "verdict": _LABELS[wrong],
+                "disagreements": disagreements(row["flagged"], wrong),
                 "reference": shortened(row["reference_summary"]),
                 "findings": flagged_sentences(row, names)[:MOST_SENTENCES],
                 "details": {
                     "left out": shortened("\n".join(omissions_of(row))),
-                    "question": shortened(row.get("question")),
                     names.source: shortened(numbered_source(row)),
                 },
             }
 
-        return riskiest(f"{names.texts.capitalize()} of {run.name}", table, "risk", item, shared_by)
+        listing = riskiest(
+            f"{names.texts.capitalize()} of {run.name}", table, "risk", item, shared_by, table["flagged"]
+        )
+        return replace(listing, has_tags=True, text="answer" if names.texts == "answers" else "summary")
 
     def plots(self, run: StoredRun) -> Iterator[Plot]:
         for dataset, matrix in run.summary.get("confusion", {}).items():
@@ -129,12 +151,12 @@ class Tagging(Task):
         lines: list[Segments] = []
         for row in highest(table, "risk", SHOWN_ROWS):
             if sentences := flagged_sentences(row, names, SHOWN_CHARACTERS):
-                lines.append([(f"{row['id']} (risk {row['risk']:.2f})", None)])
+                lines.append([(f"{row_name(row)} (risk {row['risk']:.2f})", None)])
             for sentence in sentences[:SHOWN_ROWS]:
                 lines.append([(f"  {sentence['verdict']}: ", None), *sentence["segments"]])
                 lines.append([(f"    {sentence['evidence']}", None)])
             if len(sentences) > SHOWN_ROWS:
                 lines.append([(f"  and {len(sentences) - SHOWN_ROWS} more sentences", None)])
         if lines:
-            legend = "W person, OB object, C circumstance, N other"
+            legend = "W person, OB object, C time, place or number, N other"
             yield Marks(f"The riskiest {names.texts} ({legend})", lines)

@@ -79,7 +79,7 @@ def notes(run: StoredRun) -> Iterator[str]:
 
 def _command(run: StoredRun) -> str | None:
     manifest = run.folder.manifest()
-    return manifest.command if manifest else None
+    return manifest.command if manifest else run.summary.get("command")
 
 
 def _wrote(run: StoredRun) -> bool:
