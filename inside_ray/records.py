@@ -70,6 +70,8 @@ class Completion:
     # [middle layers, scored steps - 1]: the weight that a step gives the token before it, in each layer's keenest head
     attention: Floats | None = None
     cut_off: bool = False  # it reached the limit on tokens before it ended
+    # Where a reader read it: the same answer in the endpoint's tokens, with their log-probabilities.
+    written: "Completion | None" = None
 
     @property
     def scored(self) -> slice:
@@ -98,8 +100,6 @@ class Generation:
     samples: tuple[Completion, ...]
     clipped: tuple[Completion, ...] = ()
     p_true: float | None = None  # the model's own chance that the answer is true, where it was asked
-    # Where a reader read them: the answer and then the samples, with the endpoint's own tokens.
-    written: tuple[Completion, ...] = ()
 
 
 @dataclass(frozen=True)
