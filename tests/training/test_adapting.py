@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import replace
 from random import Random
 
@@ -10,7 +11,9 @@ import torch
 from safetensors.torch import load_file
 
 from inside_ray import Tagger
+from inside_ray.pipeline import train_head
 from inside_ray.records import QARow, Span, Tag, TextRow
+from inside_ray.taggers.grounded.checker import Checker
 from inside_ray.taggers.grounded.network import CONTRADICTED, SUPPORTED
 from inside_ray.text.words import WORD
 from inside_ray.training.grounded.examples import claims_of_planted, claims_of_row, spans_of
@@ -66,6 +69,53 @@ def test_a_stopped_training_resumes_to_the_same_weights(home, nli_folder, monkey
     assert train(home, nli_folder, "stopped", 5) == 0
     assert steps[4:] == [2, 3, 4]
     torch.testing.assert_close(*(load_file(home.path / out / "english.safetensors") for out in ("whole", "stopped")))
+
+
+def test_adapting_learns_every_row_or_names_it_and_judges_each_language_by_its_own_checker(
+    home, nli_folder, monkeypatch, capfd
+):
+    assert train(home, nli_folder, "start", 1) == 0
+    shutil.copy(home.path / "start/english.safetensors", home.path / "start/multilingual.safetensors")
+    monkeypatch.setattr(train_head, "SHIPPED", home.path / "start")
+    monkeypatch.setattr(train_head, "_kind", lambda train, rows: "english")  # both have one backbone here
+    texts = {"ok": "It sells bread.", "bad": "It sells kites. It sells bread.", "open": "It sells bread."}
+    rows = [
+        {"id": f"{name}{n}", "source": f"Shop {n} sells bread.", "summary": text, "faithful": faithful}
+        for n in range(12)
+        for (name, text), faithful in zip(texts.items(), (True, False, None), strict=True)
+    ]
+    german = {"source": "Der Laden verkauft jeden Tag frisches Brot.", "summary": "Der Laden verkauft kein Brot."}
+    rows.append(german | {"id": "german", "faithful": False, "split": "validation"})
+    (home.path / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    learned = set()
+    readers = {}
+    check = Checker.check
+
+    def learning(self, claims):
+        learned.update((claim.passages, claim.is_wrong) for claim in claims)
+        self.step += 1
+        return 0.0
+
+    def checking(self, source, claims, *more):
+        readers.update(dict.fromkeys((claim.text for claim in claims), self.network))
+        return check(self, source, claims, *more)
+
+    monkeypatch.setattr(Fitting, "learn", learning)
+    monkeypatch.setattr(Checker, "check", checking)
+    settings = ("train.recipe=head", "scoring.resamples=20", "tracking.uri=none://")
+    assert home.run("train", "tagger", "--data", "labels.jsonl", *settings, "--out", "adapted") == 0
+    reasons = {
+        row["id"]: row["reason"] for row in json.loads((home.path / "adapted/not_learned.json").read_text())["rows"]
+    }
+    for row in rows:
+        assert (((row["source"],), row["faithful"] is False) in learned and "open" not in row["id"]) != (
+            row["id"] in reasons
+        )
+    assert reasons["open3"] == "have no label"
+    assert "held out" in reasons["german"]
+    assert sum("open" not in name for name in reasons) < 8
+    assert readers[german["summary"]] is not readers["It sells bread."]
+    assert re.search(r"held-out rows: before, \d+ missed and \d+ falsely flagged; after, \d+", capfd.readouterr().out)
 
 
 def test_a_faulty_summary_with_no_spans_is_wrong_where_it_differs_from_its_correction():
