@@ -14,13 +14,18 @@ from playwright.sync_api import expect, sync_playwright
 
 from inside_ray.cli import review as command
 from inside_ray.cli.main import main
+from inside_ray.config.schema import Data
+from inside_ray.data.sources import Reading, read_rows
 from inside_ray.records import TextRow
 from inside_ray.serving.review import review_app
 from inside_ray.tasks.tagging.labels import Review
-from tests.report.test_browser import QUIET
 from tests.stored import tagged_run
-from tests.tiny import read
 
+QUIET = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 MARKUP = "<img src=x onerror=alert(1)></script>"
 ANSWER = f"😀👩‍👩‍👧 It opens at ten on Mondays.\n{MARKUP}"
 RIGHT = {"was": None, "label": {"faithful": True}}
@@ -100,7 +105,7 @@ def test_rows_are_labelled_by_key_and_drag_and_neither_a_kill_nor_a_second_tab_l
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert not trouble
 
-    labelled = read(data__sources=str(run / "labels.jsonl"))
+    labelled = list(read_rows(Data(sources=str(run / "labels.jsonl")), Reading.SUMMARIES))
     assert [row.faulty for row in labelled] == [False, True] * 10 + [True]
     assert [ANSWER[span.start : span.end] for span in labelled[-1].spans] == ["ten on Mondays"]
     last = labelled[-1]

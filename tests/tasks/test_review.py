@@ -8,6 +8,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from inside_ray.cli.main import main
+from inside_ray.config.schema import Data
+from inside_ray.data.sources import Reading, read_rows
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.tagging.labels import reviewed
 from inside_ray.text.words import gold_tags
@@ -74,7 +76,7 @@ def test_plain_verdicts_become_the_runs_labels_and_the_next_sheet_goes_on_from_t
     assert checked(lines, ["Right", "", "wrong ", ""], "Verdict", out=()) == 0
     assert sorted(reviewed(StoredRun.open("run")).values(), key=str) == [False, None, True]
     assert exported("b.csv")[0] == lines[3]
-    rows = read(data__sources="run/labels.jsonl")
+    rows = read_rows(Data(sources="run/labels.jsonl"), Reading.SUMMARIES)
     assert [(row.faulty, row.spans) for row in rows] == [(None, None), (False, ()), (True, None)]
 
 

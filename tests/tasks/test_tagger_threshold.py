@@ -70,7 +70,7 @@ def test_the_file_is_refused_for_another_tagger_other_weights_and_a_detector(cal
     with pytest.raises(InsideRayError, match="holds for tagger.name='digits'"):
         Tagger("all_o", thresholds=path)
     with pytest.raises(InsideRayError, match="a tagger's threshold"):
-        make_plan("eval", settings(thresholds=path, data__sources="demo"))
+        make_plan("eval", settings(thresholds=path, data__sources="demo-questions"))
     stored = json.loads(Path(path).read_text()) | {"digests": {"plugin inside_ray_plugin_digit_tagger": "other"}}
     (tmp_path / "other.json").write_text(json.dumps(stored))
     with pytest.raises(InsideRayError, match="made with another plugin"):

@@ -14,8 +14,8 @@ from inside_ray.metrics.answers import cells, numbers
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.calibration import Calibration, aim_of, calibration_of
 from inside_ray.metrics.finding import Nouns, ScoreTable
+from inside_ray.metrics.groups import independent_groups, source_groups
 from inside_ray.metrics.labels import Flags
-from inside_ray.metrics.tags import source_groups
 from inside_ray.metrics.thresholds import Effect, effect_of
 from inside_ray.records import Floats
 from inside_ray.runs.stored import StoredRun
@@ -104,8 +104,8 @@ def _was_trained_on(run: StoredRun, rows: pa.Table) -> Flags:
 def _score_table(run: StoredRun, rows: pa.Table, wrong: Flags) -> ScoreTable:
     name = ", ".join(dict.fromkeys(cells(rows, "dataset")))
     scores = {f"{Path(run.config.tagger.name).name}'s risk": numbers(rows, "risk")}
-    nouns = Nouns("taggers", wording_of(run, rows).texts, groups="sources")
-    return ScoreTable(name, None, scores, wrong, source_groups(rows), nouns=nouns)
+    nouns = Nouns("taggers", wording_of(run, rows).texts, groups="conversations or sources")
+    return ScoreTable(name, None, scores, wrong, independent_groups(rows, source_groups(rows)), nouns=nouns)
 
 
 def _acceptance(run: StoredRun, calibration: Calibration, settings: Calibrate) -> Acceptance:
