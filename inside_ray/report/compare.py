@@ -15,15 +15,13 @@ from inside_ray.metrics.change import Change, paired_change, unpaired_change
 from inside_ray.metrics.groups import independent_groups
 from inside_ray.metrics.labels import GroupKeys
 from inside_ray.report.failures import Failures, failures_of
-from inside_ray.report.partners import find_partners, identities
+from inside_ray.report.partners import Pair, find_partners, identities
 from inside_ray.report.split import check_groups, column_of, split_values
 from inside_ray.report.summary import grouped
 from inside_ray.report.view import Pairing, View
-from inside_ray.report.wording import right_and_wrong, rows_in_words
+from inside_ray.report.wording import listed, right_and_wrong, rows_in_words
 from inside_ray.runs.scores_only import GROUP, stored_scores
 from inside_ray.runs.stored import StoredRun
-
-Places = Sequence[int]  # in a run's table
 
 
 @dataclass(frozen=True)
@@ -40,14 +38,14 @@ class Difference:
 class Comparison:
     base: str
     other: str
-    dataset: str
-    rows: int  # of the other run
     pairing: str  # what became of all the rows of the two runs' tables
     is_paired: bool
     failure: str  # what a row that fails is called
     judged_apart: str | None  # how the runs' taggers or thresholds differ
-    change: Change | None  # in the share of rows that fail
-    splits: dict[str, Change]  # the same, for each value of `--by`
+    dataset: str = ""
+    rows: int = 0  # that are paired
+    change: Change | None = None  # in the share of rows that fail
+    splits: dict[str, Change] = field(default_factory=dict)  # the same, for each value of `--by`
     differences: list[Difference] = field(default_factory=list)
     worsened: tuple[pa.Table, pa.Table] | None = None  # the rows that fail only in the other run
     text: str = ""  # their column with the answer
@@ -55,6 +53,12 @@ class Comparison:
     # How many tests share the 2.5% that luck gets, among data sets and among splits.
     tests: int = 1
     split_tests: int = 1
+    is_alone: bool = True  # whether the runs have no other data set in common
+
+    @property
+    def of_dataset(self) -> str:
+        """A log is named after its file, as its run often is. So it is named only among others."""
+        return "" if self.is_alone else f" of {self.dataset}"
 
     @property
     def checker_measures(self) -> list[Difference]:
@@ -71,7 +75,7 @@ class Comparison:
         """Where the other run is clearly worse."""
         found = [name for name, split in self.splits.items() if split.value > 0 and split.is_clear(self.split_tests)]
         if self.change and self.change.value > 0 and self.change.is_clear(self.tests):
-            found = [self.dataset, *found]
+            found = [f"all rows{self.of_dataset}", *found]
         return found + [row.measure for row in self.checker_measures if row.clear and row.other < row.base]
 
 
@@ -86,6 +90,15 @@ class _Side:
             return self.table[GROUP].to_pylist()
         return independent_groups(self.table, pairing.groups(self.table))
 
+    def values(self, view: View, by: str) -> list[str]:
+        table = self.run.folder.read(view.table) if self.has_texts else self.table
+        if column_of(table.column_names, by) is None:
+            cause = "" if self.has_texts else ": its store has no texts. Name its folder"
+            raise InsideRayError(f"{self.run.name} has no column {by!r} to split by{cause}")
+        values = split_values(table, by)
+        check_groups(by, len(set(values)))
+        return values
+
 
 def compare(base: StoredRun, other: StoredRun, views: Sequence[View], by: str | None = None) -> list[Comparison]:
     """One for each data set of `base` that shares rows with `other`, whatever their files' names.
@@ -98,7 +111,7 @@ def compare(base: StoredRun, other: StoredRun, views: Sequence[View], by: str | 
             found += _compare_tables(ours, theirs, view, by)
     tests = sum(comparison.change is not None for comparison in found)
     split_tests = sum(len(comparison.splits) for comparison in found)
-    return [replace(comparison, tests=tests, split_tests=split_tests) for comparison in found]
+    return [replace(comparison, tests=tests, split_tests=split_tests, is_alone=len(found) == 1) for comparison in found]
 
 
 def _side(run: StoredRun, view: View) -> _Side | None:
@@ -111,58 +124,71 @@ def _side(run: StoredRun, view: View) -> _Side | None:
 def _compare_tables(ours: _Side, theirs: _Side, view: View, by: str | None) -> Iterator[Comparison]:
     failures = failures_of(view, ours.run, theirs.run, ours.table, theirs.table)
     pairs, pairing = _pairs(ours, theirs, view.pairing, failures)
-    our_groups = ours.groups(view.pairing)
-    our_values, their_values = _split(ours, theirs, view, by, is_paired=bool(pairs))
-
-    def change_of(left: Places, right: Places) -> Change | None:
-        before, after = failures.before[left], failures.after[right]
-        if pairs:
-            known = np.isfinite(before + after)
-            groups = [our_groups[at] for at in np.compress(known, left)]
-            return paired_change(before[known] == 1, after[known] == 1, groups) if groups else None
-        left, right = np.compress(np.isfinite(before), left).tolist(), np.compress(np.isfinite(after), right).tolist()
-        if not (left and right):
-            return None
-        sides = [our_groups[at] for at in left], [their_groups[at] for at in right]
-        return unpaired_change(failures.before[left] == 1, failures.after[right] == 1, *sides)
-
-    def comparison_of(dataset: str, left: Places, right: Places) -> Comparison:
-        lefts = grouped(left, our_values.__getitem__) if by else {}
-        rights = grouped(right, their_values.__getitem__) if by and not pairs else {}
-        if by and pairs:
-            rights = {value: [partner[at] for at in places] for value, places in lefts.items()}
-        splits = {value: change_of(lefts[value], rights.get(value, [])) for value in sorted(lefts)}
-        return Comparison(
-            *(ours.run.name, theirs.run.name, dataset, len(right), pairing, bool(pairs)),
-            failure=failures.name,
-            judged_apart=failures.judged_apart,
-            change=change_of(left, right),
-            splits={value: split for value, split in splits.items() if split},
-        )
-
-    datasets = cells(ours.table, "dataset")
-    partner = dict(pairs)
+    about = Comparison(ours.run.name, theirs.run.name, pairing, bool(pairs), failures.name, failures.judged_apart)
     if not pairs:
-        their_groups = theirs.groups(view.pairing)
-        name = " and ".join(dict.fromkeys(datasets + cells(theirs.table, "dataset")))
-        yield comparison_of(name, list(range(len(ours.table))), list(range(len(theirs.table))))
+        yield _unpaired(about, ours, theirs, view, failures, by)
+        return
+
+    groups = ours.groups(view.pairing)
+    values = ours.values(view, by) if by else []  # a pair goes by the first run's
+    datasets = cells(ours.table, "dataset")
     resampling = Resampling(ours.run.config.scoring.resamples, ours.run.config.seed)
-    for dataset, places in grouped(partner, datasets.__getitem__).items():
-        partners = [partner[at] for at in places]
+    for dataset, kept in grouped(pairs, lambda pair: datasets[pair[0]]).items():
+        places, partners = np.array(kept).T
         left, right = ours.table.take(places), theirs.table.take(partners)
         worse = (failures.before[places] == 0) & (failures.after[partners] == 1)
         scored = left["unscored"].is_null().to_numpy() & right["unscored"].is_null().to_numpy()
         differences = _differences(view.pairing, left.filter(scored), right.filter(scored), resampling, failures.covers)
+        parts = grouped(kept, lambda pair: values[pair[0]]) if by else {}
+        splits = {value: _paired_change(failures, parts[value], groups) for value in sorted(parts)}
         yield replace(
-            comparison_of(dataset, places, partners),
+            about,
+            dataset=dataset,
+            rows=len(kept),
+            change=_paired_change(failures, kept, groups),
+            splits={value: split for value, split in splits.items() if split},
             differences=list(differences),
             worsened=(left.filter(worse), right.filter(worse)),
             text=view.pairing.text,
-            same_texts=cells(left, view.pairing.text) == cells(right, view.pairing.text),
+            same_texts=_have_same_texts(left, right, view.pairing.text),
         )
 
 
-def _pairs(ours: _Side, theirs: _Side, pairing: Pairing, failures: Failures) -> tuple[list[tuple[int, int]], str]:
+def _paired_change(failures: Failures, pairs: Sequence[Pair], groups: GroupKeys) -> Change | None:
+    places, partners = np.array(pairs).T
+    before, after = failures.before[places], failures.after[partners]
+    if not (known := np.isfinite(before + after)).any():
+        return None
+    return paired_change(before[known] == 1, after[known] == 1, [groups[at] for at in places[known]])
+
+
+def _unpaired(
+    about: Comparison, ours: _Side, theirs: _Side, view: View, failures: Failures, by: str | None
+) -> Comparison:
+    our_groups, their_groups = ours.groups(view.pairing), theirs.groups(view.pairing)
+
+    def change(left: list[int], right: list[int]) -> Change | None:
+        if not (left and right):
+            return None
+        groups = [our_groups[at] for at in left], [their_groups[at] for at in right]
+        return unpaired_change(failures.before[left] == 1, failures.after[right] == 1, *groups)
+
+    left, right = (np.flatnonzero(np.isfinite(side)).tolist() for side in (failures.before, failures.after))
+    lefts = grouped(left, ours.values(view, by).__getitem__) if by else {}
+    rights = grouped(right, theirs.values(view, by).__getitem__) if by else {}
+    splits = {value: split for value in sorted(lefts) if (split := change(lefts[value], rights.get(value, [])))}
+    datasets = dict.fromkeys(cells(ours.table, "dataset") + cells(theirs.table, "dataset"))
+    return replace(about, dataset=listed(list(datasets)), change=change(left, right), splits=splits)
+
+
+def _have_same_texts(left: pa.Table, right: pa.Table, text: str) -> bool:
+    """And the same labels for them, wherever both have one."""
+    labels = [name for name in left.column_names if name == "gold_faulty" or name.startswith("correct_")]
+    pairs = (pair for name in (text, *labels) for pair in zip(cells(left, name), cells(right, name), strict=True))
+    return all(ours == theirs or None in (ours, theirs) for ours, theirs in pairs)
+
+
+def _pairs(ours: _Side, theirs: _Side, pairing: Pairing, failures: Failures) -> tuple[list[Pair], str]:
     """None where they would leave out most rows. Also what to say of them."""
     base, other = ours.run.name, theirs.run.name
     if bare := [side.run.name for side in (ours, theirs) if not side.has_texts]:
@@ -190,18 +216,6 @@ def _pairs(ours: _Side, theirs: _Side, pairing: Pairing, failures: Failures) -> 
     if failed := int(np.nansum(np.delete(failures.after, [their for _, their in pairs]))):
         said += f" Of those of {other}, {failures.name}: {failed:,}."
     return pairs, said
-
-
-def _split(ours: _Side, theirs: _Side, view: View, by: str | None, *, is_paired: bool) -> tuple[list[str], list[str]]:
-    """Each row's value of `by`. A pair goes by the first run's."""
-    values: list[list[str]] = [[], []]
-    for at, side in enumerate((ours,) if is_paired else (ours, theirs)) if by else ():
-        table = side.run.folder.read(view.table) if side.has_texts else side.table
-        if column_of(table.column_names, str(by)) is None:
-            raise InsideRayError(f"{side.run.name} has no column {by!r} to split by")
-        values[at] = split_values(table, str(by))
-        check_groups(str(by), len(set(values[at])))
-    return values[0], values[1]
 
 
 def _roles(run: StoredRun) -> list[str]:

@@ -31,7 +31,7 @@ def worsened_grid(comparison: Comparison, most: int) -> Grid | None:
     header = ["id", "question", comparison.base, comparison.other, "why"]
     used = [at for at in range(len(header)) if any(row[at] for row in rows)]
     cells = [[shortened(row[at], SHOWN_CHARACTERS) for at in used] for row in rows]
-    title = f"{rows_in_words(count)} of {comparison.dataset} got worse"
+    title = f"{rows_in_words(count)}{comparison.of_dataset} got worse"
     notes = [f"These are the first {most:,}."] if count > most else []
     return Grid(title, [header[at] for at in used], cells, notes)
 
@@ -60,7 +60,7 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
     base, other = comparison.base, comparison.other
     change = comparison.change
     rows = comparison.rows if change is None or not comparison.is_paired else change.rows
-    where = f"On {rows_in_words(rows)} of {comparison.dataset}" if comparison.is_paired else f"On {comparison.dataset}"
+    where = f"On {rows_in_words(rows) if comparison.is_paired else 'all their rows'}{comparison.of_dataset}"
     if change and (not comparison.judged_apart or change.is_clear(comparison.tests)):
         shares = f"{change.after:.1%} are {comparison.failure}, against {change.before:.1%}: {_points(change)} points."
         if change.is_clear(comparison.tests):
@@ -102,9 +102,10 @@ def _failures_grid(comparison: Comparison, overall: Change) -> Grid:
     rows += [row(name, change, comparison.split_tests) for name, change in comparison.splits.items()]
     counted = "rows" if comparison.is_paired else "rows of the smaller run"
     header = ["", counted, comparison.base, comparison.other, "change in points [95% interval]", "finding"]
-    title = f"{comparison.other} against {comparison.base}: rows of {comparison.dataset} that are {comparison.failure}"
+    title = f"{comparison.other} against {comparison.base}: rows{comparison.of_dataset} that are {comparison.failure}"
     notes = ["A group's finding allows for the number of groups, so it is stricter than its interval."]
-    return Grid(title, header, rows, notes if len(comparison.splits) > 1 else [])
+    notes += [] if comparison.is_paired else ["A value that only one run has counts under all, and gets no line."]
+    return Grid(title, header, rows, notes if comparison.splits else [])
 
 
 def _measures_grid(comparison: Comparison) -> Grid:
@@ -119,7 +120,7 @@ def _measures_grid(comparison: Comparison) -> Grid:
         notes.append("* A clear difference: too large for luck, even among this many measures.")
     if any(row.change.low is None for row in comparison.differences):
         notes.append(NO_INTERVAL)
-    title = f"{comparison.other} against {comparison.base}, on the rows of {comparison.dataset} that both scored"
+    title = f"{comparison.other} against {comparison.base}, on the rows{comparison.of_dataset} that both scored"
     return Grid(title, header[:width], [row[:width] for row in rows], notes)
 
 

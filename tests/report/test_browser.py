@@ -3,6 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from inside_ray.records import TextRow
 from inside_ray.report.page import render_page
 from inside_ray.tasks.registry import TASKS
 from tests.stored import answered_run, tagged_run
@@ -34,6 +35,29 @@ def test_a_report_opens_offline_is_searched_and_shows_markup_as_text(tmp_path):
         expect(rows).to_contain_text(f"{markup} 11")
         assert not trouble
         assert [url for url in asked if not url.startswith("data:")] == [path.as_uri()]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_a_report_opens_with_its_flags_and_shows_line_breaks(tmp_path):
+    rows = [
+        TextRow(id="fine", source="It opens at nine.", text="It opens at nine."),
+        TextRow(id="lost", source="", text="It opens."),
+        TextRow(id="chat", turn=2, source="It opens at nine.", text="It opens.\nBring cash."),
+    ]
+    (path := tmp_path / "report.html").write_text(
+        render_page([tagged_run(tmp_path / "log", rows, "not_in_source")], TASKS)
+    )
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(offline=True)
+        page.goto(path.as_uri())
+        page.get_by_role("link", name="1 of 3 answers flagged, and 1 unscored").click()
+        ids = page.locator(".rows td.id:visible")
+        expect(ids).to_have_text(["chat, turn 2", "lost", "fine"])
+        expect(ids.first).to_be_in_viewport()
+        assert page.locator("summary .lines").first.inner_text() == "It opens.\nBring cash."
+        page.get_by_label("Verdict").select_option("unscored")
+        expect(ids).to_have_text(["lost"])
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -51,7 +51,7 @@ def test_a_worse_version_fails_and_its_rows_are_listed(compared):
     status, shown = compared(shops(60, [0]), shops(60, range(13)))
     assert status == 1
     assert "b is clearly worse than a. 21.7% are flagged or unscored, against 1.7%" in shown
-    assert "12 rows of log got worse" in shown
+    assert "12 rows got worse" in shown
     assert "What is at s1? Shop 1 sells bread. Shop 1 sells kites. marked: kites" in shown
 
 

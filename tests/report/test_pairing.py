@@ -61,7 +61,7 @@ def test_long_answers_meet_though_none_of_their_sentences_is_the_same(home):
     assert found.rows == 41
     assert disagreement.other / disagreement.base == pytest.approx(70 / 20)
     assert disagreement.clear
-    assert found.regressions == [found.dataset]
+    assert found.regressions == [f"all rows of {found.dataset}"]
 
 
 def test_runs_with_no_row_in_common_say_so_on_the_page(home):

@@ -52,7 +52,7 @@ def test_the_command_writes_a_page_with_its_plots_and_overwrites_no_other_file(t
         tagged_run(tmp_path / name, DIALOGUES, name)
     command = ["report", str(tmp_path / "every_word"), str(tmp_path / "not_in_source"), "--out"]
     assert main([*command, str(tmp_path / "both.html")]) == 0
-    assert "On 30 rows of demo-dialogues, not_in_source clearly differs" in capsys.readouterr().out
+    assert "On 30 rows, not_in_source clearly differs" in capsys.readouterr().out
     page = (tmp_path / "both.html").read_text()
     images = [base64.b64decode(data).decode() for data in re.findall('svg\\+xml;base64,([^"]+)', page)]
     assert len(images) == 3

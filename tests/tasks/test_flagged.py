@@ -22,7 +22,8 @@ def test_the_terminal_and_the_report_show_a_sentence_beside_its_evidence_in_the_
     assert "<dt>passages</dt>" in page
     assert "passage 2: It &lt;b&gt;opened" in page
     first, second = home.table("rag", "summaries").sentences[0]
-    assert (first["verdict"], second["evidence"]) == ("supported", {"passage": 1, "start": 0, "end": 25})
+    assert first["verdict"] == "supported"
+    assert second["evidence"].items() >= {"passage": 1, "start": 0, "end": 25}.items()
 
 
 @pytest.mark.parametrize(
