@@ -1,24 +1,19 @@
 """Carries out a parsed command."""
 
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from inside_ray.cli.messages import Messages, json_line
+from inside_ray.cli.messages import Messages
 from inside_ray.cli.settings import settings_of
 from inside_ray.config.grid import SWEEP, Sweep, build_sweep
 from inside_ray.config.load import build_config
 from inside_ray.config.paths import with_absolute_paths
-from inside_ray.config.schema import Config, Data
-from inside_ray.data.readout import Readout, lines_of
-from inside_ray.data.sources import AnyRow, preview_reading, read_rows
+from inside_ray.config.schema import Config
 from inside_ray.errors import InsideRayError, lack_of_room
 from inside_ray.pipeline.privacy import REAL_HOME
-from inside_ray.records import QARow
-from inside_ray.text.words import gold_tags
 
 if TYPE_CHECKING:
     from inside_ray.pipeline.open_run import Destination, Outcome
@@ -39,7 +34,9 @@ def run(arguments: Namespace) -> int:
         return _sweep(arguments, build_sweep(settings))
     config = with_absolute_paths(build_config(settings))
     if arguments.command == "data":
-        _print_rows(config.data, config.limit)
+        from inside_ray.cli.data import print_rows
+
+        print_rows(config.data, config.limit, arguments.reader)
     elif arguments.command == "calibrate":
         from inside_ray.cli.calibrate import calibrate
 
@@ -75,43 +72,6 @@ def run(arguments: Namespace) -> int:
     else:
         return _run(arguments, config)
     return 0
-
-
-def _print_rows(data: Data, limit: int | None) -> None:
-    """Each source opens with its columns' roles. Warnings come last, since any row may add one."""
-    readouts: list[Readout] = []
-    messages = Messages()
-    opened = 0
-    for row in read_rows(data, preview_reading(data), limit, readouts):
-        if opened < len(readouts):
-            sys.stdout.flush()
-            messages.say([readouts[-1].opening()])
-            opened = len(readouts)
-        sys.stdout.buffer.write(json_line(_printable(row)).encode())
-    sys.stdout.flush()
-    messages.say(lines_of(readouts))
-
-
-def _printable(row: AnyRow) -> dict[str, Any]:
-    if isinstance(row, QARow):
-        turns: dict[str, Any] = {"history": row.history} if row.history else {}
-        turns |= {"system": row.system} if row.system else {}
-        turns |= {} if row.answer is None else {"answer": row.answer}
-        return {
-            "id": row.id,
-            "question": row.question,
-            "references": row.references,
-            "context": row.context,
-        } | turns
-    known = {
-        "tags": gold_tags(row),
-        "faulty": row.faulty,
-        "missing": row.missing,
-        "reference_summary": row.reference,
-    }
-    return {"id": row.id, "dialogue": row.source, "summary": row.text} | {
-        name: value for name, value in known.items() if value is not None
-    }
 
 
 def _run(arguments: Namespace, config: Config) -> int:

@@ -71,7 +71,10 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
     parser.add_argument("--limit", metavar="N", help="take the first N rows of each data set")
     if name in ("eval", "train", "sweep"):
         parser.add_argument("--data", action="append", metavar="NAME|FILE", help="a data set; may be repeated")
-    if name != "data":
+    if name == "data":
+        readers = ("tag", "score", "eval", "summarize")
+        parser.add_argument("--for", dest="reader", choices=readers, help="the command (default: the likeliest)")
+    else:
         parser.add_argument("--model", metavar="M", help="a model on the Hugging Face hub, or a folder")
         parser.add_argument("--out", metavar="DIR", help="the run folder (default: a new one under runs/)")
     if name == "summarize":

@@ -68,6 +68,10 @@ class Columns(Section):
     """Column with the text written from the source."""
     reference_summary: str | None = None
     """Column with a gold summary."""
+    faithful: str | None = None
+    """Column that is true where the whole text is faithful."""
+    hallucinated: str | None = None
+    """Column that is true where something in the text is made up."""
 
 
 class Data(Section):

@@ -37,6 +37,8 @@ ADDED: dict[str, object] = {
     "data.columns.samples": None,
     "data.columns.sentences": None,
     "data.columns.sentence_labels": None,
+    "data.columns.faithful": None,
+    "data.columns.hallucinated": None,
     "data.header_line": None,
     "data.sheet": None,
     "data.quotes": None,

@@ -14,6 +14,7 @@ from typing import IO, Any
 import fsspec
 
 from inside_ray.config.text import redact
+from inside_ray.data.messages import is_message
 from inside_ray.data.parsers.delimited import delimited_records
 from inside_ray.data.parsers.json_rows import JSON, json_rows
 from inside_ray.data.parsers.json_tables import rows_inside, rows_under_a_key
@@ -78,6 +79,8 @@ def _excel(file: IO[bytes], path: str, options: FileOptions) -> Iterator[Record]
 
 
 def _record(value: Any, where: str) -> Record:
+    if isinstance(value, list) and any(map(is_message, value)):
+        value = {"messages": value}
     if not isinstance(value, dict):
         raise InsideRayError(f"{where} is not an object with named fields")
     return Record.of(where, value.items())

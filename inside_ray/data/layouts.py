@@ -1,6 +1,6 @@
 """Which reader makes rows of a table's records: a public set's, or that of a user's own file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
@@ -15,6 +15,8 @@ from inside_ray.data.question_sets import question_set_reader
 from inside_ray.data.questions import own_question
 from inside_ray.data.record import MAX_LIST_ITEMS, AnyRow, Reader, Record
 from inside_ray.data.summaries import own_text
+from inside_ray.data.traces import conversation_records
+from inside_ray.data.turns import TurnReader
 from inside_ray.errors import InsideRayError
 from inside_ray.records import QARow
 
@@ -30,14 +32,15 @@ class Reading(Enum):
     SUMMARIES = auto()  # sources with a text to check, which may be called `context` and `answer`
 
 
-def table_rows(records: Iterator[Record], file: str, data: Data, reading: Reading) -> Iterator[AnyRow]:
+def table_rows(table: Callable[[], Iterator[Record]], file: str, data: Data, reading: Reading) -> Iterator[AnyRow]:
+    records = conversation_records(table())
     top = _top(records)
     if not top:
         return
     first = top[0]
     if ragtruth.is_source(first) and file not in (*data.sources, *data.exclude):
         return  # it is read with the responses beside it
-    layout, read = _public_set(first, file, data, reading) or (None, _own_reader(top, reading))
+    layout, read = _public_set(first, file, data, reading) or (None, _own_reader(top, reading, table))
     first.readout.layout = layout or first.readout.layout
     for record in chain(top, records):
         try:
@@ -84,7 +87,7 @@ def _public_set(first: Record, file: str, data: Data, reading: Reading) -> tuple
     return "WikiBio", long_answers.wikibio_rows
 
 
-def _own_reader(top: list[Record], reading: Reading) -> Reader:
+def _own_reader(top: list[Record], reading: Reading, table: Callable[[], Iterator[Record]]) -> Reader:
     span_labels = reading is not Reading.ANSWERS and tools.labels_are_spans(top)
     top = [with_nested(record) for record in top]
     first = top[0]
@@ -94,6 +97,7 @@ def _own_reader(top: list[Record], reading: Reading) -> Reader:
         read = tools.with_halueval_labels(read, first, "answer")
     elif reading is Reading.SUMMARIES:
         read = partial(own_text, text_required=True, span_labels=span_labels)
+        read = TurnReader(read, lambda: conversation_records(table()))
         read = tools.with_halueval_labels(read, first, "text")
         read = tools.with_aggrefact_labels(read, first)
     elif reading is Reading.DIALOGUES or (span_labels and _asks_nothing(first)) or holds_summaries(first):

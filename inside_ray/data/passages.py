@@ -31,6 +31,12 @@ def text_of(passage: Passage) -> str:
     return str(fields[key]) if key else json.dumps(fields, ensure_ascii=False, default=str)
 
 
+def titled(passage: Passage) -> str:
+    """As a prompt shows it."""
+    title = origin_of(passage).title if is_document(passage) else None
+    return f"{title}\n{text_of(passage)}" if title else text_of(passage)
+
+
 def is_document(value: Any) -> bool:
     return isinstance(value, Mapping) and _text_key(_fields(value)) is not None
 

@@ -1,9 +1,14 @@
 """Questions in a user's own file."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from inside_ray.data import chats, long_answers
+from inside_ray.data import long_answers
 from inside_ray.data.columns import find_column, find_columns, names_of, other_columns, refuse_objects, setting
+from inside_ray.data.conversations import Chat
+from inside_ray.data.labels import with_label
+from inside_ray.data.logs import TRACED_REQUEST, TRACED_RESPONSE, find_log
+from inside_ray.data.passages import titled
 from inside_ray.data.record import Record, joined
 from inside_ray.data.replies import with_reply
 from inside_ray.records import QARow
@@ -32,34 +37,35 @@ def own_question(record: Record, *, answered: bool) -> Iterator[QARow]:
         id=record.clean(columns["id"]),
         question=record.clean(columns["question"]),
         references=record.texts(columns["references"]) if references is None else references,
-        context=joined(passages) or None,
+        context=joined(map(titled, passages)) or None,
         nothing_retrieved=not passages,
         history=chat.history if chat else (),
         system=chat.system if chat else None,
+        unreadable=chat.unreadable if chat else None,
         answer=record.clean(columns["answer"]) if answered else None,
         correct=record.flag(label) if (label := columns.get("correct")) else None,
         extra=other_columns(record, columns.values()),
     )
+    row = with_label(row, record) if answered else row
     yield long_answers.with_lists(row, record, columns) if lists else row
 
 
-def _with_chat(record: Record, answered: bool) -> tuple[Record, chats.Chat | None]:
+def _with_chat(record: Record, answered: bool) -> tuple[Record, Chat | None]:
     """Where the question is a log, its turns become the columns that the file lacks."""
-    log = find_column(record, "question")
-    if not chats.may_be_log(record, log):
+    if not (log := find_log(record)):
         return record, None
     role = "answer" if answered else "references"
     has_column = bool(find_column(record, role))
-    chat = chats.read_chat(record, log, answered=answered and not has_column)
-    if not chat:
-        return record, None
-    record.readout.use({"history": log})
+    messages = log.messages if answered or log.response_column == TRACED_RESPONSE else log.request
+    chat = Chat.of(messages, answered=answered)
+    record.readout.use({"history": log.column, "system": log.system_column})
     takes_results = chat.tool_results and not find_column(record, "context")
-    record = record.with_column("question", chats.QUESTION, chat.question)
+    own = {key: value for key, value in record.values.items() if key not in (TRACED_REQUEST, TRACED_RESPONSE)}
+    record = replace(record, values=own).with_column("question", "last_user_turn", chat.question)
     if not has_column:
-        record = record.with_column(role, chats.ANSWER, chat.answer if answered else [chat.answer])
+        record = record.with_column(role, "last_assistant_turn", chat.answer if answered else [chat.answer])
     if takes_results:
-        record = record.with_column("context", chats.TOOL_RESULTS, chat.tool_results)
+        record = record.with_column("context", "tool_results", chat.tool_results)
     return record, chat
 
 

@@ -10,6 +10,7 @@ from inside_ray.config.schema import Data
 from inside_ray.data.files import read_file
 from inside_ray.data.folders import find_files
 from inside_ray.data.parsers.tables import FileOptions
+from inside_ray.data.passages import Passage
 from inside_ray.data.readout import Readout
 from inside_ray.data.record import Reader, Record
 from inside_ray.data.splits import named_split
@@ -66,7 +67,9 @@ def _numbered(passages: str) -> tuple[str, ...]:
     return tuple(part.strip() for part in re.split(r"(?:^|\n\n)passage \d+:", passages) if part.strip())
 
 
-def _row(record: Record, task: str, passages: tuple[str, ...], question: str | None, text: str, labels: str) -> TextRow:
+def _row(
+    record: Record, task: str, passages: tuple[Passage, ...], question: str | None, text: str, labels: str
+) -> TextRow:
     items = record.items(labels)
     return TextRow(
         id=record.text("id"),

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from inside_ray.data.literals import Abridged, parse_literal
+from inside_ray.data.passages import Passage
 from inside_ray.data.readout import Readout, listed
 from inside_ray.errors import InsideRayError
 from inside_ray.records import QARow, TextRow
@@ -138,11 +139,13 @@ class Record:
         texts = [self.text(key)] if items is None else [self.as_text(item, str(key)) for item in items]
         return tuple(filter(None, map(cleaned, texts)))
 
-    def passages(self, key: str | None) -> tuple[str, ...]:
-        """One text or a list. Empty ones stay, to keep the numbers. An object is its JSON."""
+    def passages(self, key: str | None) -> tuple[Passage, ...]:
+        """One text or object, or a list. Empty ones stay, to keep the numbers."""
         items = self._text_items(key)
         values = [self.get(key)] if items is None else items
-        return tuple(self.as_text(as_json(item) if isinstance(item, dict) else item, str(key)) for item in values)
+        for item in (item for item in values if isinstance(item, dict)):
+            self.as_text(as_json(item), str(key))
+        return tuple(item if isinstance(item, dict) else self.as_text(item, str(key)) for item in values)
 
     def flag(self, key: str) -> bool | None:
         text = self.text(key).strip().lower()

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 from inside_ray.config.schema import Columns, Data
 from inside_ray.data.columns import setting_name
@@ -29,7 +29,8 @@ class Rows:
 
     def without(self, done: Set[tuple[str, int]]) -> Iterator[AnyRow]:
         rows = read_rows(self.data, self.reading, self.limit)
-        return (row for row in rows if isinstance(row, self.kind) and (row.dataset, row.position) not in done)
+        left = (row for row in rows if isinstance(row, self.kind) and (row.dataset, row.position) not in done)
+        return (replace(row, extra=_carried(row, self.reading)) for row in left)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
             labelled_sentences |= row.sentence_labels is not None
             most_samples = max(most_samples, len(row.samples or ()))
             without_samples += row.samples is None
-        extra[type(row)].update(row.extra)
+        extra[type(row)].update(_carried(row, reading))
         hasher.update(_digested(row))
     questions, summaries = (
         Rows(data, reading, limit, kind, list(sizes), sizes.total(), tuple(extra[kind]))
@@ -77,6 +78,13 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
     return Scan(
         questions, summaries, hasher.hexdigest(), labelled, readouts, most_samples, without_samples, labelled_sentences
     )
+
+
+def _carried(row: AnyRow, reading: Reading) -> tuple[tuple[str, str], ...]:
+    """A tagged text's question goes into the results under that name, wherever it came from."""
+    if reading is Reading.SUMMARIES and row.question and "question" not in dict(row.extra):
+        return (("question", row.question), *row.extra)
+    return row.extra
 
 
 def _digested(row: AnyRow) -> bytes:

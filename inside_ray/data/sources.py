@@ -1,9 +1,10 @@
 """Turns what the user names with --data into numbered, typed rows."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files
-from itertools import islice
 from pathlib import PurePosixPath
 
 from inside_ray.config.schema import Columns, Data
@@ -12,6 +13,7 @@ from inside_ray.data import long_answers
 from inside_ray.data.columns import header_names, named_columns, names_of, setting, setting_name
 from inside_ray.data.files import read_file, suffix
 from inside_ray.data.folders import find_files
+from inside_ray.data.labels import LABEL_COLUMNS
 from inside_ray.data.layouts import Reading, table_rows
 from inside_ray.data.parsers.tables import FileOptions
 from inside_ray.data.readout import Readout
@@ -20,6 +22,7 @@ from inside_ray.data.splits import named_split, source_key, split_of
 from inside_ray.errors import InsideRayError, first_line, unknown
 from inside_ray.records import QARow, Split, TextRow
 
+Table = Callable[[FileOptions], Iterable[Record]]  # it reads a file anew each time
 DEMO_QUESTIONS = "demo-questions"
 DEMO_DIALOGUES = "demo-dialogues"
 _BUILT_IN = {DEMO_QUESTIONS: "questions.jsonl", DEMO_DIALOGUES: "dialogues.jsonl"}
@@ -75,8 +78,10 @@ def read_rows(
         rows = enumerate(_source_rows(source, data, reading, readout))
         wanted = ((position, row) for position, row in rows if _is_wanted(row, data.split, excluded))
         count = measurable = 0
-        for position, row in islice(wanted, limit):
+        for position, row in itertools.islice(wanted, limit):
             count += 1
+            if row.unreadable:
+                readout.warn("unreadable", f"{readout.source}, id {row.id or position}, is unscored: {row.unreadable}")
             measurable += _is_measurable(row, reading)
             readout.carried.update((column, None) for column, _ in row.extra)
             if len(readout.carried) > MAX_COLUMNS:
@@ -105,30 +110,34 @@ def _source_rows(source: str, data: Data, reading: Reading, readout: Readout) ->
     same = _SAME_ROLES[reading]
     named = {same[role]: key for role, key in typed.items() if role in same}
     named |= {role: key for role, key in typed.items() if role not in same}
-    options = FileOptions(data, header_names(data.columns), readout)
-    for file, table, split in _tables(source, options):
-        records = (Record(record.where, record.values, data.lists, readout, named) for record in table)
-        for row in table_rows(records, file, data, reading):
+
+    def records(table: Table, readings: Iterator[int]) -> Iterator[Record]:
+        own = Readout() if next(readings) else readout  # a second reading warns of nothing again
+        options = FileOptions(data, header_names(data.columns), own)
+        return (Record(record.where, record.values, data.lists, own, named) for record in table(options))
+
+    for file, table, split in _tables(source, readout):
+        for row in table_rows(partial(records, table, itertools.count()), file, data, reading):
             yield replace(row, split=row.split or split) if isinstance(row, TextRow) else row
 
 
-def _tables(source: str, options: FileOptions) -> Iterator[tuple[str, Iterable[Record], Split | None]]:
+def _tables(source: str, readout: Readout) -> Iterator[tuple[str, Table, Split | None]]:
     """Each file behind a source, its records, and the split that its name gives."""
     if source in _BUILT_IN:
         path = files("inside_ray.data") / "builtin" / _BUILT_IN[source]
-        yield source, read_file(str(path), FileOptions()), None
+        yield source, lambda _: read_file(str(path), FileOptions()), None
         return
     name, _, split = source.lower().replace("-", "").replace("_", "").partition(":")
     if hub := HUB_SETS.get(_OTHER_SPELLINGS.get(name, name)):
-        yield source, _hub_records(hub, split or hub.split), named_split(split or hub.split)
+        yield source, lambda _: _hub_records(hub, split or hub.split), named_split(split or hub.split)
         return
-    data_files = find_files(source, options.readout)
+    data_files = find_files(source, readout)
     if not data_files and (suffix(source) or "/" in source):
         raise InsideRayError(f"no data file at {source}")
     if not data_files:
         raise unknown("data set", source, [*HUB_SETS, *_BUILT_IN])
     for file in data_files:
-        yield file.path, file.records(options), file.split
+        yield file.path, file.records, file.split
 
 
 def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
@@ -193,6 +202,8 @@ def _refuse_unread(columns: Columns, reading: Reading, readouts: list[Readout]) 
         if (same := _SAME_ROLES[reading].get(role, "")) in named:
             both = f"data.columns.{setting_name(role)} and data.columns.{setting_name(same)}"
             raise InsideRayError(f"{both} name the same thing here. Give one")
-        readers = {"answer": "`score` and `tag`", "reference_summary": "summaries"}
+        if role in LABEL_COLUMNS and reading in (Reading.ANSWERS, Reading.SUMMARIES):
+            raise InsideRayError(f"no row has the column {key!r}, which data.columns.{role} names")
+        readers = dict.fromkeys(("answer", *LABEL_COLUMNS), "`score` and `tag`") | {"reference_summary": "summaries"}
         use = readers.get(role, "`score`" if role in _ONLY_FOR_SCORE else "questions")
         raise InsideRayError(f"{setting(role, key)} is for {use}, and would not be read here. Leave it out")

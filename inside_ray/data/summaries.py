@@ -1,27 +1,30 @@
 """Sources and their texts in a user's own file, with gold spans, labels, tags or inline tags."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from inside_ray.data import chats
 from inside_ray.data.columns import (
     ORIGINS,
     find_column,
     find_columns,
     is_address,
-    is_label,
     other_columns,
     refuse_objects,
     setting,
 )
+from inside_ray.data.labels import with_label
+from inside_ray.data.logs import find_log
 from inside_ray.data.passages import NO_ORIGIN, Passage, origin_of, text_of
 from inside_ray.data.record import Record, joined
 from inside_ray.data.replies import with_reply
 from inside_ray.data.splits import named_split
+from inside_ray.errors import check_version
 from inside_ray.records import ERROR_TAGS, Span, Tag, TextRow
 from inside_ray.text.inline import read_inline
 from inside_ray.text.words import find_words, spans_of_tags, tagged_words
 
+REVIEW_VERSION = 1  # of the labelled file that `review` writes
 _GOLD_COLUMNS = ("spans", "tags", "tagged")
 
 
@@ -71,7 +74,9 @@ def own_text(record: Record, *, text_required: bool, span_labels: bool) -> Itera
             record.readout.warn("untagged", f"{record.where} has no tags, and is left out")
             return
         record = _as_labels(record)
-    record = _with_chat(record)
+    if version := record.clean("review_version"):
+        check_version(record.where, _whole(version), REVIEW_VERSION)
+    record = _with_transcript(record)
     source = find_column(record, "source")
     if span_labels and record.has("prompt") and not source:
         record = record.with_role("source", "prompt")  # LettuceDetect's holds the passages
@@ -94,18 +99,22 @@ def own_text(record: Record, *, text_required: bool, span_labels: bool) -> Itera
         gold = _labels(record, text)
         label = "labels"
     record.readout.use(asked | {"label": label} | {key: key for key in ("missing", "split") if record.has(key)})
-    yield TextRow(
+    is_numbered = text_required and re.fullmatch(r"\d{1,9}(\.0)?", str(record.get("turn")))
+    used = [*columns.values(), *gold_columns, label, "missing", "turn" if is_numbered else None]
+    row = TextRow(
         id=record.clean(columns["id"]),
         **source_fields(record.passages(columns["source"])),
         text=text,
         question=record.clean(asked["question"]) or None,
         reference=_reference(record, columns["reference_summary"]),
-        extra=other_columns(record, [*columns.values(), *gold_columns, label, "missing"]),
+        extra=other_columns(record, used),
+        turn=_whole(record.get("turn")) if is_numbered else None,
         missing=record.flag("missing") if missing is None else missing,
         split=named_split(record.text("split")),
         model_labelled=is_from_run,
         **gold,
     )
+    yield with_label(row, record) if text_required else row
 
 
 def _refuse_address(record: Record, key: str) -> None:
@@ -145,26 +154,18 @@ def _reference(record: Record, key: str | None) -> str | None:
     return references[0] if references else None
 
 
-def _with_chat(record: Record) -> Record:
-    """A log's last answer is checked against the file's source, or else against all before it."""
-    log = find_column(record, "question")
-    if not chats.may_be_log(record, log):
+def _with_transcript(record: Record) -> Record:
+    """A summary's source is the whole of a log, whoever speaks."""
+    if find_column(record, "source") or not (log := find_log(record)):
         return record
-    has_text = bool(find_column(record, "text"))
-    source = find_column(record, "source")
-    if source in ORIGINS and "source" not in record.named and is_label(record, source):
-        source = None  # it says where the chat took place
-    if log == "messages" and has_text and source:
-        return record
-    if not (chat := chats.read_chat(record, log, answered=not has_text)):
-        return record
-    record.readout.use({"chat log": log})
-    record = record.with_column("question", chats.QUESTION, chat.question)
-    if not has_text:
-        record = record.with_column("text", chats.ANSWER, chat.answer)
-    if not source:
-        record = record.with_column("source", chats.EARLIER_TURNS, chat.transcript or None)
-    return record
+    lines = [
+        f"{message.role.title()}: {text}"
+        for message in log.request
+        for text in (*map(text_of, message.passages), message.text)
+        if text
+    ]
+    record.readout.use({"chat log": log.column})
+    return record.with_column("source", "its turns", lines or None).with_column("question", "no question", None)
 
 
 def _labels(record: Record, text: str) -> dict[str, Any]:

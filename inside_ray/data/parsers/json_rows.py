@@ -3,24 +3,32 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import IO, Any
 
+from inside_ray.data.columns import names_of
 from inside_ray.data.literals import JSON
+from inside_ray.data.logs import CONVERSATION_IDS
+from inside_ray.data.messages import is_message
 
 MAX_VALUE_CHARACTERS = 1_000_000_000
 CHUNK_CHARACTERS = 2**16
+_OF_TABLES = (*CONVERSATION_IDS, *names_of("question", "answer", "text"))
 _FILLED = re.compile(r"[^\s\ufeff]")  # joined files each bring their byte-order mark
 
 
 def json_rows(file: IO[str], rows_inside: Callable[[dict[str, Any]], Iterable[Any] | None]) -> Iterator[Any]:
     """A list, a table in one object, or one object after another, as `datasets` saves them.
 
-    `rows_inside` gives an object's rows, or None where it is a row itself.
+    A list of messages is one row. `rows_inside` gives an object's rows, or None where it is a row itself.
     """
     text = _Window(file)
     while text.peek():
         if text.take("["):
-            yield from _items(text)
+            items = _items(text)
+            for first in items:
+                is_chat = isinstance(first, dict) and is_message(first) and first.keys().isdisjoint(_OF_TABLES)
+                yield from [[first, *items]] if is_chat else chain([first], items)
             continue
         value = text.value()
         rows = rows_inside(value) if isinstance(value, dict) else None

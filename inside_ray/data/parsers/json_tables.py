@@ -9,14 +9,17 @@ from inside_ray.data.literals import json_object
 from inside_ray.data.parsers.tables import FileOptions
 from inside_ray.data.readout import listed
 from inside_ray.data.record import column_key
+from inside_ray.data.traces import is_export
 
 # Under these stand rows, whatever their columns are called.
-_ROW_KEYS = ("results", "rows", "records", "items", "examples", "entries", "test_cases", "goldens", "dataset")
+_ROW_KEYS = ("results", "rows", "records", "items", "examples", "entries", "test_cases", "goldens", "dataset", "traces")
 Table = dict[str, Any]
 
 
 def rows_inside(table: Table, path: str, options: FileOptions) -> Iterable[Any] | None:
     """None where the object is a row itself."""
+    if is_export(table):
+        return None
     columns = options.data.columns
     rows = table.get("data", table.get("Data"))
     if isinstance(rows, list | dict) and (_holds_rows(rows, columns) or not holds_text(table, columns)):
