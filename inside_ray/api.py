@@ -105,8 +105,8 @@ class Detector:
         asked = _texts("questions", questions)
         given = _joined(_passages("answers", answers, len(asked), plain=True))
         is_lone = isinstance(questions, str)
-        contexts = [contexts] if is_lone and _is_flat(contexts) else contexts
-        passages = _passages("contexts", contexts, len(asked), is_passage)
+        by_row = [contexts] if is_lone and _is_flat(contexts) else contexts
+        passages = _passages("contexts", by_row, len(asked), is_passage)
         sampled = _samples([samples] if is_lone and _is_flat(samples) else samples, len(asked))
         rows = [
             QARow(

@@ -14,7 +14,7 @@ _NOUN = r"(?:passage|document|doc|source|context|chunk|excerpt)s?"
 _NUMBERS = r"#?[1-9]\d{0,2}(?:\s?(?:,|;|and|&|-|–|, and)\s?[1-9]\d{0,2}){0,12}(?!\w|[.,]\d)"
 _BRACKETS = re.compile(r"\[\^?([^\[\]\n]{1,300})\](?:\([^()\s]{0,2000}\))?|【([^】\n]{1,30})】")
 _NUMBERED = re.compile(rf"(?:{_NOUN}[ _]?)?({_NUMBERS})", re.IGNORECASE)
-_IN_WORDS = re.compile(rf"\({_NOUN} ({_NUMBERS})\)|\b{_NOUN} ({_NUMBERS})", re.IGNORECASE)
+_IN_WORDS = re.compile(rf"\({_NOUN} ({_NUMBERS})\)|\b(?:passages?|document|source) ({_NUMBERS})", re.IGNORECASE)
 _LABEL = re.compile(rf"^[ \t]*(?:\[(?:{_NOUN} ?)?(\d{{1,3}})\]|{_NOUN} (\d{{1,3}}) ?:)", re.IGNORECASE | re.MULTILINE)
 
 

@@ -6,6 +6,7 @@ from inside_ray.text.blocks import CODE, MARKER, emphases
 from inside_ray.text.context import claims_in
 from inside_ray.text.sentences import LINE_BREAK, trimmed_sentences
 
+MOST_TRIES = 3  # for each chunk, so that a long piece of code costs little
 # The splitter cuts nowhere inside brackets or quotes, so one that closes later undoes a cut.
 _BRACKETED = r"[(（<{\[][^)）>}\]]*[)）>}\]]|【[^】]*】"
 _QUOTED = r"""(?<!\w)'.*?'(?!\w)|(?<!\d)".*?"|`.*?`|‘.*?’(?!\w)|“.*?”|„.*?“|«.*?»|‹.*?›|《.*?》|「.*?」|『.*?』"""
@@ -21,7 +22,7 @@ _WHOLE_WORD = re.compile(r"[^\W\d_]{2}[^\w\s]*\s|[^\W\d_]{24}|[\u3040-\u30ff\u34
 def settled_end(text: str, start: int) -> int:
     """The start of the last sentence that leaves those before it as they are. The text is settled up to `start`."""
     tail = text[start:]
-    for cut, _ in reversed(trimmed_sentences(tail)[1:]):
+    for cut, _ in reversed(trimmed_sentences(tail)[1:][-MOST_TRIES:]):
         if _has_begun(tail[cut:]) and not _is_open(tail, cut) and _reads_alike(text, start + cut):
             return start + cut
     return start

@@ -1,11 +1,14 @@
 """The default tagger, with its real backbones and the weights that ship."""
 
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from inside_ray import Tagger
+from inside_ray.taggers.grounded import retrieval
+from inside_ray.taggers.grounded.checker import Checker
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
 from inside_ray.taggers.grounded.weights import SHIPPED
 from tests.tiny import CASES
@@ -134,6 +137,29 @@ def test_another_language_and_script_need_no_setting(tagger):
 
 def test_a_script_that_no_backbone_knows_is_unscored(tagger):
     assert "cannot read" in tagger.tag("The factory is in Lyon.", "𐌰𐍄𐍄𐌰 𐌿𐌽𐍃𐌰𐍂 𐌸𐌿")[0].unscored
+
+
+def test_a_guard_reads_the_source_once_and_each_sentence_once(tagger):
+    passages = ["The museum opens at nine.", "Tickets cost 12 euros."]
+    text = "The museum opens at nine. Tickets cost 30 euros. Tickets cost 12 euros."
+    with (
+        patch.object(retrieval, "facts_of", wraps=retrieval.facts_of) as parse,
+        patch.object(Checker, "check", autospec=True, side_effect=Checker.check) as check,
+    ):
+        sent = list(tagger.guard(passages, iter(text)))
+    assert sent == ["The museum opens at nine.", " Tickets cost 12 euros."]
+    assert parse.call_count == 1
+    assert [len(call.args[2]) for call in check.call_args_list] == [1, 1, 1]
+
+
+def test_a_passages_title_is_evidence_and_its_id_is_no_claim(tagger):
+    passages = [
+        {"id": "kb-41", "title": "City Zoo", "text": "It opens at ten."},
+        {"id": "kb-77", "title": "Harbour Museum", "text": "It opens at nine."},
+    ]
+    (found,) = tagger.tag(passages, "The Harbour Museum opens at nine [kb-41].")
+    assert found.cited() == "The Harbour Museum opens at nine. [kb-77]"
+    assert [citation.name for citation in found.wrong_citations] == ["kb-41"]
 
 
 def test_near_marks_are_one_span_and_a_faint_far_one_is_none():
