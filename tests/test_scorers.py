@@ -7,6 +7,7 @@ from mlflow.entities import Document
 from inside_ray import Detector
 from inside_ray.scorers import Faithfulness, Hallucination
 from inside_ray.scorers.rows import read_row
+from tests.reading import TAG, rows, save
 
 PASSAGES = ["Ann is in Rome.", "Bob lands on Friday."]
 ANSWERS = {"When does Bob land?": "Bob lands on Monday.", "Where is Ann?": "Ann is in Rome."}
@@ -73,11 +74,11 @@ def test_traces_are_scored_against_what_their_outermost_retrievers_found(store, 
 
 
 def test_a_row_with_no_passages_has_an_error_and_no_value(store):
-    rows = [
+    cases = [
         {"inputs": {"question": "Where?", "context": PASSAGES}, "outputs": "Ann is in Rome."},
         {"inputs": {"question": "Where?"}, "outputs": "In Oslo."},
     ]
-    result = mlflow.genai.evaluate(data=rows, scorers=[Faithfulness("not_in_source")])
+    result = mlflow.genai.evaluate(data=cases, scorers=[Faithfulness("not_in_source")])
     lacking = assessments(result, "faithfulness")["In Oslo."]
     assert result.metrics == {"faithfulness/mean": 1}
     assert lacking.value is None
@@ -100,6 +101,19 @@ def guessing(query):
 
 def last_trace():
     return mlflow.get_trace(mlflow.get_last_active_trace_id(), flush=True)
+
+
+@pytest.mark.parametrize("name", ["trace.json", "frame.csv", "frame.jsonl"])
+def test_tag_reads_mlflows_own_exports(store, tmp_path, name):
+    application("When does Bob land?")
+    trace = last_trace()
+    frame = mlflow.search_traces(max_results=1)
+    path = save(tmp_path / name, trace.to_json(pretty=True))
+    if name.startswith("frame"):
+        frame.to_csv(path) if name.endswith("csv") else frame.to_json(path, orient="records", lines=True)
+    (row,) = rows(path, reading=TAG)
+    assert (row.id, row.question, row.text) == (trace.info.trace_id, "When does Bob land?", "Bob lands on Monday.")
+    assert list(row.passages) == PASSAGES
 
 
 def test_a_streamed_answer_is_judged_whole_against_the_retrievers_documents_and_not_a_url(store):

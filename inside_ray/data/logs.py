@@ -56,7 +56,7 @@ def find_log(record: Record) -> Log | None:
     system_column = next(filter(record.has, _SYSTEM), None)
     request = [*_system(_cell(record, system_column)), *request]
     replies = None
-    if response_column:
+    if response_column and response_column != "summary":  # a summary is no turn
         request, replies = exchange(request, response if response_column == "choices" else record.get(response_column))
     places = [place for place in (response, value, record.values) if isinstance(place, dict)]
     ids = (str(place.get("id")) for place in places)

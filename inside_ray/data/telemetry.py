@@ -116,7 +116,8 @@ def _messages(attributes: Fields, events: list[Fields]) -> tuple[list[Message], 
     request: list[Any] = []
     response: list[Any] = []
     if _INPUT in attributes or _OUTPUT in attributes:
-        request, response = (_listed(attributes.get(key)) for key in (_INPUT, _OUTPUT))
+        request = _listed(attributes.get(_INPUT), "tool")
+        response = _listed(attributes.get(_OUTPUT), "assistant")
     elif numbered := [match for match in map(_NUMBERED.fullmatch, attributes) if match]:
         messages: dict[tuple[str, str], Fields] = {}
         for match in sorted(numbered, key=lambda match: int(match[2])):
@@ -132,16 +133,16 @@ def _messages(attributes: Fields, events: list[Fields]) -> tuple[list[Message], 
                 message = message if isinstance(message, dict) else {"content": message}
                 said = message | {"role": name[1] or "assistant", "content": message.get("content")}
                 (request if name[1] else response).append(said)
-    if response and not any(isinstance(item, dict) and (item.get("parts") or item.get("content")) for item in request):
+    if response and all(isinstance(item, dict) and not (item.get("parts") or item.get("content")) for item in request):
         request = [Message("tool", unreadable="a request that was not logged")]
     system = [{"role": "system", "content": parsed(attributes[_SYSTEM])}] if _SYSTEM in attributes else []
     return read_messages([*system, *request]) or [], read_messages(response)
 
 
-def _listed(messages: Any) -> list[Any]:
+def _listed(messages: Any, role: str) -> list[Any]:
     """Exporters cut a long attribute short."""
     items = parsed(messages) or []
-    return items if isinstance(items, list) else [Message("tool", unreadable="messages that are cut short or no list")]
+    return items if isinstance(items, list) else [Message(role, unreadable="a list of messages that is cut short")]
 
 
 def _columns(span: Fields, attributes: Fields) -> Fields:

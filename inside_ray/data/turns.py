@@ -7,7 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from inside_ray.data.columns import ORIGINS, find_column, is_label, names_of, with_nested
-from inside_ray.data.conversations import Given, Turn, by_speaker, given_after, is_answer, turns_of, without_thought
+from inside_ray.data.conversations import (
+    Chat,
+    Given,
+    Turn,
+    by_speaker,
+    given_after,
+    is_answer,
+    turns_of,
+    without_thought,
+)
 from inside_ray.data.labels import is_faulty, label_columns, labelled
 from inside_ray.data.logs import CONVERSATION_IDS, Log, find_log
 from inside_ray.data.messages import Message, parsed
@@ -40,7 +49,7 @@ class TurnReader:
 
     def __call__(self, record: Record) -> Iterator[AnyRow]:
         log = None if record.has("review_version") else find_log(record)
-        if log is None or log.response_column == "summary":  # a summary is no turn
+        if log is None or log.response_column == "summary":
             yield from self._read(record)
             return
         messages = self._with_previous(log)
@@ -48,19 +57,24 @@ class TurnReader:
         earlier = len(turns) if log.response is None else len(turns) - len(_answers(log.response))
         if not turns and log.response is None:
             turns = [Turn(given_after(messages), "")]
+        elif log.response is None and Chat.of(messages, answered=True).answer is None:
+            record.readout.warn("unanswered", f"{record.where} ends without an answer")
         row, passages = self._own_columns(record, log, turns[-1].text if turns else "")
+        name = row.id or str(record.readout.conversations)
+        record.readout.conversations += 1
         labels = _labels(record, turns, is_call=log.response is not None)
         numbers = self._unrepeated(record, log, turns, earlier)
         if not numbers:
             record.readout.warn("calls", f"{record.where} only calls a tool, and has no answer to check")
         for at in numbers:
             given = turns[at].given
-            own = row if at == len(turns) - 1 else TextRow(id=row.id, extra=row.extra, split=row.split, source="")
+            own = row if at == len(turns) - 1 else TextRow(extra=row.extra, split=row.split, source="")
             own = replace(
                 own,
+                id=name,
                 text=turns[at].text,
                 question=given.question and cleaned(given.question),
-                turn=at + 1 if log.response is None else self._number(row.id, at + 1),
+                turn=at + 1 if log.response is None else self._number(name, at + 1),
                 unreadable=given.unreadable,
                 **_fields([*passages, *given.passages]),
             )
@@ -119,8 +133,6 @@ class TurnReader:
 
     def _number(self, conversation: str, turn: int) -> int:
         """A request may hold only some of the earlier turns, or none."""
-        if not conversation:
-            return turn
         last = self._last_turn.get(conversation, 0)
         turn = last + 1 if (conversation, turn) in self._taken else turn
         self._last_turn[conversation] = max(last, turn)

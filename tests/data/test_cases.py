@@ -113,7 +113,7 @@ def test_offsets_count_a_cells_first_space(tmp_path):
 
 
 def test_a_chat_log_is_asked_as_it_was_logged():
-    (row,), (tagged,) = (rows(FILES / "chat-log.jsonl", reading=reading) for reading in (SCORE, TAG))
+    (row,), (_, tagged) = (rows(FILES / "chat-log.jsonl", reading=reading) for reading in (SCORE, TAG))
     assert (row.question, row.answer) == (tagged.question, tagged.text) == ("Where was she born?", "In Bath.")
     assert [tuple(message.values()) for message in question_messages(Prompt(), row)] == [
         ("system", "Answer briefly."),
@@ -121,8 +121,7 @@ def test_a_chat_log_is_asked_as_it_was_logged():
         ("assistant", "Jane Austen."),
         ("user", "Where was she born?"),
     ]
-    assert "Assistant: Jane Austen." in tagged.passages
-    assert "Bath" not in tagged.source
+    assert tagged.source == "Answer briefly."
 
 
 def test_a_tools_result_is_the_context_and_a_log_may_have_its_answer_beside_it(saved):

@@ -31,7 +31,7 @@ def test_nothing_is_checked_against_a_files_name(saved):
 
 def test_a_logs_own_source_and_tags_are_carried():
     for row in rows(CASES / "logs" / "own-columns.jsonl", reading=TAG):
-        assert "Tool: Items can be returned with a receipt." in row.source
+        assert "Items can be returned with a receipt." in row.source
         assert dict(row.extra)["source"] == "web"
         assert dict(row.extra)["tags"] == '["prod", "v2"]'
         assert row.faulty is None

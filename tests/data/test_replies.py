@@ -35,7 +35,7 @@ def texts(path):
     ],
 )
 def test_no_other_text_stands_in_for_a_chats_lost_answer(saved, ending):
-    assert texts(saved("a.jsonl", {"messages": [*EARLIER, *ending]})) == ["", ""]
+    assert rows(saved("a.jsonl", {"messages": [*EARLIER, *ending]}), reading=SCORE)[0].answer == ""
 
 
 def test_thanks_may_follow_the_answer(saved):
