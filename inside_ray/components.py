@@ -36,6 +36,7 @@ class Needs:
 
 
 MODEL_REVISION = "model revision"  # a digest for runs alone: a folder's is of its files' times, which a copy changes
+ASKING = "way of asking the endpoint"  # a digest that earlier releases, which asked otherwise, did not store
 
 
 def content_key(setting: str) -> str:
@@ -72,6 +73,9 @@ class Fingerprint:
         return None
 
     def differing_digest(self, other: "Fingerprint") -> str | None:
+        is_hosted = self.settings.get("api.base_url") or self.settings.get("model.reader")
+        if is_hosted and self.digests.get(ASKING) != other.digests.get(ASKING):
+            return ASKING
         return next((name for name, digest in self.digests.items() if other.digests.get(name, digest) != digest), None)
 
 

@@ -1,11 +1,13 @@
 """What every back end is: a part, which is known before anything loads, and the back end that it loads."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from inside_ray.components import MODEL_REVISION, Fingerprint, Locate, Needs, Signal
+from inside_ray.components import ASKING, MODEL_REVISION, Fingerprint, Locate, Needs, Signal
 from inside_ray.config.load import section_settings
 from inside_ray.config.schema import Model
 from inside_ray.data.prompts import Message
@@ -19,17 +21,37 @@ from inside_ray.sampling.settings import SamplerSettings
 if TYPE_CHECKING:
     from inside_ray.sampling.sampler import Sampler
 
+Tokens = tuple[tuple[str, float], ...]  # each with its log-probability
+
 
 class Conversation(NamedTuple):
     messages: list[Message]
     most_tokens: int
     options: Mapping[str, Any] = {}  # of the request; with none, it is greedy
 
+    def without(self, option: str) -> "Conversation":
+        return self._replace(options={name: value for name, value in self.options.items() if name != option})
+
 
 class Reply(NamedTuple):
     text: str
     cut_off: bool
-    tokens: tuple[tuple[str, float], ...] = ()  # with their log-probabilities, where those were asked for and given
+    tokens: Tokens = ()  # where those were asked for and given; they spell the text
+    after_thought: bool = False  # whether the server kept a thought out of the text
+
+    @property
+    def is_misspelt(self) -> bool:
+        """Whether one unknown token stands for the server's, which did not spell the text."""
+        return len(self.tokens) == 1 and math.isnan(self.tokens[0][1])
+
+    def between(self, start: int, stop: int) -> "Reply":
+        """Those characters, with their tokens and the one that ends them."""
+        tokens = []
+        begins = accumulate((len(token) for token, _ in self.tokens), initial=0)
+        for (token, logprob), begin in zip(self.tokens, begins, strict=False):
+            if (begin >= start or begin + len(token) > start) and begin <= stop:
+                tokens.append((token[max(0, start - begin) :], logprob))
+        return self._replace(text=self.text[start:stop], tokens=tuple(tokens))
 
 
 class Draw(NamedTuple):
@@ -133,7 +155,7 @@ class BackendPart(ABC):
     def bounds_fingerprint(self) -> Fingerprint:
         """Of the activations that clipping bounds are taken from."""
         clipping = section_settings("clipping", self.settings.clipping, "block", "percentile")
-        return (self.model_fingerprint | Fingerprint(clipping)).without(MODEL_REVISION)
+        return (self.model_fingerprint | Fingerprint(clipping)).without(MODEL_REVISION).without(ASKING)
 
 
 class Placement(NamedTuple):

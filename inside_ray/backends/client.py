@@ -1,56 +1,68 @@
-"""Chat requests to an OpenAI-compatible endpoint. It learns from their refusals how this one wants to be asked."""
+"""Chat requests to an OpenAI-compatible endpoint. Its refusals teach how it wants to be asked."""
 
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any
 
 from inside_ray.backends.access import REFUSED_LOCATION, Access
 from inside_ray.backends.base import Conversation, Reply
-from inside_ray.backends.replies import read_choice
-from inside_ray.config.schema import Api, Omitted
+from inside_ray.backends.refusals import Refusal
+from inside_ray.backends.replies import ONLY_THOUGHT, read_choice
+from inside_ray.config.schema import Api
 from inside_ray.errors import InsideRayError, import_extra
 from inside_ray.progress import report
 from inside_ray.records import REQUEST_FAILED, Unscored
 
-MESSAGE_CHARACTERS = 300
+# vLLM and llama.cpp fill in what a request leaves out, from the model's files or their own flags.
+_NEUTRAL = {
+    "repetition_penalty": 1.0,
+    "repeat_penalty": 1.0,  # llama.cpp's name for it
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "min_p": 0.0,
+}
 _UNREACHABLE = Unscored(f"{REQUEST_FAILED}: no connection")
-_BAD_REQUEST = (400, 422)
-_UNSUPPORTED = re.compile(r"unsupported|not supported|does not support|not allowed|not enabled|deprecated", re.I)
 
 
 @dataclass(frozen=True)
 class _Dialect:
-    """Where servers differ, in ways that change no result."""
+    """Where servers differ, in ways that need no setting."""
 
-    # Ollama and llama-cpp-python ignore max_completion_tokens, reasoning models refuse this, and OpenAI refuses both.
+    # Ollama and llama-cpp-python ignore max_completion_tokens, reasoning models refuse this,
+    # and OpenAI refuses both at once.
     limit: str = "max_tokens"
-    most_choices: int = 128  # `n`. Some refuse it, some ignore it, and llama.cpp takes as many as it has slots
+    most_choices: int = 128  # `n`. Some refuse it, some ignore it, and llama.cpp has only its slots
+    left_out: frozenset[str] = frozenset()
 
 
 class ChatClient:
-    def __init__(self, settings: Api, model: str) -> None:
+    def __init__(self, settings: Api, model: str, *, needs_logprobs: bool = True) -> None:
         self._openai = import_extra("openai", "api")
         self._settings = settings
         self._model = model
         self._access = Access(settings)
-        self._where = self._access.uri.public
         hooks = {"request": [self._access.sign], "response": [self._access.stay]}
         self._client = self._openai.OpenAI(
-            base_url=self._where,
+            base_url=self._access.uri.public,
             api_key=self._access.key,
             http_client=self._openai.DefaultHttpxClient(event_hooks=hooks),
             timeout=settings.timeout,
             max_retries=settings.retries,
         )
-        self._dialect = _Dialect(most_choices=1) if "n" in settings.omit else _Dialect()
+        self._dialect = _Dialect(left_out=frozenset(settings.omit))
+        if "n" in settings.omit:
+            self._dialect = replace(self._dialect, most_choices=1)
+        # A server that refuses one of these is asked without it.
+        self._optional = {*_NEUTRAL, "top_k"} | (set() if needs_logprobs else {"logprobs"})
+        self._accepted: set[str] = set()  # the parameters of requests that have worked
 
     def chat(self, asked: Sequence[Conversation]) -> list[Reply | Unscored]:
         """The reply to each conversation, within its number of tokens."""
+        runs = _runs_of_draws(asked, self._dialect.most_choices)
         pool = ThreadPoolExecutor(self._settings.concurrency)
         try:
-            pending = [pool.submit(self._ask_all, draws) for draws in _runs_of_draws(asked, self._dialect.most_choices)]
+            pending = [pool.submit(self._ask_all, draws) for draws in runs]
             for done, future in enumerate(as_completed(pending), 1):
                 future.result()  # an error that stops the run does so at once
                 report(done / len(pending))
@@ -58,7 +70,7 @@ class ChatClient:
         finally:
             pool.shutdown(cancel_futures=True)
         if replies and all(reply is _UNREACHABLE for reply in replies):
-            raise InsideRayError(f"nothing answers at api.base_url={self._where}")
+            raise InsideRayError(f"nothing answers at api.base_url={self._access.uri.public}")
         return replies
 
     def _ask_all(self, draws: Sequence[Conversation]) -> list[Reply | Unscored]:
@@ -69,70 +81,89 @@ class ChatClient:
         return replies
 
     def _ask(self, conversation: Conversation, wanted: int) -> list[Reply | Unscored] | Unscored:
-        """At least one of the wanted replies, or why the request failed. A dialect is kept once it has worked."""
+        """At least one of the wanted replies, or why there is none. A dialect is kept once it works."""
         dialect = self._dialect
         while True:
             count = min(wanted, dialect.most_choices)
+            options = _options(conversation, dialect, count)
             try:
-                replies = self._complete(conversation, dialect.limit, count)
-            except self._openai.APITimeoutError:
-                return Unscored(f"{REQUEST_FAILED}: it timed out")
-            except self._openai.APIConnectionError:
-                return _UNREACHABLE
-            except (AttributeError, IndexError, TypeError, ValueError):
-                return Unscored(f"{REQUEST_FAILED}: the response is no chat completion")
-            except self._openai.APIStatusError as error:
-                status = error.status_code
-                message = self._message(error.response.headers.get(REFUSED_LOCATION, error.body))
-            else:
-                self._dialect = dialect if len(replies) == count else replace(dialect, most_choices=len(replies))
-                return replies
-            self._stop_if_hopeless(status, message)
-            if status in _BAD_REQUEST and dialect.limit == "max_tokens" and "max_completion_tokens" in message:
-                dialect = replace(dialect, limit="max_completion_tokens")
-            elif status in _BAD_REQUEST and count > 1:
-                dialect = replace(dialect, most_choices=(count + 1) // 2)
-            else:
-                return Unscored(f"{REQUEST_FAILED}: HTTP {status}" + (f": {message}" if message else ""))
+                replies = self._complete(conversation, options)
+            except Refusal as refusal:
+                if refusal.is_for_lack_of_tokens:
+                    self._keep(dialect, options)
+                    return ONLY_THOUGHT
+                if other := self._other_dialect(dialect, options, refusal):
+                    dialect = other
+                    continue
+                if refusal.status == 403 and not refusal.is_moderation and self._is_locked_out():
+                    raise InsideRayError(f"{refusal.said}. {self._access.refusal}") from None
+                return refusal.unscored
+            if isinstance(replies, list):
+                ignores_n = len(replies) < count
+                self._keep(replace(dialect, most_choices=len(replies)) if ignores_n else dialect, options)
+            return replies
 
-    def _complete(self, conversation: Conversation, limit: str, count: int) -> list[Reply | Unscored]:
-        """Some models refuse even `n=1`."""
-        options = {"temperature": 0, **conversation.options, limit: conversation.most_tokens}
-        options |= {"n": count} if count > 1 else {}
-        sent = {name: value for name, value in options.items() if value is not None and name not in self._settings.omit}
-        choices = self._client.chat.completions.create(
-            model=self._model, messages=conversation.messages, **sent
-        ).choices
-        if not choices:
-            raise ValueError("it has no choices")
-        return list(map(read_choice, choices[:count]))
+    def _keep(self, dialect: _Dialect, options: dict[str, Any]) -> None:
+        self._dialect = replace(dialect, left_out=dialect.left_out | self._dialect.left_out)
+        self._accepted = self._accepted | options.keys()
 
-    def _message(self, body: Any) -> str:
-        """The server's own words, without the keys and passwords that it may quote."""
-        if isinstance(body, dict):
-            body = body.get("message") or body.get("detail") or body
-        return " ".join(self._access.hide(str(body or "")).split())[:MESSAGE_CHARACTERS]
+    def _other_dialect(self, dialect: _Dialect, options: dict[str, Any], refusal: Refusal) -> _Dialect | None:
+        """The next to try, if the way of asking may be at fault. Raises if no request can work."""
+        suspects = (options.keys() & self._optional) - self._accepted
+        if named := set(filter(refusal.names, suspects)):
+            return replace(dialect, left_out=dialect.left_out | named)
+        refusal.stop_if_hopeless(self._settings, self._model)
+        if not refusal.is_bad_request:
+            return None
+        if dialect.limit == "max_tokens" and refusal.names("max_completion_tokens"):
+            return replace(dialect, limit="max_completion_tokens")
+        if "n" in options:
+            return replace(dialect, most_choices=(options["n"] + 1) // 2)
+        if suspects:  # the server does not say what it refuses, and it was not `n` alone
+            return replace(dialect, left_out=dialect.left_out | suspects, most_choices=self._dialect.most_choices)
+        return None
 
-    def _stop_if_hopeless(self, status: int, message: str) -> None:
-        """Raises where every other row would fail alike."""
-        said = f"{self._where} says (HTTP {status}): {message.rstrip('.')}"
-        if status in (*_BAD_REQUEST, 403) and _UNSUPPORTED.search(message):
-            if re.search(r"\blogprobs\b", message, re.I):
-                raise InsideRayError(f"{said}. Set api.logprobs=false, or read its answers with model.reader")
-            if refused := [name for name in get_args(Omitted) if name != "n" and re.search(rf"\b{name}\b", message)]:
-                names = ",".join(dict.fromkeys([*self._settings.omit, *refused]))
-                raise InsideRayError(f"{said}. Leave it out with api.omit=[{names}]")
-        if 300 <= status < 400:
-            raise InsideRayError(
-                f"{self._where} sends requests on to another server (HTTP {status}): {message}. "
-                "If that one may have your texts, name it in api.base_url"
+    def _is_locked_out(self) -> bool:
+        """A 403 is for the key, or for one prompt. A harmless prompt tells which."""
+        greeting = Conversation([{"role": "user", "content": "Hello"}], 16)
+        try:
+            return isinstance(self._complete(greeting, _options(greeting, self._dialect, 1)), Unscored)
+        except Refusal as refusal:
+            return not refusal.is_bad_request
+
+    def _complete(self, conversation: Conversation, options: dict[str, Any]) -> list[Reply | Unscored] | Unscored:
+        """Raises a `Refusal` where the server answers with an error."""
+        try:
+            response = self._client.chat.completions.create(
+                model=self._model, messages=conversation.messages, extra_body=options
             )
-        if status == 401:  # its message may quote a part of the key
-            raise InsideRayError(f"{self._where} denies access (HTTP 401). {self._access.refusal}")
-        if status == 403:
-            raise InsideRayError(f"{said}. {self._access.refusal}")
-        if status == 404:
-            raise InsideRayError(f"{self._where} has no model {self._model} (HTTP 404). Name it with --model")
+            choices = (response.choices or [])[: options.get("n", 1)]
+            # Once a model has begun, OpenRouter's status is 200, and any error is in the body.
+            for error in (getattr(part, "error", None) for part in (response, *choices)):
+                if error and isinstance(error["code"], int):
+                    raise Refusal(error["code"], error, self._access)
+            if not choices:
+                raise ValueError("it has no choices")
+            details = getattr(response.usage, "completion_tokens_details", None)
+            has_thought = bool(getattr(details, "reasoning_tokens", 0))  # OpenAI only counts it
+            return [read_choice(choice, has_thought) for choice in choices]
+        except self._openai.APITimeoutError:
+            return Unscored(f"{REQUEST_FAILED}: it timed out")
+        except self._openai.APIConnectionError:
+            return _UNREACHABLE
+        except self._openai.APIStatusError as error:
+            body = error.response.headers.get(REFUSED_LOCATION, error.body)
+            raise Refusal(error.status_code, body, self._access) from None
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return Unscored(f"{REQUEST_FAILED}: the response is no chat completion")
+
+
+def _options(conversation: Conversation, dialect: _Dialect, count: int) -> dict[str, Any]:
+    options = {"temperature": 0, **_NEUTRAL, **conversation.options}
+    options[dialect.limit] = conversation.most_tokens
+    if count > 1:  # some models refuse even `n=1`
+        options["n"] = count
+    return {name: value for name, value in options.items() if value is not None and name not in dialect.left_out}
 
 
 def _runs_of_draws(asked: Sequence[Conversation], most: int) -> list[list[Conversation]]:
@@ -140,12 +171,9 @@ def _runs_of_draws(asked: Sequence[Conversation], most: int) -> list[list[Conver
     runs: list[list[Conversation]] = []
     for conversation in asked:
         run = runs[-1] if runs else []
-        if 0 < len(run) < most and _unseeded(conversation) == _unseeded(run[0]) and conversation not in run:
+        has_room = 0 < len(run) < most
+        if has_room and conversation.without("seed") == run[0].without("seed") and conversation not in run:
             run.append(conversation)
         else:
             runs.append([conversation])
     return runs
-
-
-def _unseeded(conversation: Conversation) -> Conversation:
-    return conversation._replace(options={**conversation.options, "seed": None})

@@ -1,7 +1,8 @@
 """Answers and samples from an OpenAI-compatible endpoint: their text, and log-probabilities where it gives them."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from dataclasses import replace
+from itertools import accumulate, chain, islice
 from typing import Any, Self
 from zlib import crc32
 
@@ -11,16 +12,17 @@ from inside_ray.backends.access import endpoint_uri
 from inside_ray.backends.base import Backend, BackendPart, Conversation, Reply
 from inside_ray.backends.client import ChatClient
 from inside_ray.backends.registry import backend
-from inside_ray.backends.replies import ONLY_THOUGHT
-from inside_ray.components import Locate, Signal
+from inside_ray.backends.thoughts import ThinkingChat
+from inside_ray.components import ASKING, Fingerprint, Locate, Signal
 from inside_ray.data.prompts import answer_tokens, question_messages
-from inside_ray.data.reasoning import endless_thought, opened_by_reply
 from inside_ray.errors import InsideRayError, import_extra
 from inside_ray.records import Completion, Generation, QARow, Unscored, unanswerable
-from inside_ray.sampling.endings import answer_start, find_stop
+from inside_ray.sampling.endings import find_stop
 from inside_ray.sampling.request import Answered, Bounds
 from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.text.words import find_words
+
+ASKING_VERSION = "2"  # it changes with what a request holds, or how a reply is read
 
 
 @backend("endpoint")
@@ -34,7 +36,7 @@ class EndpointPart(BackendPart):
             raise InsideRayError("an endpoint needs api.base_url")
         endpoint_uri(self.settings.api)
         import_extra("openai", "api")
-        return self
+        return replace(self, found=self.found | Fingerprint(digests={ASKING: ASKING_VERSION}))
 
     def load(self, locate: Locate = str) -> Backend:
         return EndpointBackend(self.settings)
@@ -43,20 +45,19 @@ class EndpointPart(BackendPart):
 class EndpointBackend(Backend):
     def __init__(self, settings: SamplerSettings) -> None:
         self._settings = settings
-        self._client = ChatClient(settings.api, settings.model.name)
+        client = ChatClient(settings.api, settings.model.name, needs_logprobs=not settings.model.reader)
+        self._chat = ThinkingChat(client, settings.sampling.max_thought_tokens)
 
     def chat(self, conversations: Sequence[Conversation]) -> list[Reply | Unscored]:
-        """A reasoning model spends its tokens on the thought first. It is asked again, with room for one."""
-        replies = self._client.chat(conversations)
-        room = self._settings.sampling.max_thought_tokens
-        again = {
-            at: Conversation(messages, limit + room, {**options, "stop": None})
-            for at, (messages, limit, options) in enumerate(conversations)
-            if replies[at] is ONLY_THOUGHT
-        }
-        for at, reply in zip(again, self._client.chat(list(again.values())), strict=True):
-            replies[at] = reply
-        return replies
+        return self._chat.chat(list(map(self._with_truncation, conversations)))
+
+    def _with_truncation(self, conversation: Conversation) -> Conversation:
+        """A sample is drawn as a local model's is. To servers, a top-k of -1 means all tokens."""
+        if "temperature" not in conversation.options:
+            return conversation
+        sampling = self._settings.sampling
+        truncation = {"top_p": sampling.top_p, "top_k": sampling.top_k or -1}
+        return conversation._replace(options={**conversation.options, **truncation})
 
     def answer(
         self,
@@ -67,80 +68,71 @@ class EndpointBackend(Backend):
         self_check: bool = False,
     ) -> list[Answered | Unscored]:
         asked = [[] if unanswerable(row) else self._conversations(row) for row in rows]
-        replies = iter(self._whole([question for own in asked for question in own]))
-        results: list[Answered | Unscored] = []
-        for row, own in zip(rows, asked, strict=True):
-            given = [] if row.answer is None else [Reply(row.answer, False)]
-            found = [*given, *(next(replies) for _ in own), *(Reply(text, False) for text in row.samples or ())]
-            if failure := unanswerable(row) or next((r for r in found if isinstance(r, Unscored)), None):
-                results.append(failure)
-            else:
-                answer, *samples = (_completion(reply) for reply in found if isinstance(reply, Reply))
-                results.append(Answered(Generation(answer, tuple(samples))))
-        return results
-
-    def _whole(self, asked: list[Conversation]) -> list[Reply | Unscored]:
-        """A server stops at any line break. Where that came before the answer, it is asked again, and we stop."""
-        replies, stops = self.chat(asked), self._settings.prompt.stop
-        most_thought = self._settings.sampling.max_thought_tokens
-        again: dict[int, Conversation] = {}
-        for at, ((messages, limit, options), reply) in enumerate(zip(asked, replies, strict=True)):
-            if isinstance(reply, Reply) and opened_by_reply(reply.text):
-                again[at] = Conversation(messages, limit + most_thought, {**options, "stop": None})
-            elif isinstance(reply, Reply) and any(map(str.isspace, stops)) and _ended_too_soon(reply):
-                again[at] = Conversation(messages, limit, {**options, "stop": None})
-        for at, reply in zip(again, self.chat(list(again.values())), strict=True):
-            replies[at] = reply
-        return [reply if isinstance(reply, Unscored) else _answer_in(reply, stops, most_thought) for reply in replies]
+        replies = iter(self.chat(list(chain.from_iterable(asked))))
+        return [
+            unanswerable(row) or self._answered(row, list(islice(replies, len(conversations))))
+            for row, conversations in zip(rows, asked, strict=True)
+        ]
 
     def _conversations(self, row: QARow) -> list[Conversation]:
-        """One for each answer that the row does not bring. The API has no top-k."""
-        settings, sampling = self._settings, self._settings.sampling
-        messages, limit = question_messages(settings.prompt, row), answer_tokens(sampling, row)
-        common: dict[str, Any] = {"logprobs": settings.api.logprobs or None, "stop": list(settings.prompt.stop) or None}
-        if arguments := settings.prompt.template_arguments:  # vLLM, SGLang and llama.cpp take them; others refuse
-            common["extra_body"] = {"chat_template_kwargs": arguments}
-        drawn = {"temperature": sampling.temperature, "top_p": sampling.top_p}
-        draws = range(sampling.k if row.samples is None else 0)
-        options = [common | drawn | {"seed": crc32(repr((settings.seed, at)).encode()) >> 1} for at in draws]
-        return [Conversation(messages, limit, own) for own in ([common] if row.answer is None else []) + options]
+        """One for each answer that the row does not bring."""
+        settings = self._settings
+        sampling = settings.sampling
+        greedy: dict[str, Any] = {"logprobs": settings.api.logprobs or None}
+        if settings.prompt.stop:
+            greedy["stop"] = list(settings.prompt.stop)
+        if arguments := settings.prompt.template_arguments:
+            greedy["chat_template_kwargs"] = arguments  # for vLLM, SGLang and llama.cpp; others refuse
+        options = [greedy] if row.answer is None else []
+        for sample in range(sampling.k if row.samples is None else 0):
+            seed = crc32(repr((settings.seed, sample)).encode()) >> 1
+            options.append(greedy | {"temperature": sampling.temperature, "seed": seed})
+        messages = question_messages(settings.prompt, row)
+        return [Conversation(messages, answer_tokens(sampling, row), own) for own in options]
+
+    def _answered(self, row: QARow, written: list[Reply | Unscored]) -> Answered | Unscored:
+        limit = answer_tokens(self._settings.sampling, row)
+        replies = [] if row.answer is None else [Reply(row.answer, False)]
+        for reply in written:
+            if isinstance(reply, Unscored):
+                return reply
+            replies.append(_answer_in(reply, limit, self._settings.prompt.stop))
+        replies += [Reply(text, False) for text in row.samples or ()]
+        answer, *samples = map(_completion, replies)
+        return Answered(Generation(answer, tuple(samples)))
 
 
-def _ended_too_soon(reply: Reply) -> bool:
-    return not reply.cut_off and answer_start(reply.text + "\n", chat=True) > len(reply.text)
-
-
-def _answer_in(reply: Reply, stops: Sequence[str], most_thought: int) -> Reply | Unscored:
-    """What lies after any thought and before the first stop string, with its tokens."""
-    text, start = reply.text, 0
-    if marks := opened_by_reply(text):
-        if marks.closing not in text:
-            return endless_thought(most_thought)
-        start = len(text) - len(text.partition(marks.closing)[2].lstrip())
-    cut = find_stop(text[start:], stops, chat=True)
-    if cut is None and not start:
-        return reply
-    stop = len(text) if cut is None else start + cut
-    ends = accumulate(len(token) for token, _ in reply.tokens)
-    tokens = tuple(
-        (token[max(0, start - end + len(token)) :], logprob)
-        for (token, logprob), end in zip(reply.tokens, ends, strict=True)
-        if start < end <= stop + len(token)
-    )
-    return Reply(text[start:stop], reply.cut_off and cut is None, tokens)
+def _answer_in(reply: Reply, limit: int, stops: Sequence[str]) -> Reply:
+    """Up to the first stop string. It gets none of the tokens that a thought left unused."""
+    end = sum(len(token) for token, _ in reply.tokens[:limit])
+    if reply.tokens[limit:] and reply.text[end:].strip():
+        reply = reply.between(0, end)._replace(cut_off=True)
+    stop = find_stop(reply.text, stops, chat=True)
+    return reply if stop is None else reply.between(0, stop)._replace(cut_off=False)
 
 
 def _completion(reply: Reply) -> Completion:
     """With no log-probabilities, words stand for tokens, and their figures are not numbers."""
-    text, lead = reply.text.strip(), len(reply.text) - len(reply.text.lstrip())
+    text = reply.text.strip()
     if reply.tokens:
+        lead = len(reply.text) - len(reply.text.lstrip())
         ends = [end - lead for end in accumulate(len(token) for token, _ in reply.tokens)]
         length = sum(start < len(text) for start in [0, *ends[:-1]])
+        # A token with no text holds the start of the next character.
+        ends = [end if token else end + 1 for (token, _), end in zip(reply.tokens, ends, strict=True)]
         logprobs = [logprob for _, logprob in reply.tokens]
     else:
         ends = [word.end for word in find_words(text)]
-        length, logprobs = len(ends), [np.nan] * max(len(ends), 1)
-    ids = tuple(crc32(token.encode(errors="replace")) >> 1 for token, _ in reply.tokens)
-    unknown, inside = np.full(len(logprobs), np.nan, np.float32), tuple(min(max(end, 0), len(text)) for end in ends)
-    known = np.array(logprobs, np.float32)
-    return Completion(text, ids, length, known, unknown, unknown, ends=inside, cut_off=reply.cut_off)
+        length = len(ends)
+        logprobs = [np.nan] * max(length, 1)
+    unknown = np.full(len(logprobs), np.nan, np.float32)
+    return Completion(
+        text,
+        token_ids=tuple(crc32(token.encode(errors="replace")) >> 1 for token, _ in reply.tokens),
+        length=length,
+        logprobs=np.array(logprobs, np.float32),
+        entropy=unknown,
+        energy=unknown,
+        ends=tuple(min(max(end, 0), len(text)) for end in ends),
+        cut_off=reply.cut_off,
+    )

@@ -11,7 +11,7 @@ from inside_ray.backends.registry import backend
 from inside_ray.components import MODEL_REVISION, Fingerprint, Locate, Needs, content_key
 from inside_ray.config.load import section_settings
 from inside_ray.progress import portion
-from inside_ray.records import QARow, Unscored
+from inside_ray.records import Completion, QARow, Unscored
 from inside_ray.sampling.request import Answered, Bounds
 
 WRITING_SHARE = 0.7  # of a batch's progress
@@ -41,10 +41,11 @@ class ReaderPart(EndpointPart):
         return replace(self, settings=replace(reader.settings, model=model))
 
     def for_answers(self) -> Self:
-        reader = self.pinned()._reader.for_answers()
+        writer = self.pinned()
+        reader = writer._reader.for_answers()
         names = {content_key("model.name"): content_key("model.reader")}
         digests = {names.get(name, name): digest for name, digest in reader.found.digests.items()}
-        return replace(self._with(reader), found=Fingerprint(digests=digests), reads=True)
+        return replace(self._with(reader), found=writer.found | Fingerprint(digests=digests), reads=True)
 
     def placed(self, gpu_gb: float, beside_gb: float, batch_rows: int) -> Placement:
         if not self.reads:
@@ -62,7 +63,7 @@ class ReaderPart(EndpointPart):
         return (super().bounds_fingerprint | reader).without(MODEL_REVISION)
 
     def load(self, locate: Locate = str) -> Backend:
-        writer = EndpointBackend(replace(self.settings, api=self.settings.api.replace(logprobs=False)))
+        writer = EndpointBackend(self.settings)
         return ReaderBackend(writer, self._reader.load(locate)) if self.reads else writer
 
 
@@ -93,15 +94,20 @@ class ReaderBackend(Backend):
         to_read = [_row_to_read(row, result) for row, result in pairs if isinstance(result, Answered)]
         with portion(WRITING_SHARE, 1):
             read = iter(self._reader.answer(to_read, bounds, activations=activations, self_check=self_check))
-        return [_with_ending(next(read), result) if isinstance(result, Answered) else result for result in written]
+        return [_joined(next(read), result) if isinstance(result, Answered) else result for result in written]
 
 
-def _with_ending(read: Answered | Unscored, written: Answered) -> Answered | Unscored:
-    """Only the writer knows whether the answer was cut off."""
+def _joined(read: Answered | Unscored, written: Answered) -> Answered | Unscored:
     if isinstance(read, Unscored):
         return read
-    answer = replace(read.generation.answer, cut_off=written.generation.answer.cut_off)
-    return replace(read, generation=replace(read.generation, answer=answer))
+    answer = _with_writers(read.generation.answer, written.generation.answer)
+    samples = tuple(map(_with_writers, read.generation.samples, written.generation.samples))
+    return replace(read, generation=replace(read.generation, answer=answer, samples=samples))
+
+
+def _with_writers(read: Completion, written: Completion) -> Completion:
+    """Only the writer knows whether it was cut off, and how likely it found its own tokens."""
+    return replace(read, cut_off=written.cut_off, written=written if written.token_ids else None)
 
 
 def _row_to_read(row: QARow, written: Answered) -> QARow:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from inside_ray.records import Completion, Floats, Unscored, embedding_name
 CLIPPED = "_clipped"
 MOST_PAIRED = 100  # samples, for a detector whose second model reads every pair of them
 TOO_MANY_PAIRS = Unscored(f"it reads every pair of samples, and takes {MOST_PAIRED} at most: set sampling.k")
+_READERS_ALONE = {Signal.LOGITS, Signal.EMBEDDINGS, Signal.ATTENTION, Signal.ALTERNATIVES}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,13 @@ class Evidence:
     def embedding_of(self, completion: Completion) -> Floats:
         assert self.embedding.layer is not None
         return completion.embeddings[embedding_name(self.embedding.pooling, self.embedding.layer)]
+
+    def for_needs(self, needs: Set[Signal]) -> "Evidence":
+        """A writer's log-probabilities beat a reader's, but can't be paired with the reader's tokens."""
+        if Signal.LOGPROBS not in needs or needs & _READERS_ALONE:
+            return self
+        samples = tuple(sample.written or sample for sample in self.samples)
+        return replace(self, answer=self.answer.written or self.answer, samples=samples)
 
     def in_context(self, text: str) -> str:
         return f"{self.question} {text}"

@@ -275,7 +275,7 @@ def _by_sentences(result: Scores, acceptance: Acceptance) -> Scores:
 def _score(method: Method, evidence: Evidence) -> float | Unscored:
     """A plug-in's exception costs one score. One of ours is a fault, and ends the run."""
     try:
-        score = method.score(evidence)
+        score = method.score(evidence.for_needs(method.needs))
         if isinstance(score, Unscored):
             return score
         return float(score) if math.isfinite(score) else Unscored("its score is not a finite number")

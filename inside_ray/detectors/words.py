@@ -24,6 +24,7 @@ def token_offsets(answer: Completion) -> list[tuple[int, int]]:
 
 
 def word_scores(answer: Completion) -> tuple[WordScore, ...]:
+    answer = answer.written or answer
     if not np.isfinite(answer.logprobs).all():
         return ()
     words = find_words(answer.text)

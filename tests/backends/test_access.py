@@ -106,7 +106,7 @@ def test_a_password_and_a_query_reach_the_server_and_are_taken_out_of_its_echo()
     with provider(lambda body: (400, echo)) as server:
         url = f"http://me:pa%2Fss word@127.0.0.1:{server.server_port}/v1?key=a%2Bb+query-key&v=1"
         reason = ask(Api(base_url=url, retries=0)).reason
-    ((path, headers),) = server.requests
+    path, headers = server.requests[0]
     assert path == "/v1/chat/completions?key=a%2Bb+query-key&v=1"
     assert headers["Authorization"] == f"Basic {token}"
     assert reason.endswith("bad Basic [the key] for [the key] at /v1?key=[the key], which is [the key]; try 11 times")

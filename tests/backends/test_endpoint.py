@@ -97,7 +97,7 @@ def test_an_invalid_reply_is_unscored(mock, reply):
 
 @pytest.mark.parametrize(("status", "reason"), [(500, "HTTP 500"), (400, "HTTP 400"), (200, "no chat completion")])
 def test_a_failed_request_costs_one_row_and_repeats_no_key(mock, status, reason):
-    failed, fine = judged(mock, [status, GOOD], [ROW, ROW], api__retries=0, api__concurrency=1)
+    failed, fine = judged(mock, [GOOD, status, GOOD], [ROW] * 3, api__retries=0, api__concurrency=1)[1:]
     assert reason in failed.reason
     assert KEY not in failed.reason
     assert isinstance(fine, Judgement)
@@ -196,26 +196,3 @@ def test_a_real_llama_cpp_server_with_fewer_slots_than_samples_writes_for_a_read
     assert len(found.samples) == 10
     assert len(set(found.samples)) > 4  # more than one for each request
     assert found.scores["eigenscore"] == pytest.approx(read.scores["eigenscore"])
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "answer"),
-    [
-        ("", "\nParis\nQ", "Paris"),
-        ("Here it is:", "Here it is:\n\nParis\nQ", "Here it is:\n\nParis"),
-        ("<think>", "<think>\nHm.\n</think>\n\nParis\nQ", "Paris"),
-        ("<think>", "<think>\nHm, hm", None),
-    ],
-)
-def test_an_answer_that_the_server_stopped_too_soon_is_asked_for_again(mock, first, second, answer):
-    mock.replies, mock.logprobs = [first, "Rome", second], True
-    values = {"api.base_url": f"http://127.0.0.1:{mock.server_port}/v1", "api.concurrency": 1, "sampling.k": 1}
-    values["prompt.template_arguments"] = {"enable_thinking": True}
-    (found,) = Detector("m", detectors=["sequence_nll"], settings=values).check("Where?")
-    assert [body.get("stop") for _, body in mock.asked] == [["\n"], ["\n"], None]
-    assert mock.asked[0][1]["chat_template_kwargs"] == {"enable_thinking": True}
-    assert found.answer == answer
-    if answer is None:
-        assert "thought did not end" in found.unscored
-    else:  # each letter is a token
-        assert found.scores["sequence_nll"] == 0.5 * (len(answer) + second.startswith("\n"))

@@ -1,17 +1,21 @@
 """Endpoints as they really behave. Each refusal has its provider's status and words."""
 
+import json
 import math
 
 import pytest
 
 from inside_ray import Detector, InsideRayError
+from inside_ray.backends.registry import choose_backend, sampler_settings
+from inside_ray.components import ASKING
 from inside_ray.runs.store import open_client
-from tests.backends.providers import KEY, choice, provider
+from tests.backends.providers import KEY, checked, choice, detector, each, provider
+from tests.tiny import settings
 
 TEMPERATURE = (
     "Unsupported value: 'temperature' does not support 0 with this model. Only the default (1) value is supported."
 )
-STOP = "Unsupported parameter: 'stop' is not supported with this model."
+TOP_P = "Unsupported parameter: 'top_p' is not supported with this model."
 MAX_TOKENS = (
     "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
 )
@@ -20,20 +24,6 @@ MAX_TOKENS = (
 @pytest.fixture(autouse=True)
 def key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-
-
-def detector(server, k=2, **values):
-    own = {"sampling.k": k, "api.concurrency": 1} | {key.replace("__", "."): one for key, one in values.items()}
-    return Detector("m", settings=server.settings | own)
-
-
-def each(content, **options):
-    return lambda body: [choice(content, **options)] * body.get("n", 1)
-
-
-def checked(answer, **values):
-    with provider(answer) as server:
-        return detector(server, **values).check("Who?")[0]
 
 
 @pytest.mark.parametrize(
@@ -94,15 +84,15 @@ def test_a_403_for_log_probabilities_is_not_blamed_on_the_key():
 
 def test_a_refused_parameter_is_named_in_the_servers_words_and_can_be_left_out():
     def answer(body):
-        if "temperature" in body or "stop" in body:
-            return 400, TEMPERATURE if "temperature" in body else STOP
+        if "temperature" in body or "top_p" in body:
+            return 400, TEMPERATURE if "temperature" in body else TOP_P
         return each("Ann\nBecause", logprobs=[("Ann", -1), ("\n", -2), ("Because", -4)])(body)
 
     with pytest.raises(InsideRayError, match=r"Only the default \(1\) value.*api.omit=\[temperature\]"):
         checked(answer)
-    with pytest.raises(InsideRayError, match=r"'stop' is not supported.*api.omit=\[temperature,stop\]"):
+    with pytest.raises(InsideRayError, match=r"'top_p' is not supported.*api.omit=\[temperature,top_p\]"):
         checked(answer, api__omit="temperature")
-    found = checked(answer, api__omit="temperature,stop")
+    found = checked(answer, api__omit="temperature,top_p")
     assert (found.answer, found.samples, found.scores["sequence_nll"]) == ("Ann", ("Ann", "Ann"), 1)
 
 
@@ -148,10 +138,12 @@ def test_the_placeholder_log_probability_gives_no_score():
     assert found.scores["distinct_answers"] == 1
 
 
-def test_a_reader_gives_every_detector_the_numbers_of_reading_the_endpoints_texts(llama_folder):
+def test_a_reader_gives_every_detector_its_numbers_where_the_endpoint_gives_only_texts(llama_folder):
     def answer(body):
         if "Broken" in body["messages"][-1]["content"]:
             return 500, "down"
+        if "logprobs" in body:
+            return 403, "You are not allowed to request logprobs from this model"
         return [choice(text) for text in (["Ann", "Eve B", "Ann"] if "n" in body else ["Ann B"])]
 
     names, clipping = ["eigenscore", "energy", "perplexity", "ln_entropy", "p_true"], {"clipping.source": "current"}
@@ -163,7 +155,52 @@ def test_a_reader_gives_every_detector_the_numbers_of_reading_the_endpoints_text
     assert found.scores == pytest.approx(expected.scores)
     assert all(map(math.isfinite, found.scores.values()))
     assert "HTTP 500" in broken.unscored
-    assert not any("logprobs" in body for body in server.asked)
+
+
+def test_with_a_reader_the_writers_own_log_probabilities_are_kept_and_stored(home, llama_folder):
+    (home.path / "who.csv").write_text("question,answer\nWho?,Ann\n")
+    answer = each("Ann Bell", logprobs=[("Ann B", -1), ("ell", -2)])
+    own = {"sequence_nll": 3, "perplexity": 1.5, "ln_entropy": 1.5}
+    read = ["eigenscore", "energy", "rauq"]
+    (reading,) = Detector(llama_folder, detectors=read).check("Who?", "Ann Bell", samples=["Ann Bell"] * 2)
+    with provider(answer) as server:
+        command = ["eval", "--data", "who.csv", "--model", "m", f"model.reader={llama_folder}", "sampling.k=2"]
+        command += [f"api.base_url={server.settings['api.base_url']}", f"detectors={','.join([*own, *read])}"]
+        assert home.run(*command, "--out", "kept") == 0
+    assert home.run("eval", "--from", "kept", "--out", "kept-again") == 0
+    for table in (home.table("kept"), home.table("kept-again")):
+        scores = {name: table[f"score_{name}"][0] for name in [*own, *read]}
+        assert scores == pytest.approx(own | reading.scores, abs=1e-4)
+
+
+def test_a_given_answer_has_the_readers_log_probabilities_and_its_samples_the_writers(llama_folder):
+    names = ["sequence_nll", "ln_entropy"]
+    with provider(each("Eve", logprobs=[("Eve", -2)])) as server:
+        (found,) = detector(server, model__reader=llama_folder, detectors=names).check("Who?", "Ann")
+    (reading,) = Detector(llama_folder, detectors=names).check("Who?", "Ann", samples=["Eve"] * 2)
+    assert found.scores == pytest.approx({"sequence_nll": reading.scores["sequence_nll"], "ln_entropy": 2})
+
+
+def test_a_run_that_an_earlier_release_began_on_an_endpoint_is_not_resumed_but_still_opens(home, capfd):
+    (home.path / "two.csv").write_text("question,answer\nAnn?,A\nBob?,B\n")
+    with provider(lambda body: (429, "") if "Bob" in body["messages"][-1]["content"] else each("A")(body)) as server:
+        command = ["eval", "--data", "two.csv", "--model", "m", "--out", "earlier"]
+        command += [f"{key}={value}" for key, value in server.settings.items()]
+        assert home.run(*command) == 0
+        path = home.path / "earlier" / "run.json"
+        manifest = json.loads(path.read_text())
+        del manifest["inputs"][ASKING]
+        path.write_text(json.dumps(manifest))
+        assert home.run(*command) == 2
+    assert "the way of asking the endpoint has changed. Choose another --out" in capfd.readouterr().err
+    assert home.run("eval", "--from", "earlier", "--out", "earlier-again") == 0
+
+
+def test_thresholds_from_when_a_reader_gave_all_log_probabilities_are_refused(llama_folder):
+    hosted = settings(model__name="m", model__reader=llama_folder, api__base_url="http://127.0.0.1:1/v1")
+    today = choose_backend(sampler_settings(hosted)).for_answers().fingerprint
+    with pytest.raises(InsideRayError, match="another way of asking the endpoint"):
+        today.without(ASKING).check("limit.json", today)
 
 
 def test_a_reader_needs_an_endpoint(llama_folder):

@@ -50,7 +50,8 @@ def with_fewer_samples(
             for row in generations
         ]
         for name in quick:
-            scores = list(map(methods[name].score, evidence))
+            method = methods[name]
+            scores = [method.score(row.for_needs(method.needs)) for row in evidence]
             if not any(isinstance(score, Unscored) for score in scores):
                 options.append(Option(name, k, costs[name]["seconds"] - saving, np.array(scores, float)))
     options.sort(key=lambda option: (option.method in BASELINES, option.method, option.k))

@@ -2,11 +2,11 @@
 
 from inside_ray.backends.base import settings_fingerprint
 from inside_ray.backends.registry import sampler_settings
-from inside_ray.components import Fingerprint
+from inside_ray.components import ASKING, Fingerprint
 from inside_ray.detectors.scorer import scoring_fingerprint
 from inside_ray.runs.stored import StoredRun
 
-_DIGESTS = ("content of", "probe", "plugin")
+_DIGESTS = ("content of", "probe", "plugin", ASKING)
 
 
 def scores_fingerprint(run: StoredRun) -> Fingerprint:

@@ -33,6 +33,8 @@ SCHEMA = pa.schema(
         ("alternatives", pa.list_(pa.list_(pa.struct([("text", TEXT), ("logprob", pa.float32())])))),
         ("attention", pa.list_(pa.list_(pa.float32()))),
         ("cut_off", FLAG),  # of the answer too. For a run that lacks it, see `with_cut_off`
+        # With a reader: the answer and then the samples, in the endpoint's tokens where it gave any.
+        ("written", pa.list_(_COMPLETION)),
     ]
 )
 
@@ -46,6 +48,7 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
         return vars(completion) | {"embeddings": embeddings}
 
     attention = generation.answer.attention
+    written = [completion.written for completion in (generation.answer, *generation.samples)]
     return row_values(row) | {
         "greedy": stored(generation.answer),
         "sampled": list(map(stored, generation.samples)),
@@ -54,6 +57,7 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
         "alternatives": generation.answer.alternatives,
         "attention": None if attention is None else attention.tolist(),
         "cut_off": generation.answer.cut_off,
+        "written": [own and stored(own) for own in written] if any(written) else None,
     }
 
 
@@ -85,12 +89,14 @@ def generations_of(table: pa.Table) -> list[Generation | Unscored]:
             cut_off=bool(row.get("cut_off")),
         )
 
-    return [
-        Unscored(row["unscored"])
-        if row["unscored"]
-        else Generation(answer(row), many(row["sampled"]), many(row["clipped"]), row["p_true"])
-        for row in signals_of(table).drop_columns("row").to_pylist()
-    ]
+    def generation(row: Values) -> Generation:
+        read = [answer(row), *many(row["sampled"])]
+        for at, written in enumerate(row.get("written") or ()):
+            read[at] = replace(read[at], written=written and completion(written))
+        return Generation(read[0], tuple(read[1:]), many(row["clipped"]), row["p_true"])
+
+    rows = signals_of(table).drop_columns("row").to_pylist()
+    return [Unscored(row["unscored"]) if row["unscored"] else generation(row) for row in rows]
 
 
 def with_cut_off(batch: pa.Table, sampling: Sampling) -> pa.Table:
