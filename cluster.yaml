@@ -53,23 +53,28 @@ file_mounts:
   ~/inside-ray: .
   ~/.ray/auth_token: ~/.ray/auth_token
   ~/hf-token: ~/.cache/huggingface/token
+  ~/endpoint-keys: ~/.config/inside-ray/keys  # lines of NAME=KEY for endpoints; it may be empty
 rsync_exclude: ["**/.git"]
 rsync_filter: [.gitignore]
 
 setup_commands:
-  - cd ~/inside-ray && pip install --constraint constraints.txt --editable '.[s3]'
+  - cd ~/inside-ray && pip install --constraint constraints.txt --editable '.[api,s3]'
 head_setup_commands:
   - pip install boto3
 worker_setup_commands:
   - python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "PyTorch finds no GPU")'
 
+# Jobs and workers get the keys from Ray's own environment. In a `runtime_env`, the dashboard would show them.
 head_start_ray_commands:
   - ray stop
   - >-
     cd ~/inside-ray && (nohup mlflow/serve.sh --artifacts-destination s3://CHANGE-ME/mlflow > mlflow.log 2>&1 &)
   - >-
+    set -a && . ~/endpoint-keys && set +a &&
     cd ~/inside-ray && MLFLOW_TRACKING_URI=http://127.0.0.1:5000 ray start --head --port=6379
     --dashboard-host=127.0.0.1 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - >-
+    set -a && . ~/endpoint-keys && set +a &&
+    ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -1,5 +1,5 @@
 # INSIDE's whole experiment as a KubeRay job. It has never been run.
-# YOUR-IMAGE has this repository as its working directory, installed with its `s3` extra.
+# YOUR-IMAGE has this repository as its working directory, installed with its `s3` extra, and `api` for an endpoint.
 # A retry goes on where the last try ended.
 apiVersion: ray.io/v1
 kind: RayJob
@@ -20,7 +20,7 @@ spec:
           containers:
             - name: head
               image: YOUR-IMAGE
-              envFrom: [{secretRef: {name: inside-ray}}]  # HF_TOKEN, and the bucket's keys
+              envFrom: [{secretRef: {name: inside-ray}}]  # HF_TOKEN, the bucket's keys, and an endpoint's
               resources: {limits: {cpu: 4, memory: 32Gi}}
     workerGroupSpecs:
       - groupName: gpu

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 from importlib.resources import files
 from pathlib import Path
 
@@ -81,6 +83,19 @@ def test_the_launchers_file_is_valid_closed_to_the_world_and_grows_to_hold_70b()
     needs = needs_on_gpus(shape_of(PRESETS["llama-70b"].shape), settings().model, GPUS["l40s"], Load())
     pool = fitted([*LAPTOP, gpu["resources"]], grows=True, model__shards=needs.shards, max_workers=4)
     assert pool == Pool(1, 48, 4, more=3, shards=4)
+
+
+@pytest.mark.parametrize("node", ["head", "worker"])
+def test_the_launchers_nodes_start_ray_with_the_keys_of_a_file_outside_the_project(node, tmp_path):
+    cluster = yaml.safe_load((Path(__file__).parents[2] / "cluster.yaml").read_text())
+    (tmp_path / "inside-ray").mkdir()
+    (tmp_path / "endpoint-keys").write_text("MY_KEY=sk-mine\n")
+    stand_in = "ray() { printenv MY_KEY; }; "
+    command = ["bash", "-c", stand_in + cluster[f"{node}_start_ray_commands"][-1]]
+    printed = subprocess.check_output(command, env={"HOME": str(tmp_path), "PATH": os.defpath}, text=True)
+    assert printed == "sk-mine\n"
+    assert cluster["file_mounts"]["~/endpoint-keys"].startswith("~/.config/")
+    assert "[api," in cluster["setup_commands"][0]
 
 
 def test_the_launchers_nodes_have_an_image_and_a_hub_cache_of_their_own():
