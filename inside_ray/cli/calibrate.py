@@ -23,7 +23,7 @@ def calibrate(arguments: Namespace, config: Config) -> None:
     notes: list[str] = []
     if run.folder.batch_files(SUMMARIES) and not run.folder.batch_files(ANSWERS):
         acceptance, calibration, before, notes = calibrate_tagger(run, config.calibrate, resampling)
-        notes.insert(0, before_line(before, calibration.finding.nouns))
+        notes.insert(0, before_line(before, calibration))
     else:
         acceptance, calibration = calibrate_run(run, config.calibrate, resampling)
     show_grid(coverage_grid(calibration))

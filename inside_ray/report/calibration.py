@@ -31,10 +31,15 @@ def coverage_grid(calibration: Calibration) -> Grid:
     return Grid(title, header, rows)
 
 
-def before_line(effect: Effect, nouns: Nouns) -> str:
+def before_line(effect: Effect, calibration: Calibration) -> str:
     """Of the threshold that a run was tagged with."""
+    nouns = calibration.finding.nouns
     said = f"The run's own threshold flags {effect.flagged.value:.0%} of the {nouns.rows}"
-    return f"{said}, and catches {effect.recall.value:.0%} of the {nouns.wrong} ones: F1 {effect.f1.value:.0%}."
+    said += f", and catches {effect.recall.value:.0%} of the {nouns.wrong} ones: F1 {effect.f1.value:.0%}."
+    aimed = calibration.aimed
+    if aimed and aimed.aim.goal == "f1" and (aimed.cross_validated.f1.value or 0) <= (effect.f1.value or 0):
+        return f"{said} The new one is no better."
+    return said
 
 
 def calibration_lines(calibration: Calibration, settings: Calibrate) -> Iterator[str]:

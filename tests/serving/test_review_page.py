@@ -62,7 +62,7 @@ def drag(page, first, last):
 def test_rows_are_labelled_by_key_and_drag_and_neither_a_kill_nor_a_second_tab_loses_one(home):
     passages = [{"title": MARKUP, "text": f"It opens at nine on Mondays. {MARKUP}"}, "W" * 200]
     rows = [
-        {"id": f"{MARKUP}{n}", "question": MARKUP, "contexts": passages, "response": ANSWER, "team": f"{n}"}
+        {"id": f"{MARKUP}{n}", "question": MARKUP, "contexts": passages, "response": ANSWER, "explanation": n}
         for n in range(24)
     ]
     (home.path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -111,7 +111,7 @@ def test_rows_are_labelled_by_key_and_drag_and_neither_a_kill_nor_a_second_tab_l
     last = labelled[-1]
     assert (last.text, last.question, last.passages[1]) == (ANSWER, MARKUP, "W" * 200)
     assert last.origins[0].title == MARKUP
-    assert last.id == MARKUP + dict(last.extra)["team"]
+    assert last.id == MARKUP + dict(last.extra)["explanation"]
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """`calibrate`: from a tagged run and its labels to the risk from which its tagger flags a row."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -103,7 +102,7 @@ def _was_trained_on(run: StoredRun, rows: pa.Table) -> Flags:
 
 def _score_table(run: StoredRun, rows: pa.Table, wrong: Flags) -> ScoreTable:
     name = ", ".join(dict.fromkeys(cells(rows, "dataset")))
-    scores = {f"{Path(run.config.tagger.name).name}'s risk": numbers(rows, "risk")}
+    scores = {"risk": numbers(rows, "risk")}
     nouns = Nouns("taggers", wording_of(run, rows).texts, groups="conversations or sources")
     return ScoreTable(name, None, scores, wrong, independent_groups(rows, source_groups(rows)), nouns=nouns)
 

@@ -13,11 +13,11 @@ from inside_ray.data.record import Record
 from inside_ray.errors import InsideRayError, check_version, first_line
 from inside_ray.metrics.answers import numbers
 from inside_ray.metrics.review_order import inclusion_chances, review_order
+from inside_ray.metrics.rouge import ROUGE_KINDS
 from inside_ray.records import Floats, Tag
 from inside_ray.runs.folder import SUMMARIES
 from inside_ray.runs.stored import StoredRun
 from inside_ray.stores import write_whole
-from inside_ray.tasks.summaries import CANDIDATE, CANDIDATES, ROUGE, WRITTEN
 from inside_ray.tasks.tagging.table import TAGGED
 from inside_ray.text.words import find_words, spans_of_tags, tags_by_word
 
@@ -25,7 +25,8 @@ LABELS = "labels.jsonl"  # in the run's folder
 VERSION = 1
 CHANCE = "review_chance"  # the column with a row's chance to have been shown
 Row = dict[str, Any]  # of summaries/
-_OUR_COLUMNS = (*TAGGED.names, *WRITTEN.names, *ROUGE.names, CANDIDATES, CANDIDATE.name, "question")
+# What a run has besides, if it wrote its texts.
+_WRITTEN = ("output", "cut_off", "well_formed", "own_tags", "explanation", "candidates", "candidate", *ROUGE_KINDS)
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ class Review:
             is_one_text = len(passages) == 1 and isinstance(passages[0], str)
             line |= {"dialogue": passages[0] if is_one_text else passages, "summary": row["summary"]}
         line["reference_summary"] = row["reference_summary"]
-        line |= {_own_name(name): row[name] for name in self.table.column_names if name not in _OUR_COLUMNS}
+        ours = (*TAGGED.names, "question", *(_WRITTEN if "output" in row else ()))
+        line |= {_own_name(name): row[name] for name in self.table.column_names if name not in ours}
         return line | {"review_version": VERSION, "review_row": index, "review_key": row["key"]}
 
     def _read(self) -> dict[int, Label]:
