@@ -89,7 +89,7 @@ class _Source:
     def add(self, message: Message) -> None:
         if message.role == "assistant":
             return
-        texts = [message.text]
+        texts: list[Passage] = [message.text]
         if message.role == "user" and message.text.strip():
             texts, self._question = read_user(message.text)
         for passage in (*message.passages, *texts):

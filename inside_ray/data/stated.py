@@ -6,7 +6,9 @@ and wording only for English.
 
 import re
 
+from inside_ray.data.passages import Passage
 from inside_ray.text.claims import makes_no_claim
+from inside_ray.text.person import FIRST_PERSON, USER
 from inside_ray.text.sentences import trimmed_sentences
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.DOTALL
@@ -68,14 +70,19 @@ _OWN_FACT = re.compile(
 _HEARSAY = re.compile(r"\b(?:heard|read|told|think|thought|believe|understand)\b", re.IGNORECASE)
 
 
-def read_user(text: str) -> tuple[list[str], str]:
+def read_user(text: str) -> tuple[list[Passage], str]:
     """The passages that it gives, and its question: all of it, but for passages that it sets apart."""
     passages, rest = _set_apart(text)
     labels = list(_QUESTION_LABEL.finditer(rest))
     if not labels:
-        return [*passages, _stated(rest)], rest.strip()
+        return [*passages, _own(rest)], rest.strip()
     question = _ANSWER_LABEL.sub("", rest[labels[-1].end() :])
-    return [*passages, _stated(rest[: labels[-1].start()]), _stated(question)], question.strip()
+    return [*passages, _stated(rest[: labels[-1].start()]), _own(question)], question.strip()
+
+
+def _own(text: str) -> Passage:
+    stated = _stated(text)
+    return {"text": stated, "title": USER} if FIRST_PERSON.search(stated) else stated
 
 
 def _set_apart(text: str) -> tuple[list[str], str]:
