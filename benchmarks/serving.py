@@ -44,7 +44,8 @@ def server(*arguments: str) -> Iterator[tuple[str, psutil.Process]]:
                 time.sleep(0.2)
             yield ready[1], process
         finally:
-            process.terminate()
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
             process.wait()
 
 

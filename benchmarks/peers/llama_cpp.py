@@ -37,6 +37,8 @@ def convert(model: Any, tokenizer: Any, path: Path) -> None:
     writer.add_token_types([kinds.CONTROL if at in tokenizer.added_tokens_decoder else kinds.NORMAL for at in tokens])
     writer.add_token_merges(list(map(" ".join, json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"])))
     writer.add_eos_token_id(tokenizer.eos_token_id)
+    if tokenizer.chat_template:
+        writer.add_chat_template(tokenizer.chat_template)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape.num_hidden_layers)
     for name, weight in model.named_parameters():
         if name.endswith(("q_proj.weight", "k_proj.weight")):  # its rotary embedding pairs neighbours, not halves
@@ -51,10 +53,10 @@ def convert(model: Any, tokenizer: Any, path: Path) -> None:
 
 class Server:
     def __init__(self, port: int, clients: int) -> None:
-        self._url, self._clients = f"http://127.0.0.1:{port}", clients
+        self.url, self._clients = f"http://127.0.0.1:{port}", clients
 
     def call(self, route: str, body: Any = None) -> Any:
-        sent = http.Request(self._url + route, body and json.dumps(body).encode(), {"Content-Type": "application/json"})
+        sent = http.Request(self.url + route, body and json.dumps(body).encode(), {"Content-Type": "application/json"})
         with http.build_opener(http.ProxyHandler({})).open(sent) as reply:
             return json.load(reply)
 

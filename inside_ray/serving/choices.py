@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from inside_ray.data.conversations import without_thought
 from inside_ray.data.reasoning import opened_by_reply
 from inside_ray.errors import InsideRayError
 from inside_ray.guard import Guard
@@ -64,7 +65,7 @@ class Choice:
                     self._withheld.add(name)
 
     async def _release(self, content: str, is_last: bool) -> str:
-        new = self._without_thought(content, is_last)
+        new = self._more_answer(content, is_last)
         if self.guard:
             try:
                 return await self._guarded(self.guard, new, is_last)
@@ -90,15 +91,14 @@ class Choice:
             self.tagged = tagged
         return "" if self.is_json and self.stopped else released
 
-    def _without_thought(self, content: str, is_last: bool) -> str:
+    def _more_answer(self, content: str, is_last: bool) -> str:
         """What the content adds to the answer. Some servers leave a model's thought before that."""
         self._written += content
         known = len(self._answer)
-        if marks := opened_by_reply(self._written):
-            self._answer = self._written.partition(marks.closing)[2].lstrip()
-            self._withheld |= {"reasoning"} if self.guard else set()
-        elif is_last or len(self._written.lstrip()) >= THOUGHT_MARK_LENGTH:
-            self._answer = self._written
+        if is_last or len(self._written.lstrip()) >= THOUGHT_MARK_LENGTH:
+            self._answer = without_thought(self._written)
+        if self.guard and opened_by_reply(self._written):
+            self._withheld.add("reasoning")
         return self._answer[known:]
 
     def _verdicts(self, tagged: Tagged) -> dict[str, Any]:

@@ -64,6 +64,7 @@ class Chat(Response):
         if self._guards and not proxy.gate.is_open:
             raise ChatError.saying(503, "the models are loading")
         self._usage: Any = None
+        self._unkept: list[tuple[Event, Choice]] = []
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         outlet = Outlet(scope, receive, send)
@@ -90,17 +91,22 @@ class Chat(Response):
         async def hold(event: Event) -> None:
             held.append(event)
 
+        async def write(event: Event) -> None:
+            self._keep(were_sent=True)
+            await outlet.write(event)
+
         may_retry = self._guards and self._proxy.settings.on_flag == "retry"
         async with self._proxy.upstream.ask(self._body) as reply:
             await outlet.start(reply)
-            answers = await self._relay(reply, hold if may_retry else outlet.write, {})
+            answers = await self._relay(reply, hold if may_retry else write, {})
         flagged = [tagged for tagged in answers if may_retry and tagged.flagged_sentences]
         if not flagged:
             for event in held:
-                await outlet.write(event)
+                await write(event)
             return
+        self._keep(were_sent=False)
         async with self._proxy.upstream.ask(self._corrected(flagged[0])) as reply:
-            await self._relay(reply, outlet.write, {"asked_again": True, "first_usage": self._usage})
+            await self._relay(reply, write, {"asked_again": True, "first_usage": self._usage})
 
     def _corrected(self, first: Tagged) -> bytes:
         """The second answer is checked against the first one's sources: the correction is none."""
@@ -129,7 +135,7 @@ class Chat(Response):
                 await choice.rewrite(event, part, "delta" if reply.is_stream else "message")
                 if "inside_ray" in part:
                     part["inside_ray"] |= notes
-                    self._keep(event, choice)
+                    self._unkept.append((event, choice))
             await write(event)
 
         last: Event = {}
@@ -150,10 +156,9 @@ class Chat(Response):
     def _new_choice(self) -> Choice:
         on_flag = self._proxy.settings.on_flag
         guard = Guard(self._proxy.tagger, on_flag if on_flag in ("mark", "stop") else "drop")
-        match self._request.get("response_format"):
-            case {"type": "json_object" | "json_schema"}:
-                return Choice(self._judge, guard if self._guards else None, is_json=True)
-        return Choice(self._judge, guard if self._guards else None, is_json=False)
+        form = self._request.get("response_format")
+        is_json = isinstance(form, dict) and form.get("type") != "text"
+        return Choice(self._judge, guard if self._guards else None, is_json)
 
     async def _judge(self, text: str) -> Tagged:
         if not self._source:
@@ -171,9 +176,11 @@ class Chat(Response):
             raise ChatError.saying(reply.status, f"the answer could not be checked: {reply.message}")
         return _TAGGED.validate_json(reply[0])
 
-    def _keep(self, event: Event, choice: Choice) -> None:
-        if self._proxy.exchanges and choice.tagged and not choice.tagged.unscored:
-            self._proxy.exchanges.append(event, self._given, choice.tagged.text, choice.sent)
+    def _keep(self, *, were_sent: bool) -> None:
+        for event, choice in self._unkept:
+            if self._proxy.exchanges and choice.tagged and not choice.tagged.unscored:
+                self._proxy.exchanges.append(event, self._given, choice.tagged.text, choice.sent if were_sent else "")
+        self._unkept.clear()
 
 
 def _read_request(body: bytes) -> dict[str, Any]:

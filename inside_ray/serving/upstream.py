@@ -16,6 +16,7 @@ from inside_ray.serving.messages import ChatError
 
 MOST_REPLY_BYTES = 2**26
 IDLE_SECONDS = 2  # servers close an idle connection after 5, and a request that crosses that is lost
+POOL_SECONDS = 1
 DRAIN_SECONDS = 0.01
 _PASSED_ON = re.compile(r"content-type|retry-after(-ms)?|x-should-retry|x-request-id|x-ratelimit-.+")
 
@@ -27,7 +28,7 @@ class Upstream:
         self._access = Access(settings)
         self._url = f"{self._access.uri.public.rstrip('/')}/chat/completions"
         self._client = httpx2.AsyncClient(
-            timeout=httpx2.Timeout(settings.timeout, pool=DRAIN_SECONDS),
+            timeout=httpx2.Timeout(settings.timeout, pool=POOL_SECONDS),
             limits=httpx2.Limits(max_connections=most_requests, keepalive_expiry=IDLE_SECONDS),
             follow_redirects=False,
         )

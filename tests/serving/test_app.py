@@ -216,7 +216,7 @@ def test_metrics_count_requests_and_rows_and_the_schema_has_every_field_of_a_rep
         schemas = call(f"{url}/openapi.json")[1]["components"]["schemas"]
     assert found["inside_ray_requests_total", "tag", "200"] == found["inside_ray_requests_total", "tag", "422"] == 1
     assert (found["inside_ray_rows_total", "tag"], found["inside_ray_request_seconds_count", "tag"]) == (2, 1)
-    assert schemas["Tagged"]["properties"].keys() == reply.keys()
+    assert schemas["TagReply"]["properties"].keys() == reply.keys()
     assert schemas["TagRequest"]["required"] == ["source", "text"]
 
 

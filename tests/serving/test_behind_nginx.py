@@ -15,7 +15,7 @@ from tests.serving.chat_mock import DONE, chunk, chunks, upstream
 from tests.tiny import settings
 
 CONFIG = """
-daemon off; master_process off; pid nginx.pid;
+daemon off; master_process off; pid nginx.pid; user %s %s;
 events {}
 http {
     access_log off;
@@ -37,11 +37,12 @@ def nginx(folder, url):
         port = probe.getsockname()[1]
 
     def listens():
+        assert process.poll() is None
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
     subprocess.run([*CERTIFICATE.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=folder, check=True)
-    (folder / "nginx.conf").write_text(CONFIG % (port, url))
+    (folder / "nginx.conf").write_text(CONFIG % (folder.owner(), folder.group(), port, url))
     with subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
         try:
             until(listens)
@@ -54,7 +55,9 @@ def nginx(folder, url):
 def test_a_sentence_reaches_the_client_while_the_model_is_still_writing(tmp_path, monkeypatch):
     monkeypatch.setenv("INSIDE_RAY_TOKEN", "sesame")
     arrived = threading.Event()
-    steps = [*chunks("Ann came. Eve came. Bob came."), lambda _: arrived.wait(60), chunk(ending="stop"), DONE]
+    in_time = []
+    steps = [*chunks("Ann came. Eve came. Bob came."), lambda _: in_time.append(arrived.wait(10))]
+    steps += [chunk(ending="stop"), DONE]
     guarding = {"tagger__name": "not_in_source", "serve__routes": "chat", "serve__on_flag": "drop"}
     with (
         upstream(lambda _: steps) as mock,
@@ -65,8 +68,9 @@ def test_a_sentence_reaches_the_client_while_the_model_is_still_writing(tmp_path
         client = openai.OpenAI(base_url=f"{outside}/v1", api_key="sesame", http_client=trusting, max_retries=0)
         messages = [{"role": "system", "content": "Ann came. Bob came."}]
         text = ""
-        for event in client.chat.completions.create(model="m", messages=messages, stream=True, timeout=20):
+        for event in client.chat.completions.create(model="m", messages=messages, stream=True):
             text += event.choices[0].delta.content or ""
             if text:
                 arrived.set()
+    assert in_time == [True]
     assert text == "Ann came. Bob came."

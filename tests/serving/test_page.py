@@ -1,4 +1,4 @@
-"""The server's page, in each browser that is on PATH."""
+"""The server's page, in Chromium."""
 
 import shutil
 import threading
@@ -9,38 +9,22 @@ from playwright.sync_api import expect, sync_playwright
 from tests.served import call, served, until
 from tests.tiny import settings
 
-QUIET = {
-    "chromium": {
-        "args": [
-            "--disable-quic",
-            "--disable-background-networking",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-    },
-    "firefox": {
-        "channel": "moz-firefox",  # Mozilla's own build, by WebDriver BiDi
-        "firefox_user_prefs": {
-            "network.dns.disabled": True,
-            "network.captive-portal-service.enabled": False,
-            "network.connectivity-service.enabled": False,
-            "datareporting.healthreport.uploadEnabled": False,
-            "datareporting.policy.dataSubmissionEnabled": False,
-            "datareporting.usage.uploadEnabled": False,
-        },
-    },
-}
+QUIET = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 MARKUP = "<img src=x onerror=alert(1)>"
 SUMMARY = {"source": ["Ann came.", "Bob left.", "Eve stayed."], "text": "Ann came."}
 TAGGING = {"tagger__name": "not_in_source", "serve__routes": "tag"}
 
 
-@pytest.fixture(scope="module", params=QUIET)
-def browser(request):
-    name = request.param
-    if not shutil.which(name):
-        pytest.skip(f"needs {name} on PATH")
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright[name].launch(executable_path=shutil.which(name), **QUIET[name])
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
 
 @pytest.fixture

@@ -326,13 +326,12 @@ def test_a_reply_past_the_limit_is_an_error(proxies, monkeypatch):
 
 def test_kept_exchanges_are_private_and_read_as_the_rows_that_were_checked(tmp_path):
     path = tmp_path / "kept" / "chats.jsonl"
-    with proxy(serve__exchanges=str(path)) as front:
+    with proxy(serve__exchanges=str(path), serve__on_flag="retry") as front:
         front.mock.answer = saying(ANSWER)
-        ask(front, False)
         ask(front, True)
     rows = list(read_rows(settings(data__sources=[str(path)]).data, Reading.SUMMARIES))
     assert [(row.source, row.question, row.text) for row in rows] == [(SOURCE, "Where is everyone?", ANSWER)] * 2
-    assert dict(rows[0].extra)["sent"] == REPAIRED
+    assert [dict(row.extra).get("sent", "") for row in rows] == ["", REPAIRED]
     assert path.stat().st_mode & 0o077 == 0
 
 
