@@ -17,7 +17,15 @@ UNCHECKED_FIELDS = (
     *("logprobs", "token_ids", "token_id", "text", "audio", "completion_probabilities", "__verbose"),
     *("reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"),
 )
+NO_TEXT = "the upstream's content is not a text"
 THOUGHT_MARK_LENGTH = 11  # so many characters show whether a reply opens with a thought
+
+
+def withhold(fields: dict[str, Any]) -> set[str]:
+    """Empties the unchecked ones, and gives their names."""
+    names = {name for name in UNCHECKED_FIELDS if fields.get(name) is not None}
+    fields |= dict.fromkeys(names)
+    return names
 
 
 @dataclass
@@ -30,6 +38,7 @@ class Choice:
         self.tagged: Tagged | None = None  # once it has ended
         self.sent = ""
         self.stopped = False
+        self._is_text = True
         self._written = ""
         self._answer = ""
         self._withheld: set[str] = set()
@@ -39,9 +48,12 @@ class Choice:
         message = choice[key] = choice.get(key) or {}
         content = message.get("content") or ""
         if not isinstance(content, str):
-            raise ChatError.saying(502, "the upstream's content is not a text")
+            if self.guard:
+                raise ChatError.saying(502, NO_TEXT)
+            self._is_text = False
+            content = ""
         if self.guard and (content or key == "delta"):
-            self._withhold(event, choice, message)
+            self._withheld |= withhold(event) | withhold(choice) | withhold(message)
             choice.pop("message" if key == "delta" else "delta", None)  # some servers send both
         if self.tagged:
             if content:
@@ -57,13 +69,6 @@ class Choice:
         if self.tagged:
             choice["inside_ray"] = self._verdicts(self.tagged)
 
-    def _withhold(self, *places: dict[str, Any]) -> None:
-        for place in places:
-            for name in UNCHECKED_FIELDS:
-                if place.get(name) is not None:
-                    place[name] = None
-                    self._withheld.add(name)
-
     async def _release(self, content: str, is_last: bool) -> str:
         new = self._more_answer(content, is_last)
         if self.guard:
@@ -71,7 +76,9 @@ class Choice:
                 return await self._guarded(self.guard, new, is_last)
             except InsideRayError as error:
                 raise ChatError.saying(422, str(error)) from None
-        if is_last:
+        if is_last and not self._is_text:
+            self.tagged = Tagged(self._answer, (), unscored=NO_TEXT)
+        elif is_last:
             try:
                 self.tagged = await self.judge(self._answer)
             except ChatError as error:

@@ -14,7 +14,7 @@ from inside_ray.data.conversations import given_for_reply
 from inside_ray.guard import Guard
 from inside_ray.planning.plan import Plan
 from inside_ray.results import Tagged
-from inside_ray.serving.choices import Choice
+from inside_ray.serving.choices import Choice, withhold
 from inside_ray.serving.exchanges import ExchangeFile
 from inside_ray.serving.gate import Gate
 from inside_ray.serving.messages import ChatError, Failure, ReadAhead, TagRequest
@@ -123,11 +123,12 @@ class Chat(Response):
     ) -> list[Tagged]:
         """Writes each event as far as it may go out. Gives the verdicts of each choice."""
         choices: dict[int, Choice] = {}
+        wanted = self._request.get("n") or 1
 
         async def pass_on(event: Event) -> None:
             self._usage = event.get("usage") or self._usage
             for at, part in enumerate(list(event.get("choices") or ())):
-                index = part.get("index", at)
+                index = part.get("index", at) if reply.is_stream else at
                 choice = choices[index] = choices.get(index) or self._new_choice()
                 if choice.stopped:
                     event["choices"].remove(part)
@@ -136,6 +137,8 @@ class Chat(Response):
                 if "inside_ray" in part:
                     part["inside_ray"] |= notes
                     self._unkept.append((event, choice))
+            if self._guards and reply.is_stream:  # an event may have no choice
+                withhold(event)
             await write(event)
 
         last: Event = {}
@@ -143,10 +146,10 @@ class Chat(Response):
             goes_on = not all(part.get("finish_reason") for part in last.get("choices") or ())
             await pass_on(last)
             stopped = sum(choice.stopped for choice in choices.values())
-            if goes_on and stopped == (self._request.get("n") or 1):
+            if goes_on and stopped == wanted:
                 break
         unfinished = [index for index, choice in choices.items() if not choice.tagged]
-        if not choices or (unfinished and not reply.is_complete):
+        if not choices or (not reply.is_complete and (unfinished or len(choices) != wanted)):
             raise ChatError.saying(502, "the upstream's reply broke off")
         if unfinished:  # some servers give no finish_reason
             ends = [{"index": index, "delta": {}, "finish_reason": "stop"} for index in unfinished]

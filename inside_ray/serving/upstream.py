@@ -19,6 +19,7 @@ IDLE_SECONDS = 2  # servers close an idle connection after 5, and a request that
 POOL_SECONDS = 1
 DRAIN_SECONDS = 0.01
 _PASSED_ON = re.compile(r"content-type|retry-after(-ms)?|x-should-retry|x-request-id|x-ratelimit-.+")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 Event = dict[str, Any]  # a whole completion, or a chunk of a stream
 
@@ -36,7 +37,7 @@ class Upstream:
     @asynccontextmanager
     async def ask(self, body: bytes) -> AsyncIterator["UpstreamReply"]:
         """The request ends with the block. It is sent once: clients try again by themselves."""
-        headers = {"content-type": "application/json"}
+        headers = {"content-type": "application/json", "authorization": f"Bearer {self._access.key}"}
         request = self._client.build_request("POST", self._url, content=body, headers=headers)
         self._access.sign(request)
         try:
@@ -75,7 +76,7 @@ class UpstreamReply:
         if status == 401:  # its message may quote a part of the key
             raise ChatError.saying(401, f"the upstream denies this server access. {self._access.refusal}")
         if status >= 400:
-            raise ChatError(status, self._access.hide(await self._text()), self.headers)
+            raise ChatError(status, self._without_keys(await self._text()), self.headers)
 
     async def events(self) -> AsyncIterator[Event]:
         if not self.is_stream:
@@ -105,13 +106,21 @@ class UpstreamReply:
         if size > MOST_REPLY_BYTES:
             raise ChatError.saying(502, f"the upstream's reply is past the limit of {MOST_REPLY_BYTES:,} bytes")
 
+    def _without_keys(self, error: str) -> str:
+        """JSON is treated string by string, so that it stays JSON."""
+        try:
+            json.loads(error)
+        except (ValueError, RecursionError):
+            return self._access.hide(error)
+        return _JSON_STRING.sub(lambda found: json.dumps(self._access.hide(json.loads(found[0]))), error)
+
     def _event(self, text: str) -> Event:
         """`hide` is for errors alone: in an answer it would take the query off every link."""
         key = self._access.key
         with suppress(ValueError, RecursionError):
             match json.loads(text.replace(key, HIDDEN) if len(key) >= LONG_SECRET else text):
                 case {"error": error} if error:
-                    raise ChatError(502, self._access.hide(json.dumps({"error": error})))
+                    raise ChatError(502, self._without_keys(json.dumps({"error": error})))
                 case dict(event) if self._has_readable_choices(event):
                     return event
         raise ChatError.saying(502, "the upstream's reply is no chat completion")

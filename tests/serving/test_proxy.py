@@ -1,5 +1,6 @@
 """`/v1/chat/completions`, with the real `openai` client before it and a mock upstream behind it."""
 
+import asyncio
 import json
 import socket
 import threading
@@ -7,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import SimpleNamespace
 
+import httpx2
 import openai
 import pytest
 
@@ -161,6 +163,8 @@ def test_tool_calls_pass_unchanged_and_the_text_beside_them_is_guarded(proxies, 
 def test_only_a_guard_withholds_the_fields_that_repeat_or_draft_the_text(proxies, stream, on_flag):
     leaks = {"logprobs": {"content": [{"token": "Monday", "logprob": -1}]}, "reasoning_content": "Say Monday"}
     steps = [chunk(ANSWER, **leaks), chunk(ending="stop"), DONE]
+    if on_flag == "drop":
+        steps.insert(-1, chunk() | {"choices": [], "__verbose": {"content": ANSWER}})
     got = ask(proxies(steps if stream else completion(ANSWER, **leaks), on_flag), stream)
     assert json.dumps(got.events).count("Monday") == (0 if on_flag == "drop" else 4)
     assert got.verdicts["withheld_fields"] == (list(leaks) if on_flag == "drop" else [])
@@ -213,9 +217,16 @@ def test_a_conversation_that_cannot_be_read_is_unscored_and_a_guard_refuses_it(p
     assert not front.mock.asked
 
 
+def test_a_report_passes_content_in_parts_on_as_unscored(proxies):
+    parts = [{"type": "text", "text": ANSWER}]
+    (choice,) = call(proxies(completion(parts), "report").url, {"messages": MESSAGES})[1]["choices"]
+    assert choice["message"]["content"] == parts
+    assert choice["inside_ray"]["flagged"] is None
+
+
 @both_ways
 def test_the_upstreams_error_keeps_its_status_body_and_retry_after(proxies, stream):
-    error = {"message": "Slow down", "type": "rate_limit", "code": "tpm"}
+    error = {"message": 'Slow down: "https://example.org/limits"', "type": "rate_limit", "code": 429}
     with pytest.raises(openai.RateLimitError) as raised:
         create(proxies((429, {"error": error}, {"Retry-After": "7", "Set-Cookie": "a=b"})), stream=stream)
     assert raised.value.body == error
@@ -277,7 +288,7 @@ def test_only_the_body_goes_upstream_and_the_upstreams_key_never_comes_back(monk
     monkeypatch.setenv("INSIDE_RAY_TOKEN", "our-token")
     monkeypatch.setenv("THEIR_KEY", KEY)
     with proxy(api__key_variable="THEIR_KEY") as front, upstream(saying("")) as other:
-        quoting = {"error": {"message": f"No {KEY}"}}
+        quoting = {"error": {"message": f"No {KEY}. See https://example.org/?key={KEY}"}}
         answers = [
             completion(REPAIRED) | {"echo": KEY},
             (400, quoting, {"X-Request-Id": KEY}),
@@ -296,6 +307,21 @@ def test_only_the_body_goes_upstream_and_the_upstreams_key_never_comes_back(monk
     assert {sent["Authorization"] for _, sent in front.mock.requests} == {f"Bearer {KEY}"}
     assert not any("our-token" in str(sent) for _, sent in front.mock.requests)
     assert KEY[:9] not in f"{replies} {caplog.text} {capfd.readouterr()}"
+
+
+def test_openai_gets_its_own_key_with_no_setting(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    sent = []
+    hosted = real_upstream.Upstream(settings(api__base_url="https://api.openai.com/v1").api, 1)
+    in_memory = httpx2.MockTransport(lambda request: sent.append(request) or httpx2.Response(200))
+    monkeypatch.setattr(hosted, "_client", httpx2.AsyncClient(transport=in_memory, trust_env=False))
+
+    async def send():
+        async with hosted.ask(b"{}"):
+            pass
+
+    asyncio.run(send())
+    assert [request.headers["authorization"] for request in sent] == [f"Bearer {KEY}"]
 
 
 @pytest.mark.parametrize(
