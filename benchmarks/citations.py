@@ -6,7 +6,8 @@ python benchmarks/citations.py DATA --half report
 No test row is read. In ExpertQA, people judged each sentence against its own evidence; the other passages are the
 evidence of the same question's other sentences. In RAGTruth, a sentence that nobody marked cites one of three
 retrieved passages, and that citation is hidden. A paraphrase has under half of its content words from its passage.
-The verdict is taken as given, so only the default tagger's retrieval runs.
+The verdict is taken as given, so only the default tagger's retrieval runs. With --judged, a sentence that it flags is
+left out, as it gets no citation.
 """
 
 import argparse
@@ -14,12 +15,14 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from grounded_sets import TRAIN_AND_DEV, records
 
+from inside_ray import Tagger
 from inside_ray.config.schema import Data, Model
 from inside_ray.data.sources import Reading, read_rows
 from inside_ray.records import Sentence, Verdict
@@ -96,9 +99,16 @@ def is_reported(sentence: Sentence, passages: tuple[str, ...], passage: int) -> 
     return any(citation.start > sentence.end for citation in found.wrong_citations)
 
 
-def report(data: Path, half: str, embed: Embed) -> None:
+def unflagged(question: Question, tagger: Any) -> Question:
+    checked = tagger.check(question.passages, [claim for claim, _ in question.claims])
+    passed = [not getattr(result, "flagged", True) for result in checked]
+    return question._replace(claims=list(compress(question.claims, passed)))
+
+
+def report(data: Path, half: str, embed: Embed, tagger: Any = None) -> None:
     for read in (expertqa, ragtruth):
         questions = [own for own in read(data) if zlib.crc32(own.text.encode()) % 2 == (half == "report")]
+        questions = [unflagged(question, tagger) if tagger and question.claims else question for question in questions]
         rows = [row for question in questions if question.claims for row in outcomes(question, embed)]
         for kind, some in (("all", rows), ("paraphrases", [row for row in rows if row["paraphrase"]])):
             means = [f"{name} {np.mean([row[name] for row in some]):.3f}" for name in list(rows[0])[1:] if some]
@@ -109,6 +119,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--half", choices=("choose", "report"), default="report")
+    parser.add_argument("--judged", action="store_true")
     arguments = parser.parse_args()
     embedder = read_about(checker_files(SHIPPED)["english"]).embedder
-    report(arguments.data, arguments.half, Embedder(Model().beside(embedder)))
+    judge = Tagger()._judge if arguments.judged else None
+    report(arguments.data, arguments.half, Embedder(Model().beside(embedder)), judge)

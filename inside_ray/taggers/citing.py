@@ -69,13 +69,14 @@ class Citing:
             yield end, mention.end, ""
 
     def _supports(self, part: SourceSpan, sentence: Sentence) -> bool:
-        """Passages often say the same, so one that has all the words for which another is evidence will do too."""
+        """Passages often say the same, so one with the evidence's numbers, and as many of the words, will do too."""
         places = _support(sentence)
         if any(_overlap(part, place) for place in places):
             return True
         claimed = keys_of(without_asides(without_ids(sentence.text, self._ids)))
-        held = self._keys(part)
-        return any(shared and shared <= held for shared in (claimed & self._keys(place) for place in places))
+        held = claimed & self._keys(part)
+        shown = claimed & self._keys(places[0]) if places else set()
+        return 0 < len(shown) <= len(held) and not any(re.search(r"\d", key) for key in shown - held)
 
     def _keys(self, place: SourceSpan) -> set[str]:
         return keys_of(self._passages[place.passage][place.start : place.end])

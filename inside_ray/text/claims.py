@@ -63,13 +63,19 @@ _COURTESY = frozenset(
         "below brief can certainly cheers clarification clarify course d day details do don else enjoy explanation "
         "feel follows for free further give glad good goodbye great happy have hello help helpful helps here hesitate "
         "hey hi hope hopefully i if in information is it know let like ll luck m me more morning my need nice of ok "
-        "okay on other out please pleasure provide question questions reach s short so sorry summary sure t thank "
-        "thanks that the there this to useful was welcome what will with within words would you your"
+        "okay on other out please pleasure provide question questions re reach s short so sorry summary sure t thank "
+        "thanks that the there this to today useful ve very was welcome what will with within words would you your"
     ).split()
 )
 _GREETS = frozenset(
     "hello hi hey thanks thank hope hopefully please let feel glad happy sure certainly welcome luck sorry cheers "
     "goodbye okay ok here question questions course enjoy help".split()
+)
+# What an assistant says while it calls a tool.
+_WAITING = re.compile(
+    r"\W*(?:(?:no\s(?:problem|worries)|(?:just\s)?(?:one|a)\s(?:moment|second)(?:,?\splease)?"
+    r"|(?:let\sme|I['’]ll|I\swill)\s(?:check|look|find\sout)(?:\s[a-z]{1,20}){0,6})(?:[,.!…\s]+|$)){1,3}",
+    re.IGNORECASE,
 )
 _ANNOUNCES = re.compile(r"\W*(?:here(?:['’]s|\s+is|\s+are)|below\s+(?:is|are)|the\s+following)\b", re.IGNORECASE)
 
@@ -91,7 +97,7 @@ def makes_no_claim(sentence: str) -> bool:
     bare = _APOLOGY.sub("", without_asides(sentence))
     words = {word.text.lower() for word in find_words(bare)}
     announces = _ANNOUNCES.match(bare) and ":" in bare and not find_words(bare.rpartition(":")[2])
-    if not words or announces or (words <= _COURTESY and words & _GREETS):
+    if not words or announces or _WAITING.fullmatch(bare) or (words <= _COURTESY and words & _GREETS):
         return True
     return bool(_REFUSAL.search(bare)) and not _GOES_ON.search(bare)
 

@@ -10,6 +10,7 @@ from sentencex import get_sentence_boundaries
 LINE_BREAK = re.compile(r"\n[^\S\n]*(?:\n\s*|(?=[^\sa-z]|[a-z]\w{0,20}[:)]))")
 _LIST_NUMBER = re.compile(r"[\s*#]*(?:\d{1,3}|[a-zA-Z])\.[\s*]*")  # it belongs to its item
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_VISIBLE = re.compile(r"\S")
 _LINK = r"\[[^\[\]\n]{1,200}\]\([^()\s]{0,2000}\)"
 _CITATION = (
     rf"\[\^?\d{{1,3}}\]\([^()\s]{{0,2000}}\)|\({_LINK}\)|{_LINK}(?=\.?[^\S\n]*$)"
@@ -18,14 +19,17 @@ _CITATION = (
 )
 # What still belongs to a sentence after its full stop: the end of its emphasis, and citations.
 _AFTER_STOP = re.compile(
-    rf"(?:(?<=[.!?。！？])|(?<=[.!?][\"”]))(?:[*_~]{{1,3}}(?![\w*]))?(?:,?[^\S\n]?(?:{_CITATION})\.?){{0,12}}",
+    rf"(?:(?<=[.!?。！？])|(?<=[.!?][\"”]))(?:[*_~]{{1,3}}(?![\w*]))?(?:,?[^\S\n]?(?:{_CITATION})){{0,12}}",
     re.IGNORECASE | re.MULTILINE,
 )
 
 
 def find_sentences(text: str) -> list[tuple[int, int]]:
     """Start and end of each sentence, with its citations and trailing space. No word is cut."""
-    return _split(_AFTER_STOP.sub(lambda match: " " * len(match[0]), text))
+    bare = _AFTER_STOP.sub(lambda match: " " * len(match[0]), text)
+    bare = re.sub(r"`([^`\n]{1,200})`", r"«\1»", bare)  # sentencex would let any later apostrophe close a backtick
+    # After a long blank, sentencex starts the next sentence inside it.
+    return _split(bare, [match.start() for at in _starts(bare) if (match := _VISIBLE.search(bare, at))])
 
 
 def trimmed_sentences(text: str) -> list[tuple[int, int]]:
@@ -35,16 +39,20 @@ def trimmed_sentences(text: str) -> list[tuple[int, int]]:
 
 def source_sentences(text: str) -> list[tuple[int, int]]:
     """As the taggers were trained to read a source: with no regard for citations."""
-    return _trimmed(text, _split(text))
+    return _trimmed(text, _split(text, _starts(text)))
 
 
-def _split(text: str) -> list[tuple[int, int]]:
+def _starts(text: str) -> list[int]:
     lines = [0, *(match.end() for match in LINE_BREAK.finditer(text)), len(text)]
     starts = []
     for start, end in pairwise(lines):
         line = _SURROGATE.sub("?", text[start:end]).replace("\n", " ")
         offsets = [boundary["start_index"] for boundary in get_sentence_boundaries("en", line)]
         starts += [start + at for at in offsets if not _LIST_NUMBER.fullmatch(line, 0, at)]
+    return starts
+
+
+def _split(text: str, starts: list[int]) -> list[tuple[int, int]]:
     first = len(text) - len(text.lstrip())
     cuts = [at for at in sorted(set(starts)) if at > first and text[at : at + 1].strip() and not _in_word(text, at)]
     return [(start, end) for start, end in pairwise([0, *cuts, len(text)]) if start < end]

@@ -9,7 +9,9 @@ from inside_ray.text.sentences import LINE_BREAK, trimmed_sentences
 MOST_TRIES = 3  # for each chunk, so that a long piece of code costs little
 # The splitter cuts nowhere inside brackets or quotes, so one that closes later undoes a cut.
 _BRACKETED = r"[(（<{\[][^)）>}\]]*[)）>}\]]|【[^】]*】"
-_QUOTED = r"""(?<!\w)'.*?'(?!\w)|(?<!\d)".*?"|`.*?`|‘.*?’(?!\w)|“.*?”|„.*?“|«.*?»|‹.*?›|《.*?》|「.*?」|『.*?』"""
+_QUOTED = (
+    r"""(?<!\w)'.*?'(?!\w)|(?<!\d)".*?"|`[^`\n]{1,200}`|‘.*?’(?!\w)|“.*?”|„.*?“|«.*?»|‹.*?›|《.*?》|「.*?」|『.*?』"""
+)
 _CLOSED = re.compile(f"{_BRACKETED}|{_QUOTED}", re.DOTALL)
 _OPENING = re.compile(r"""[(（<{\[【"`‘‚“‛„‟«‹《「『]|(?<!\w)'""")
 # A row is read whole, and a marker inside a line starts a sentence only if another follows.

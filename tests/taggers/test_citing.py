@@ -42,6 +42,7 @@ def test_a_flagged_sentence_cites_nothing_and_its_own_citation_is_wrong():
         (PASSAGES, "According to passage 3, it sells milk [9].", [("3", 2, 0), ("9", None, 0)]),
         (PASSAGES, "It sells milk `a[1]` [1931] [sic].", []),
         (DOCUMENTS, "It sells milk [faq-7, hours]. It sells bread [2].", [("hours", 0, 0)]),
+        (["Hot tea costs 5.", "Hot tea costs 7. Here, now."], "Hot tea costs 5 here now [1][2].", [("2", 1, 0)]),
         (PROMPT, "It sells milk [2]. It sells bread [1].", [("1", 1, 1)]),
     ],
 )

@@ -60,3 +60,17 @@ def test_a_run_of_citations_is_matched_a_few_at_a_time():
     """An unbounded repeat would be tried again from each of its items."""
     assert without_asides("[" + "1, " * 5 + "1]").strip() == ""
     assert without_asides("[" + "1, " * 50 + "1]").strip() != ""
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_claim"),
+    [
+        ("You're very welcome!", False),
+        ("No problem, let me look that up for you.", False),
+        ("One moment, please.", False),
+        ("Let me check: it costs five euros.", True),
+        ("There is no problem here.", True),
+    ],
+)
+def test_what_a_bot_says_between_its_answers_makes_no_claim(sentence, is_claim):
+    assert makes_no_claim(sentence) is not is_claim

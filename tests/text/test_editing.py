@@ -16,6 +16,8 @@ REPAIRS = {
     "windows": ("- Red\r\n- BAD\r\n- Old\r\n", "- Red\r\n- Old\r\n"),
     "chinese": ("北京很大。这是BAD。上海也大。", "北京很大。上海也大。"),
     "citations": ("It is red. [1] It is BAD. [2, 3] It is old. (Passage 1)", "It is red. [1] It is old. (Passage 1)"),
+    "long link": (f"It is BAD. ([Wiki](https://a.example/{'b' * 150})) It is old.", "It is old."),
+    "cited twice over": ("It is BAD. (Passage 2). See Lee et al. [3]. It is BAD.", "See Lee et al. [3]."),
     "numbers": ("Do:\n\n1. Be BAD.\n2. Stir.\n3. Be BAD.\n4. Bake.", "Do:\n\n1. Stir.\n2. Bake."),
     "two lists": ("1. BAD\n2. Stir\n\nThen eat.\n\n1. Cut\n2. Chew", "1. Stir\n\nThen eat.\n\n1. Cut\n2. Chew"),
     "all ones": ("1. Mix\n1. BAD\n1. Bake", "1. Mix\n1. Bake"),

@@ -11,8 +11,9 @@ from inside_ray.text.context import Claim
 from inside_ray.text.overlap import content_stems
 
 CONTEXT_WEIGHT = 0.02  # it only breaks ties: the sentence before has evidence of its own
-LEAST_LIKENESS = 0.35  # of a fact that shares no word with the claim
+LEAST_LIKENESS = 0.35  # of a fact that shares no word with a flagged claim
 LEAST_ADDED = 0.15  # the share of the claim's words, by weight, that a further place must add
+PASSAGE_WEIGHT = 0.5  # of the claim's words that stand anywhere in a fact's passage
 MOST_PLACES = 3
 
 
@@ -28,8 +29,9 @@ def evidence_for(source: Source, claim: Claim, marked: Sequence[tuple[str, Tag]]
     wanted = {key: weight * emphasis.get(key, 1) for key, weight in source.wanted(claim, CONTEXT_WEIGHT).items()}
     shared = source.shared(wanted)
     likeness = source.likeness(claim)
-    chosen = [int(np.argmax(shared + MEANING_WEIGHT * likeness))]
-    if not shared[chosen[0]] and likeness[chosen[0]] < LEAST_LIKENESS:
+    around = 0 if marked else PASSAGE_WEIGHT * source.shared_by_passage(wanted)
+    chosen = [int(np.argmax(shared + MEANING_WEIGHT * likeness + around))]
+    if marked and not shared[chosen[0]] and likeness[chosen[0]] < LEAST_LIKENESS:
         return ()
     lacking = content_stems(claim.text) - set(emphasis)
     while len(chosen) < MOST_PLACES:

@@ -10,6 +10,7 @@ from inside_ray.records import Floats
 from inside_ray.text.context import SHORT_WORDS, Claim
 from inside_ray.text.facts import Fact, facts_of
 from inside_ray.text.overlap import content_stems, stems
+from inside_ray.text.person import USER, in_second_person
 from inside_ray.text.values import values_in
 
 Embed = Callable[[Sequence[str]], Floats]  # [texts, d], each of length 1
@@ -30,8 +31,11 @@ class Source:
         # Retrieved passages often overlap, and a fact that comes twice would take the place of another.
         distinct: dict[tuple[str, str], Fact] = {}
         for fact in facts_of(passages):
-            if titles and titles[fact.passage] and not fact.lead:
-                fact = fact._replace(lead=f"{titles[fact.passage]}:")
+            title = titles[fact.passage] if titles else None
+            if title == USER:
+                fact = fact._replace(text=in_second_person(fact.text), lead=in_second_person(fact.lead))
+            elif title and not fact.lead:
+                fact = fact._replace(lead=f"{title}:")
             distinct.setdefault((fact.lead, fact.text), fact)
         self.facts = list(distinct.values())
         self.texts = [_with_lead(fact) for fact in self.facts]
@@ -66,6 +70,14 @@ class Source:
         for stem in sorted(weights):
             total[self._holders.get(stem, [])] += weights[stem]
         return total
+
+    def shared_by_passage(self, weights: Mapping[str, float]) -> Floats:
+        """[facts] the same for each one's whole passage."""
+        passages = np.array([fact.passage for fact in self.facts])
+        total = np.zeros(passages.max() + 1)
+        for stem in sorted(weights):
+            total[passages[self._holders.get(stem, [])]] += weights[stem]
+        return total[passages]
 
     def wanted(self, claim: Claim, context_weight: float = CONTEXT_WEIGHT) -> dict[str, float]:
         """The stems to look for, with weights that add up to 1."""
