@@ -47,7 +47,7 @@ _ASKS = re.compile(
             rf"^{_OPENER}(?:{_HELPER} {_SUBJECT}|{_WH}(?:['’]s| {_HELPER}| many| much| long| come| about))\b",
             rf"^{_OPENER}(?:{_WH}|{_HELPER}(?! not))\b[^.!:]*$",
             rf"[,;] {_OPENER}(?:{_WH} (?:\w+ )?)?{_HELPER} (?:I|you|we|it|my)\b[^.!]{{0,300}}$",
-            r", (?:right|correct)\W{0,9}$",
+            rf", (?:right|correct|{_HELPER} {_SUBJECT})\W{{0,9}}$",
             rf"(?:^|[,;] (?=please|so |tell me)){_OPENER}(?:{_REQUEST})\b",
             rf"^{_OPENER}{_TASK} (?:this|these|the following|the (?:text|question|query|context))\b",
             rf"\b(?:I|we)(?:['’]m|['’]d| am| was| would| just| also){{0,2}} (?:{_WANTS})\b",
@@ -56,7 +56,7 @@ _ASKS = re.compile(
     ),
     re.IGNORECASE,
 )
-# It turns the sentence before it into a question.
+# It makes a question of the sentence before it; or, where it stands first, of the next.
 _CHECKS = re.compile(
     rf"{_OPENER}(?:right|correct|true|really|yes|no|am I (?:right|correct|wrong)|is(?:n['’]t)? it|true or false"
     r"|is(?:n['’]t)? (?:that|this|it) (?:still |really )?(?:right|correct|true|so|the case|accurate))\W*\?\W*$"
@@ -77,7 +77,8 @@ def read_user(text: str) -> tuple[list[Passage], str]:
     if not labels:
         return [*passages, _own(rest)], rest.strip()
     question = _ANSWER_LABEL.sub("", rest[labels[-1].end() :])
-    return [*passages, _stated(rest[: labels[-1].start()]), _own(question)], question.strip()
+    own = [_own(question)] if FIRST_PERSON.search(question) else []  # a query may be a few keywords
+    return [*passages, _stated(rest[: labels[-1].start()]), *own], question.strip()
 
 
 def _own(text: str) -> Passage:
@@ -90,6 +91,7 @@ def _set_apart(text: str) -> tuple[list[str], str]:
     passages: list[str] = []
     rest = []
     at = searched = 0
+    asked = max((label.start() for label in _QUESTION_LABEL.finditer(text)), default=-1)
     for _ in range(_MOST_MARKS):
         if not (opening := _OPENING.search(text, searched)):
             break
@@ -97,16 +99,15 @@ def _set_apart(text: str) -> tuple[list[str], str]:
         if mark := opening["fence"] or (opening["tag"] and f"</{opening['tag']}>"):
             end = text.find(mark, searched)
         else:
-            labels = list(_QUESTION_LABEL.finditer(text, searched))
-            is_last = not labels and _QUESTION_LABEL.search(text, 0, searched)
-            end = labels[-1].start() if labels else len(text) if is_last else -1
-        if end >= 0:
-            inside = _ANSWER_LABEL.sub("", text[searched:end]).strip()
-            if len(trimmed_sentences(inside)) == 1 and not _stated(inside):
-                continue  # a question in quotes
+            end = len(text) if 0 <= asked < searched else asked
+        if end < 0:
+            continue
+        inside = _ANSWER_LABEL.sub("", text[searched:end]).strip()
+        searched = end + len(mark or "")
+        if len(trimmed_sentences(inside)) > 1 or _stated(inside):  # else it is a question in quotes
             passages.append(inside)
             rest.append(text[at : opening.start()])
-            at = searched = end + len(mark or "")
+            at = searched
     return passages, "".join([*rest, text[at:]])
 
 
@@ -114,10 +115,11 @@ def _stated(text: str) -> str:
     """The text without the sentences that ask. The others keep their lines."""
     places = trimmed_sentences(text)
     sentences = [text[start:end] for start, end in places]
+    checked = {number - 1 if number else 1 for number, said in enumerate(sentences) if _CHECKS.match(said)}
     kept = []
     at = 0
-    for (start, end), sentence, following in zip(places, sentences, [*sentences[1:], ""], strict=False):
-        kept += [text[at:start], "" if _CHECKS.match(following) else _statement_in(sentence)]
+    for number, (start, end) in enumerate(places):
+        kept += [text[at:start], "" if number in checked else _statement_in(sentences[number])]
         at = end
     stated = "".join([*kept, text[at:]]).strip()
     return stated if re.search(r"\w", stated) else ""

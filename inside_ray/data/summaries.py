@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from inside_ray.data.columns import (
@@ -14,7 +15,7 @@ from inside_ray.data.columns import (
     setting,
 )
 from inside_ray.data.labels import with_label
-from inside_ray.data.logs import find_log
+from inside_ray.data.logs import TRACED_RESPONSE, find_log
 from inside_ray.data.passages import NO_ORIGIN, Passage, origin_of, text_of
 from inside_ray.data.record import Record, joined
 from inside_ray.data.replies import with_reply
@@ -160,12 +161,14 @@ def _with_transcript(record: Record) -> Record:
         return record
     lines = [
         f"{message.role.title()}: {text}"
-        for message in log.request
+        for message in log.messages
         for text in (*map(text_of, message.passages), message.text)
         if text
     ]
     record.readout.use({"chat log": log.column})
-    return record.with_column("source", "its turns", lines or None).with_column("question", "no question", None)
+    values = {key: value for key, value in record.values.items() if key not in (log.column, TRACED_RESPONSE)}
+    named = {role: key for role, key in record.named.items() if key != log.column}
+    return replace(record, values=values, named=named).with_column("source", "its turns", lines or None)
 
 
 def _labels(record: Record, text: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from inside_ray.data.columns import names_of
 from inside_ray.data.logs import call_record
 from inside_ray.data.messages import Message, parsed, read_messages
 from inside_ray.data.record import Record, column_key
@@ -27,7 +28,7 @@ def is_telemetry(fields: Fields) -> bool:
     attributes = _attributes(fields)
     is_span = "attributes" in names and bool(names & {"spanid", "traceid", "context"})
     has_messages = _INPUT in attributes or _OUTPUT in attributes or bool(_EVENT.fullmatch(_event_name(fields)))
-    return has_messages or (is_span and names.isdisjoint(("messages", "answer", "response", "summary", "output")))
+    return has_messages or (is_span and fields.keys().isdisjoint(names_of("question", "answer", "text")))
 
 
 def telemetry_records(records: Iterable[Record]) -> Iterator[Record]:

@@ -123,6 +123,8 @@ def train_head(config: Config, destination: Destination) -> Outcome:
 
 
 def _why_unusable(row: TextRow, is_adapting: bool) -> str | None:
+    if row.unreadable:
+        return "have a part that cannot be read"
     if not row.source.strip():
         return "have no source"
     if any(claims_of_row(row)):
