@@ -56,7 +56,8 @@ _OTHER_NAMES: dict[str, list[tuple[str, ...]]] = {
 }
 _LAYOUT_COLUMNS = ("spans", "tags", "tagged", "missing", "split", "best_answer", "generated_summary")
 # Never what a hint proposes.
-_NO_TEXT = ("id", "split", "spans", "tags", "labels", "label", "correct", "missing", "row_label")
+_NO_TEXT: tuple[str, ...] = ("id", "split", "spans", "tags", "labels", "label", "correct", "missing", "row_label")
+_NO_TEXT += ("faithful", "hallucinated")
 _MOST_LEVELS = 5
 ORIGINS = ("source", "document", "article", "documents", "doc")  # often only a text's address
 _ADDRESS = re.compile(

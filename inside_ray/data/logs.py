@@ -35,21 +35,23 @@ class Log:
         return [*self.request, *(self.response or ())]
 
 
-def find_log(record: Record) -> Log | None:
+def find_log(record: Record, *, answered: bool = True) -> Log | None:
+    """A plain question comes first, where it makes a whole row. Elsewhere it may be a prompt's name."""
     response_column = record.named.get("text") or record.named.get("answer") or _response_column(record)
     response = _cell(record, response_column)
     named = record.named.get("question")
     columns = [named] if named else [key for key in _REQUESTS if record.has(key)]
     if not named and not response_column:
         columns += filter(record.has, _DIALOGUES)
+    is_whole = not answered or (response_column and any(map(record.has, names_of("context"))))
     for column in columns:
         value = _cell(record, column)
         if column == "input" and isinstance(value, str) and _is_responses_call(record, response):
             value = [{"role": "user", "content": value}]
         if (request := request_messages(value)) is not None or (column == "messages" and value in (None, "", [])):
             break
-        if value and column in names_of("question") and not isinstance(value, dict):
-            return None  # a plain question
+        if is_whole and value and column in names_of("question") and not isinstance(value, dict):
+            return None
     else:
         return None
     request = request or []

@@ -52,7 +52,7 @@ def own_question(record: Record, *, answered: bool) -> Iterator[QARow]:
 
 def _with_chat(record: Record, answered: bool) -> tuple[Record, Chat | None]:
     """Where the question is a log, its turns become the columns that the file lacks."""
-    if not (log := find_log(record)):
+    if not (log := find_log(record, answered=answered)):
         return record, None
     role = "answer" if answered else "references"
     has_column = bool(find_column(record, role))

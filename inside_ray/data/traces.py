@@ -8,7 +8,8 @@ from itertools import chain
 from typing import Any
 
 from inside_ray.data.columns import names_of
-from inside_ray.data.conversations import Chat, by_speaker, given_after
+from inside_ray.data.conversations import Chat, by_speaker, given_after, is_answer
+from inside_ray.data.labels import label_columns
 from inside_ray.data.literals import JSON
 from inside_ray.data.logs import CONVERSATION_IDS, call_record, exchange, question_in, request_messages
 from inside_ray.data.messages import Message, is_message, parsed, read_messages
@@ -226,6 +227,8 @@ def _of_messages(records: Iterable[Record]) -> Iterator[Record]:
     for name, (first, messages) in conversations.items():
         own = ("role", "content", "parts", "type", "data", "kwargs", "lc", "id")
         shared = {key: value for key, value in first.values.items() if all(row.get(key) == value for row in messages)}
+        answers = [row for row in messages if any(map(is_answer, read_messages([row]) or ()))]
+        shared |= {label.column: [row.get(label.column) for row in answers] for label in label_columns(first)}
         if others := listed(key for key in first.values if key not in (*shared, *own)):
             warning = f"these columns differ within a conversation, and are not carried: {others}"
             first.readout.warn("messages", warning, once=True)

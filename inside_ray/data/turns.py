@@ -103,6 +103,8 @@ class TurnReader:
         logged = (log.column, log.response_column, log.system_column)
         record.readout.use({"chat log": log.column, "response": log.response_column, "system": log.system_column})
         values = {key: value for key, value in record.values.items() if key not in (*logged, *labels)}
+        for ours in sorted(values.keys() & {"question", "turn"}):
+            values[f"input_{ours}"] = values.pop(ours)
         if isinstance(request := parsed(record.get(log.column)), dict):  # its model and settings are carried
             values[log.column] = as_json({key: value for key, value in request.items() if _is_setting(value)})
         record = replace(record, values=values)

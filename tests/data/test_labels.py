@@ -70,3 +70,14 @@ def test_a_conversations_label_goes_only_to_a_turn_that_it_must_mean(saved):
     assert labels(chat("It is big.", [False, True])) == [False, True]
     assert labels(chat("It is big.", True)) == [None, None]
     assert "one label for 2 answers" in said(chat("It is big.", True), reading=TAG)
+
+
+def test_a_table_of_messages_has_a_label_beside_each_answer(saved):
+    lines = [
+        "chat_id,role,content,faithful",
+        "a,user,Hi,",
+        "a,assistant,Red.,yes",
+        "a,user,And?,",
+        "a,assistant,Big.,no",
+    ]
+    assert labels(saved("a.csv", *lines)) == [False, True]

@@ -258,6 +258,13 @@ def test_a_source_column_adds_to_a_log(saved):
     assert row.origins[0].id == "k"
 
 
+def test_a_logs_own_columns_are_carried_whatever_their_names(saved):
+    own = {"prompt": "B", "question": "refunds", "turn": "7"}
+    (row,) = rows(saved("a.jsonl", own | LOGS["openai"]), reading=TAG)
+    assert (row.question, row.turn) == (ASKED, 1)
+    assert dict(row.extra) == {"prompt": "B", "input_question": "refunds", "input_turn": "7"}
+
+
 def test_a_summary_is_checked_against_all_speakers(saved):
     (row,) = rows(saved("a.jsonl", {"messages": [user(ASKED), assistant(ANSWER)], "summary": "s"}), reading=TAG)
     assert row.source == f"User: {ASKED}\n\nAssistant: {ANSWER}"
