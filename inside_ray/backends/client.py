@@ -23,6 +23,7 @@ _NEUTRAL = {
     "min_p": 0.0,
 }
 _UNREACHABLE = Unscored(f"{REQUEST_FAILED}: no connection")
+Replies = list[Reply | Unscored]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class ChatClient:
         self._optional = {*_NEUTRAL, "top_k"} | (set() if needs_logprobs else {"logprobs"})
         self._accepted: set[str] = set()  # the parameters of requests that have worked
 
-    def chat(self, asked: Sequence[Conversation]) -> list[Reply | Unscored]:
+    def chat(self, asked: Sequence[Conversation]) -> Replies:
         """The reply to each conversation, within its number of tokens."""
         runs = _runs_of_draws(asked, self._dialect.most_choices)
         pool = ThreadPoolExecutor(self._settings.concurrency)
@@ -73,15 +74,15 @@ class ChatClient:
             raise InsideRayError(f"nothing answers at api.base_url={self._access.uri.public}")
         return replies
 
-    def _ask_all(self, draws: Sequence[Conversation]) -> list[Reply | Unscored]:
-        replies: list[Reply | Unscored] = []
+    def _ask_all(self, draws: Sequence[Conversation]) -> Replies:
+        replies: Replies = []
         while left := len(draws) - len(replies):
             found = self._ask(draws[len(replies)], left)
             replies += [found] * left if isinstance(found, Unscored) else found
         return replies
 
-    def _ask(self, conversation: Conversation, wanted: int) -> list[Reply | Unscored] | Unscored:
-        """At least one of the wanted replies, or why there is none. A dialect is kept once it works."""
+    def _ask(self, conversation: Conversation, wanted: int) -> Replies | Unscored:
+        """At least one of the wanted replies, or why not. A dialect is kept once it works."""
         dialect = self._dialect
         while True:
             count = min(wanted, dialect.most_choices)
@@ -99,8 +100,9 @@ class ChatClient:
                     raise InsideRayError(f"{refusal.said}. {self._access.refusal}") from None
                 return refusal.unscored
             if isinstance(replies, list):
-                ignores_n = len(replies) < count
-                self._keep(replace(dialect, most_choices=len(replies)) if ignores_n else dialect, options)
+                if len(replies) < count:  # the server ignores `n`
+                    dialect = replace(dialect, most_choices=len(replies))
+                self._keep(dialect, options)
             return replies
 
     def _keep(self, dialect: _Dialect, options: dict[str, Any]) -> None:
@@ -120,18 +122,20 @@ class ChatClient:
         if "n" in options:
             return replace(dialect, most_choices=(options["n"] + 1) // 2)
         if suspects:  # the server does not say what it refuses, and it was not `n` alone
-            return replace(dialect, left_out=dialect.left_out | suspects, most_choices=self._dialect.most_choices)
+            left_out = dialect.left_out | suspects
+            return replace(dialect, left_out=left_out, most_choices=self._dialect.most_choices)
         return None
 
     def _is_locked_out(self) -> bool:
         """A 403 is for the key, or for one prompt. A harmless prompt tells which."""
         greeting = Conversation([{"role": "user", "content": "Hello"}], 16)
+        options = _options(greeting, self._dialect, 1)
         try:
-            return isinstance(self._complete(greeting, _options(greeting, self._dialect, 1)), Unscored)
+            return isinstance(self._complete(greeting, options), Unscored)
         except Refusal as refusal:
             return not refusal.is_bad_request
 
-    def _complete(self, conversation: Conversation, options: dict[str, Any]) -> list[Reply | Unscored] | Unscored:
+    def _complete(self, conversation: Conversation, options: dict[str, Any]) -> Replies | Unscored:
         """Raises a `Refusal` where the server answers with an error."""
         try:
             response = self._client.chat.completions.create(
@@ -163,7 +167,8 @@ def _options(conversation: Conversation, dialect: _Dialect, count: int) -> dict[
     options[dialect.limit] = conversation.most_tokens
     if count > 1:  # some models refuse even `n=1`
         options["n"] = count
-    return {name: value for name, value in options.items() if value is not None and name not in dialect.left_out}
+    given = {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in given.items() if name not in dialect.left_out}
 
 
 def _runs_of_draws(asked: Sequence[Conversation], most: int) -> list[list[Conversation]]:
@@ -171,8 +176,8 @@ def _runs_of_draws(asked: Sequence[Conversation], most: int) -> list[list[Conver
     runs: list[list[Conversation]] = []
     for conversation in asked:
         run = runs[-1] if runs else []
-        has_room = 0 < len(run) < most
-        if has_room and conversation.without("seed") == run[0].without("seed") and conversation not in run:
+        is_alike = bool(run) and conversation.without("seed") == run[0].without("seed")
+        if is_alike and len(run) < most and conversation not in run:
             run.append(conversation)
         else:
             runs.append([conversation])

@@ -119,7 +119,8 @@ def _completion(reply: Reply) -> Completion:
         ends = [end - lead for end in accumulate(len(token) for token, _ in reply.tokens)]
         length = sum(start < len(text) for start in [0, *ends[:-1]])
         # A token with no text holds the start of the next character.
-        ends = [end if token else end + 1 for (token, _), end in zip(reply.tokens, ends, strict=True)]
+        pairs = zip(reply.tokens, ends, strict=True)
+        ends = [end if token else end + 1 for (token, _), end in pairs]
         logprobs = [logprob for _, logprob in reply.tokens]
     else:
         ends = [word.end for word in find_words(text)]

@@ -32,6 +32,10 @@ class Refusal(Exception):
         return self.status in (400, 422)
 
     @property
+    def _may_be_about_a_parameter(self) -> bool:
+        return self.is_bad_request or self.status == 403
+
+    @property
     def is_moderation(self) -> bool:
         return bool(_MODERATED.search(self._body))
 
@@ -50,8 +54,8 @@ class Refusal(Exception):
         return f"{self._access.uri.public} says (HTTP {self.status}): {self._message.rstrip('.')}"
 
     def names(self, parameter: str) -> bool:
-        is_about_request = self.is_bad_request or self.status == 403
-        return is_about_request and bool(re.search(rf"\b{parameter}\b", self._body, re.I))
+        is_named = bool(re.search(rf"\b{parameter}\b", self._body, re.I))
+        return self._may_be_about_a_parameter and is_named
 
     def stop_if_hopeless(self, settings: Api, model: str) -> None:
         """Raises where every other row would fail alike."""
@@ -61,7 +65,7 @@ class Refusal(Exception):
                 f"{self.said}. The account is out of credit. Add some, and run the same command "
                 "with this run's folder as --out: finished rows are kept"
             )
-        if (self.is_bad_request or self.status == 403) and _UNSUPPORTED.search(self._message):
+        if self._may_be_about_a_parameter and _UNSUPPORTED.search(self._message):
             words = re.findall(r"\w+", self._message.lower())
             if "logprobs" in words:
                 raise InsideRayError(f"{self.said}. Set api.logprobs=false, or read its answers with model.reader")

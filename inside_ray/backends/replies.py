@@ -1,4 +1,4 @@
-"""What an endpoint's choice of a chat completion holds: a text with its tokens, or why it has none."""
+"""What a choice of a chat completion holds: a text with its tokens, or why it has none."""
 
 import codecs
 import math
@@ -59,9 +59,8 @@ def _tokens(steps: Sequence[Any], text: str, after_thought: bool) -> Tokens:
     names = [str(step.token) for step in steps]
     # A character that is split over tokens comes with the last of them.
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    decoded = [
-        decoder.decode(bytes(step.bytes)) if step.bytes else name for step, name in zip(steps, names, strict=True)
-    ]
+    encoded = (step.bytes or str(step.token).encode(errors="replace") for step in steps)
+    decoded = [decoder.decode(bytes(piece)) for piece in encoded]
     for pieces in (decoded, names, [name.translate(_SPACE_MARKS) for name in names]):
         if tokens := _aligned(pieces, logprobs, text, after_thought):
             return tokens
@@ -76,15 +75,16 @@ def _logprob(step: Any) -> float:
 
 
 def _lacks_its_start(step: Any) -> bool:
-    """llama.cpp leaves out a token that ends inside a character, and adds its bytes to the next one's."""
+    """llama.cpp leaves out a token that ends inside a character, and gives the next its bytes."""
     if (token := getattr(step, "id", None)) is None:
         return False
-    own = next((top.bytes for top in step.top_logprobs or () if getattr(top, "id", None) == token), None)
+    likeliest = {getattr(top, "id", None): top.bytes for top in step.top_logprobs or ()}
+    own = likeliest.get(token)
     return bool(own and own != step.bytes and 0x80 <= own[0] < 0xC0)  # a continuation byte
 
 
 def _aligned(pieces: list[str], logprobs: list[float], text: str, after_thought: bool) -> Tokens:
-    """The text, cut where the pieces end. They may also cover a thought, and may lose their spaces."""
+    """The text, cut where the pieces end. They may cover a thought too, and lack their spaces."""
     bare = ["".join(piece.split()) for piece in pieces]
     if _SPECIAL_TOKEN.fullmatch(bare[-1]) and not text.rstrip().endswith(bare[-1]):
         bare[-1] = ""
@@ -94,6 +94,7 @@ def _aligned(pieces: list[str], logprobs: list[float], text: str, after_thought:
     if start < 0:
         return ()
 
+    # Counted in the text's letters, a thought's pieces end at 0 or before.
     places = [at for at, letter in enumerate(text) if not letter.isspace()] + [len(text)]
     counts = accumulate(map(len, bare), initial=-start)
     tokens = []

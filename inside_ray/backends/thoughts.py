@@ -42,13 +42,15 @@ class ThinkingChat:
         if self._prompt_may_open:
             return self._ask([conversation.without("stop") for conversation in asked])
         replies = self._ask(asked)
-        again = [at for at, reply in enumerate(replies) if "stop" in asked[at].options and _is_too_soon(reply)]
-        for at, reply in zip(again, self._ask([asked[at].without("stop") for at in again]), strict=True):
+        stopped = [at for at, conversation in enumerate(asked) if "stop" in conversation.options]
+        again = {at: asked[at].without("stop") for at in stopped if _is_too_soon(replies[at])}
+        for at, reply in zip(again, self._ask(list(again.values())), strict=True):
             replies[at] = reply
         return replies
 
     def _with_room(self, conversation: Conversation) -> Conversation:
-        return conversation.without("stop")._replace(most_tokens=conversation.most_tokens + self._most_tokens)
+        most_tokens = conversation.most_tokens + self._most_tokens
+        return conversation.without("stop")._replace(most_tokens=most_tokens)
 
     def _ask(self, asked: Sequence[Conversation]) -> list[Reply | Unscored]:
         """It learns from the replies how the model thinks."""
