@@ -77,7 +77,6 @@ def test_adapting_learns_every_row_or_names_it_and_judges_each_language_by_its_o
     assert train(home, nli_folder, "start", 1) == 0
     shutil.copy(home.path / "start/english.safetensors", home.path / "start/multilingual.safetensors")
     monkeypatch.setattr(train_head, "SHIPPED", home.path / "start")
-    monkeypatch.setattr(train_head, "_kind", lambda train, rows: "english")  # both have one backbone here
     texts = {"ok": "It sells bread.", "bad": "It sells kites. It sells bread.", "open": "It sells bread."}
     rows = [
         {"id": f"{name}{n}", "source": f"Shop {n} sells bread.", "summary": text, "faithful": faithful}
