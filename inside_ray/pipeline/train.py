@@ -44,6 +44,7 @@ from inside_ray.training.settings import TrainingSettings
 # In the last checkpoint:
 _MODEL = "model"
 _RECORD = "record.json"
+RETRIES = 3  # from the last checkpoint: to Ray, a spot node that is taken back has simply failed
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,9 @@ def _fit(job: _Job, scale: Scale, run: Run) -> dict[str, Any]:
     checkpoints = run.folder.path.absolute() / CHECKPOINTS
     if not run.folder.has_results():  # Ray Train would take up the state of a failed attempt
         remove_folder(checkpoints)
-    steps = Queue(actor_options={"num_cpus": 0})  # for the progress bar
+    # For the progress bar. On the driver's node, it outlives any worker's.
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    steps = Queue(actor_options={"num_cpus": 0, "label_selector": here})
     trainer = TorchTrainer(
         _worker,
         train_loop_config={"job": ray.put(job), "files": files, "threads": pool.threads, "steps": steps},
@@ -144,7 +147,10 @@ def _fit(job: _Job, scale: Scale, run: Run) -> dict[str, Any]:
         ),
         # The name is the same each time, which is what makes Ray Train resume from this folder.
         run_config=ray.train.RunConfig(
-            name=job.kind, checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1), **_storage(checkpoints)
+            name=job.kind,
+            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+            failure_config=ray.train.FailureConfig(max_failures=RETRIES),
+            **_storage(checkpoints),
         ),
     )
     over = threading.Event()

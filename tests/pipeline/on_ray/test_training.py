@@ -1,10 +1,13 @@
 """`train`, `tag` and `summarize` from end to end."""
 
 import json
+import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -19,9 +22,29 @@ from tests.nodes import kill_with_children
 from tests.tiny import CASES, DIALOGUES, rows_of, summariser_of, training_settings
 
 
+def wait_for_checkpoint(folder, process, after=""):
+    """The name of the first that is later than `after`."""
+    while True:
+        assert process.poll() is None
+        listed = "".join(path.read_text() for path in folder.glob("checkpoints/*/*snapshot.json"))
+        if (latest := max(re.findall(r"checkpoint_2[\d_.-]+", listed), default="")) > after:
+            return latest
+        time.sleep(0.01)
+
+
+def kill_a_worker():
+    """The cluster's nodes, and so its workers, descend from the process of the tests."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "RayTrainWorker" in "".join(child.cmdline()):
+                child.kill()
+                return
+    raise AssertionError("no worker is training")
+
+
 @pytest.fixture(scope="module")
 def trained(home, encoder_folder):
-    """On two workers; killed after a checkpoint, and then finished."""
+    """On two workers. It goes on by itself after one is killed; then all is killed, and it is resumed."""
     settings = (
         "workers=2",
         "train.epochs=2",
@@ -33,9 +56,9 @@ def trained(home, encoder_folder):
     folder = home.path / "tagger"
     command = [sys.executable, "-m", "inside_ray", *arguments, "--out", folder]
     with subprocess.Popen(command, cwd=home.path, start_new_session=True) as process:
-        while not any("checkpoint_2" in path.read_text() for path in folder.glob("checkpoints/*/*snapshot.json")):
-            assert process.poll() is None
-            time.sleep(0.01)
+        first = wait_for_checkpoint(folder, process)
+        kill_a_worker()
+        wait_for_checkpoint(folder, process, after=first)
         kill_with_children(process)
     assert not (folder / "summary.json").exists()
     assert home.run(*arguments, "--out", "tagger") == 0
