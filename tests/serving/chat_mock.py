@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 ABOUT = {"id": "chatcmpl-1", "created": 1, "model": "m", "own_field": {"kept": True}}
@@ -46,6 +46,10 @@ def saying(*texts):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):  # the proxy hung up
+            super().handle()
 
     def do_POST(self):
         self.server.asked.append(body := json.loads(self.rfile.read(int(self.headers["Content-Length"]))))

@@ -50,13 +50,14 @@ def test_it_shows_marks_evidence_citations_and_the_repair_with_markup_as_text(pa
     page.on("request", lambda request: asked.append(request.url))
     with served(settings(**TAGGING)) as (url, _):
         page.goto(url)
-        passages = f"Ann is in Rome.\n\n🙂🙂 Hello there.\nBob lands on Friday {MARKUP}."
-        answer = f"🙂🙂 Bob lands on Monday {MARKUP}.\nAnn is in Rome."
+        passages = f"Ann is in Rome.\nRoom 2.\n\n🙂🙂 Hello there.\nBob lands on Friday {MARKUP}."
+        answer = f"🙂🙂 Bob lands on Monday {MARKUP}.\nAnn is in Rome. [2]"
         check(page, Passages=passages, Answer=answer).to_contain_text("Flagged")
         expect(page.locator("mark")).to_have_text(["Monday"])
         expect(page.locator("blockquote").first).to_have_text(f"Passage 2: Bob lands on Friday {MARKUP}.")
-        expect(page.locator("#repaired")).to_have_text("Ann is in Rome.")
+        expect(page.locator("#repaired")).to_have_text("Ann is in Rome. [2]")
         expect(page.locator("#cited")).to_contain_text("[1]")
+        expect(page.locator("li").last).to_contain_text("It cites [2], which does not support it.")
         expect(page.locator("img")).to_have_count(0)
         expect(page.get_by_text("Left out")).to_be_hidden()
         found = call(f"{url}/v1/tag", SUMMARY)[1]
