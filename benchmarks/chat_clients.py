@@ -17,6 +17,7 @@ from serving import server
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LLAMA_INDEX_EMPTY = "Empty Response"  # its own words for an answer with no text
 NO_TELEMETRY = {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
 
 
@@ -44,7 +45,7 @@ def main() -> None:
         exchanges = list(map(json.loads, kept.read_text().splitlines()))
     for (client, text), exchange in zip(received, exchanges, strict=True):
         print(f"{client}\n  the model wrote: {exchange['answer']!r}\n  the client got:  {text!r}")
-        assert text.strip() == exchange["sent"].strip()
+        assert text.removesuffix(LLAMA_INDEX_EMPTY).strip() == exchange["sent"].strip()
 
 
 if __name__ == "__main__":
