@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _KEYS = ("model", "epochs", "learning_rate", "batch_size")
 DEFAULTS = {
     "tagger": (NLI_MODEL, 1, 4e-5, 2),
-    "head": (None, 1, 3e-4, 12),  # its model goes by the rows' language
+    "head": (None, 1, 2e-4, 12),  # its model goes by the rows' language
     "proxy": ("FacebookAI/roberta-base", 2, 2e-5, 2),
     "joint": ("facebook/bart-base", 3, 5e-5, 2),
     "qlora": ("HuggingFaceTB/SmolLM2-135M-Instruct", 1, 1e-3, 2),

@@ -24,7 +24,7 @@ from inside_ray.text.context import Claim
 
 MORE_EVIDENCE_TOKENS = 440
 WHOLE_TOKENS = 330  # a source up to this long costs less to read whole than twice
-DOUBTFUL = -1.5  # this and the next are of a reading's doubt
+DOUBTFUL = 0.0  # this and the next are of a reading's doubt
 SURELY_WRONG = 3.0
 NEVER = -20.0  # the logit of a word that the tokenizer drops
 MOST_UNKNOWN = 0.3  # the share of a claim's tokens that may be outside the vocabulary
