@@ -15,7 +15,7 @@ from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load
 from inside_ray.records import Floats
-from inside_ray.taggers.grounded.embedder import Embedder
+from inside_ray.taggers.grounded.embedder import Embedder, widen_all_but_embeddings
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED, Network
 from inside_ray.taggers.grounded.pairs import EVIDENCE_TOKENS, Pair, PairMaker
 from inside_ray.taggers.grounded.retrieval import Embed, Source, keys_of
@@ -73,7 +73,9 @@ class Checker:
     @classmethod
     def untrained(cls, model: Model, backbone: str, embedder: str) -> Self:
         """`model` says where it runs."""
-        loaded, tokenizer = load(AutoModelForSequenceClassification, model.beside(backbone))
+        # The backbones are stored in 16 bits. Loaded in 32, the large one's peak would pass 3 GB.
+        loaded, tokenizer = load(AutoModelForSequenceClassification, model.beside(backbone).replace(dtype="float16"))
+        widen_all_but_embeddings(loaded)
         return cls(Network(loaded), tokenizer, Embedder(model.beside(embedder)), Calibration())
 
     @classmethod

@@ -18,7 +18,7 @@ MOST_TOKENS = 96
 class Embedder:
     def __init__(self, settings: Model) -> None:
         self._model, self._tokenizer = load(AutoModel, settings)
-        halve_embeddings(self._model)
+        widen_all_but_embeddings(self._model)
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Floats:
@@ -34,7 +34,10 @@ class Embedder:
         return vectors.numpy()
 
 
-def halve_embeddings(model: Any) -> None:
-    """The tokens' table is up to four fifths of an encoder, and is only looked up: 16 bits will do."""
-    table = model.get_input_embeddings().half()
+def widen_all_but_embeddings(model: Any) -> None:
+    """To float32. The tokens' table is up to four fifths of an encoder, and is only looked up: 16 bits will do."""
+    table = model.get_input_embeddings()
+    for weight in model.parameters():
+        # Each is copied, since any one would keep the whole file mapped.
+        weight.data = weight.data.to(torch.float16 if weight is table.weight else torch.float32, copy=True)
     table.register_forward_hook(lambda _table, _tokens, states: states.float())

@@ -9,7 +9,6 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from inside_ray.errors import InsideRayError
 from inside_ray.models.int8 import to_int8
-from inside_ray.taggers.grounded.embedder import halve_embeddings
 from inside_ray.taggers.grounded.pairs import CUES, Pair
 from inside_ray.taggers.readers.deberta import PackedDeberta, by_head
 
@@ -93,7 +92,6 @@ class Network(nn.Module):
         """For tagging: merged, and on a CPU half as fast again. Its log-odds then move by about 0.1."""
         self.merge()
         to_int8(self._encoder[0].layer)
-        halve_embeddings(self.model)
 
     def forward(self, pairs: Sequence[Pair]) -> list[Logits]:
         """The pairs' tokens stand in one row with no padding, and only attention takes them apart."""
