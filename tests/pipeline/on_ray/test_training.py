@@ -129,7 +129,7 @@ def test_the_awkward_summaries_give_their_right_results(home, trained, capfd):
     assert [w for w, tag in zip(rows.words.iloc[1], rows.gold_tags.iloc[1], strict=False) if tag != "O"] == ["Monday"]
     assert rows.summary["looks-like-tags"] == "Mara books table O/W [EOS] for three."
     for row in rows.iloc[:3].itertuples():
-        marked = " ".join(row.text[span["start"] : span["end"]] for span in row.spans)
+        marked = " ".join(row.summary[span["start"] : span["end"]] for span in row.spans)
         assert len(row.tags) == len(row.words) + 1
         assert WORD.findall(marked) == list(row.words)
     assert "]/" in capfd.readouterr().out.partition("riskiest")[2]
