@@ -64,7 +64,11 @@ def test_an_endpoint_has_room_and_says_when_it_ran_out(has_reader, llama_folder)
 
 
 def test_the_unfinished_last_sentence_gets_no_score():
-    with provider(lambda body: [choice("Ann came. Bob", ending="length")]) as server:
+    def answer(body):
+        """The samples end, which shows that the greedy answer is no unfinished thought."""
+        return [choice("Ann came.") if body.get("temperature") else choice("Ann came. Bob", ending="length")]
+
+    with provider(answer) as server:
         own = server.settings | {"sampling.k": 2, "sentences": True, "tagger.name": "not_in_source"}
         whole, last = Detector("m", settings=own).check("Who?")[0].sentences
     assert whole.scores["support"] is not None
