@@ -56,6 +56,12 @@ def test_the_question_is_no_evidence(tagger, question, answer):
     assert found.flagged
 
 
+def test_a_courtesy_passes_but_a_promise_or_a_denial_is_a_claim(tagger):
+    texts = ["Have a great day!", "Sorry for the inconvenience.", "We will call you tomorrow.", "We can't insure it."]
+    found = tagger.tag("Order 41 was sent on Monday.", texts, "Thanks!")
+    assert [own.flagged for own in found] == [False, False, True, True]
+
+
 def test_where_the_retriever_found_nothing_a_claim_is_unsupported_and_a_refusal_is_right(tagger):
     claim, refusal = tagger.tag([[], []], ["Bob Stone founded it.", "I could not find out."], "Who founded it?")
     assert [found.sentences[0].verdict for found in (claim, refusal)] == ["unsupported", "no_claim"]

@@ -26,6 +26,9 @@ MORE_EVIDENCE_TOKENS = 440
 WHOLE_TOKENS = 330  # a source up to this long costs less to read whole than twice
 DOUBTFUL = 0.0  # this and the next are of a reading's doubt
 SURELY_WRONG = 3.0
+# The rows that calibrate have next to no courtesies, whose words all look unsupported. This much off their
+# log-odds lets "Enjoy your trip!" pass, and still flags "I have refunded you."
+NO_CLAIM_ODDS = 0.85
 NEVER = -20.0  # the logit of a word that the tokenizer drops
 MOST_UNKNOWN = 0.3  # the share of a claim's tokens that may be outside the vocabulary
 
@@ -60,7 +63,7 @@ class Reading:
 
     def probability(self, calibration: Calibration) -> float:
         evidence = calibration.sentence * self.log_odds + calibration.word * self.words.max()
-        return float(expit(evidence + calibration.bias))
+        return float(expit(evidence + calibration.bias - NO_CLAIM_ODDS * self.makes_no_claim))
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,8 @@ def _judged(
     scores = np.tile(_CONTRADICTED_KINDS if contradicted else _UNSUPPORTED_KINDS, (len(words), 1))
     texts = [word.text for word in words]
     spans = [(span, kind_of(texts, span, scores, *people)) for span in spans_in(chances, share) if checked.flagged]
-    no_claim = (reading.makes_no_claim or not has_source) and not spans
+    # The network takes some courtesies for supported. The patterns only name a sentence that has passed.
+    no_claim = not spans and (reading.makes_no_claim or not has_source or makes_no_claim(claim.text))
     marked = [(claim.text[words[span[0]].start : words[span[-1]].end], kind) for span, kind in spans]
     evidence = () if no_claim else evidence_for(checked.source, claim, marked)
     sentence = SentenceJudgement(checked.probability, contradicted, no_claim, evidence)
