@@ -40,7 +40,9 @@ def serve_review(review: Review, port: int, announce: Callable[[str], None], pat
         raise InsideRayError(f"cannot listen on port {port}: {error.strerror}. Choose another --port") from error
     token = secrets.token_urlsafe(24)
     opened = threading.Event()
-    server = uvicorn.Server(uvicorn.Config(review_app(review, token, opened), log_level="error", ws="none"))
+    # uvicorn's own logging set-up would close the handlers of the whole process.
+    options = uvicorn.Config(review_app(review, token, opened), log_config=None, log_level="error", ws="none")
+    server = uvicorn.Server(options)
 
     def give_up_unless_opened() -> None:
         if not opened.wait(patience):
