@@ -211,6 +211,11 @@ class TextRow(Row):
         """The source as the user gave it, which is what the offsets of evidence count in."""
         return self.given_passages or (self.source,)
 
+    @property
+    def titles(self) -> tuple[str | None, ...]:
+        """Of the passages, where they came as objects."""
+        return tuple(origin.title for origin in self.origins)
+
     def with_origin(self, place: SourceSpan) -> SourceSpan:
         return replace(place, **vars(self.origins[place.passage])) if self.origins else place
 

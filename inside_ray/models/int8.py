@@ -6,13 +6,12 @@ So states and weights are first turned by the same Hadamard matrix, which spread
 block and leaves their product as it is (Ashkboos et al., 2024).
 """
 
-import platform
-
 import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
 from inside_ray.models.heap import return_freed_memory
+from inside_ray.models.packing import has_onednn_on_x86
 
 BLOCK = 32
 WEIGHT_STEPS = 127
@@ -54,7 +53,7 @@ class Int8Linear(nn.Module):
 def to_int8(module: nn.Module) -> None:
     """For inference, of a float32 module whose linear layers have biases. Off an x86 CPU it stays as it is."""
     on_cpu = next(module.parameters()).device.type == "cpu"
-    if not on_cpu or platform.machine() not in ("x86_64", "AMD64") or not torch.backends.mkldnn.is_available():
+    if not on_cpu or not has_onednn_on_x86():
         return
     # By name: a list of the layers would keep every weight twice.
     for name in [name for name, inner in module.named_modules() if _suits(inner)]:

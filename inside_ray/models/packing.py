@@ -24,9 +24,13 @@ class PackedLinear(torch.nn.Module):
         return torch.ops.mkldnn._linear_pointwise(states, self._packed, self.bias, "none", [], "")
 
 
+def has_onednn_on_x86() -> bool:
+    return torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+
 def _has_kernels(dtype: torch.dtype) -> bool:
     """The operators are private to PyTorch, so they are tried first: if they have changed, nothing is packed."""
-    if not torch.backends.mkldnn.is_available() or platform.machine() not in ("x86_64", "AMD64"):
+    if not has_onednn_on_x86():
         return False
     trial = torch.nn.utils.skip_init(torch.nn.Linear, 8, 8, bias=False, dtype=dtype).requires_grad_(False)
     trial.weight.copy_(torch.arange(64).view(8, 8))

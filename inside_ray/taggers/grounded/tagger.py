@@ -61,14 +61,14 @@ class GroundedTagger:
 
     def prepare(self, row: TextRow) -> None:
         """Does all that needs only the row's source."""
-        prepared = self._prepared(row.passages, _titles(row))
+        prepared = self._prepared(row.passages, row.titles)
         source = prepared.source("english" if prepared.languages == {ENGLISH} else "multilingual")
         if source and source.facts:
             _ = source.vectors, source.phrases
 
     def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         results: dict[int, Judgement | Unscored] = {}
-        for (passages, titles), members in reported(by_source((row.passages, _titles(row)) for row in rows).items()):
+        for (passages, titles), members in reported(by_source((row.passages, row.titles) for row in rows).items()):
             for at in members:
                 row = rows[at]
                 claims = claims_in(row.text, row.question, {origin.id for origin in row.origins if origin.id})
@@ -185,10 +185,6 @@ def _judged(
     evidence = () if no_claim else evidence_for(checked.source, claim, marked)
     sentence = SentenceJudgement(checked.probability, contradicted, no_claim, evidence)
     return sentence, chances / chances.max() * checked.probability, spans
-
-
-def _titles(row: TextRow) -> tuple[str | None, ...]:
-    return tuple(origin.title for origin in row.origins)
 
 
 def _key(claim: Claim) -> Claim:

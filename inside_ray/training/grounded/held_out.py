@@ -24,8 +24,7 @@ class HeldOut:
         if self._kind not in ("multilingual", kind_for(row)):
             return
         claims = [claim for claim in claims_in(row.text, row.question) if claim.text]
-        titles = tuple(origin.title for origin in row.origins)
-        results = dict(zip(claims, self._tagger.check(row.passages, claims, titles), strict=True))
+        results = dict(zip(claims, self._tagger.check(row.passages, claims, row.titles), strict=True))
         readings = {claim: result.reading for claim, result in results.items() if isinstance(result, Checked)}
         labels = {labelled.claim: labelled.is_wrong for labelled in claims_of_row(row)}
         self._rows.append(HeldRow(row, list(readings.values()), list(map(labels.get, readings))))
