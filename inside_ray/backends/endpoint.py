@@ -14,7 +14,7 @@ from inside_ray.backends.client import ChatClient
 from inside_ray.backends.registry import backend
 from inside_ray.backends.thoughts import ThinkingChat
 from inside_ray.components import ASKING, Fingerprint, Locate, Signal
-from inside_ray.data.prompts import answer_tokens, question_messages
+from inside_ray.data.prompts import answer_stops, answer_tokens, question_messages
 from inside_ray.errors import InsideRayError, import_extra
 from inside_ray.records import Completion, Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.endings import find_stop
@@ -79,8 +79,8 @@ class EndpointBackend(Backend):
         settings = self._settings
         sampling = settings.sampling
         greedy: dict[str, Any] = {"logprobs": settings.api.logprobs or None}
-        if settings.prompt.stop:
-            greedy["stop"] = list(settings.prompt.stop)
+        if stops := answer_stops(settings.prompt, row):
+            greedy["stop"] = list(stops)
         if arguments := settings.prompt.template_arguments:
             greedy["chat_template_kwargs"] = arguments  # for vLLM, SGLang and llama.cpp; others refuse
         options = [greedy] if row.answer is None else []
@@ -96,7 +96,7 @@ class EndpointBackend(Backend):
         for reply in written:
             if isinstance(reply, Unscored):
                 return reply
-            replies.append(_answer_in(reply, limit, self._settings.prompt.stop))
+            replies.append(_answer_in(reply, limit, answer_stops(self._settings.prompt, row)))
         replies += [Reply(text, False) for text in row.samples or ()]
         answer, *samples = map(_completion, replies)
         return Answered(Generation(answer, tuple(samples)))

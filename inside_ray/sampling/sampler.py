@@ -9,7 +9,7 @@ from scipy.special import expit
 from transformers import AutoModelForCausalLM
 
 from inside_ray.components import Signal
-from inside_ray.data.prompts import Prompter, answer_tokens, first_try_tokens
+from inside_ray.data.prompts import Prompter, answer_stops, answer_tokens, first_try_tokens
 from inside_ray.models.loading import load, window_of
 from inside_ray.models.multimodal import text_model
 from inside_ray.models.packing import packed
@@ -59,7 +59,7 @@ class Sampler:
             self.prompter.question(row),
             (answer, *samples),
             first_try_tokens(sampling, row),
-            self._settings.prompt.stop,
+            answer_stops(self._settings.prompt, row),
             chat=self.prompter.in_chat(row),
         )
 
