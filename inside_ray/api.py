@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from inside_ray.components import Locate
 from inside_ray.config.load import Settings, build_config, given_settings
 from inside_ray.config.schema import MOST_SAMPLES, NO_MODEL, Config
+from inside_ray.data.kinds import with_kind
 from inside_ray.data.passages import Passage, is_passage, text_of
 from inside_ray.data.summaries import source_fields
 from inside_ray.detectors.acceptance import with_its_settings
@@ -26,6 +27,7 @@ from inside_ray.planning.plan import Plan
 from inside_ray.records import QARow, TextRow, Unscored
 from inside_ray.results import Check, Results, Tagged
 from inside_ray.taggers.judgement import WordJudge, judge_rows
+from inside_ray.tasks.answers.finals import answer_rows, as_asked
 
 Texts = str | Sequence[str]
 Source = Passage | Sequence[Passage] | None
@@ -127,8 +129,9 @@ class Detector:
 
     def _check(self, scorer: Scorer, rows: Sequence[QARow]) -> list[Check]:
         job = self._job.answering
+        rows = [as_asked(with_kind(row), job.backend) for row in rows]
         with self._lock:
-            answered = self._backend.answer(rows, job.bounds, self_check=job.self_check)
+            answered = answer_rows(self._backend, job.backend, rows, job.bounds, self_check=job.self_check)
             return [
                 Check(row.question, row.answer, unscored=result.reason)
                 if isinstance(result, Unscored)
@@ -166,6 +169,7 @@ class Tagger:
         assert plan.tagging
         self.plan = plan
         self._part = plan.tagging.tagger
+        self._batch_rows = plan.tagging.batch_rows
         self._judge = self._part.load(locate)
         self._lock = threading.Lock()
 
@@ -182,8 +186,11 @@ class Tagger:
             TextRow(text=text, question=question, **source_fields(source))
             for source, text, question in zip(passages, given, asked, strict=True)
         ]
-        with self._lock:
-            judged = zip(rows, judge_rows(self._judge, rows), strict=True)
+        judgements = []
+        for at in range(0, len(rows), self._batch_rows):
+            with self._lock:
+                judgements += judge_rows(self._judge, rows[at : at + self._batch_rows])
+        judged = zip(rows, judgements, strict=True)
         return Results(Tagged.of(row, judgement, self._judge.cutoffs) for row, judgement in judged)
 
     def guard(

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 Listener = Callable[[float], None]
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda share: None)
 
@@ -20,6 +21,16 @@ def reported(items: Collection[Item]) -> Iterator[Item]:
     for done, item in enumerate(items, 1):
         yield item
         report(done / len(items))
+
+
+def in_portions(work: Callable[[Item], Result], items: Collection[Item]) -> list[Result]:
+    """Each item is an equal share of the whole, and its work may report too."""
+    results = []
+    for at, item in enumerate(items):
+        with portion(at / len(items), (at + 1) / len(items)):
+            results.append(work(item))
+            report(1)
+    return results
 
 
 @contextmanager

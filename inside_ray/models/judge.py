@@ -8,9 +8,11 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from inside_ray.config.schema import Model, Prompt
 from inside_ray.data.prompts import Prompter
-from inside_ray.models.entailment import Entailment
+from inside_ray.models.batches import in_batches, limits_for, model_inputs
+from inside_ray.models.entailment import KEPT_CHARACTERS, Entailment
 from inside_ray.models.hub import describe_model
 from inside_ray.models.loading import load, window_of
+from inside_ray.models.remembered import Remembered
 
 
 def load_judge(settings: Model) -> "NliJudge | LanguageJudge":
@@ -42,21 +44,37 @@ class LanguageJudge:
         self._window = window_of(self._model.config) or 2048
         self._yes = sorted({self._prompter.text(word)[0] for word in ("yes", "Yes")})
         self._no = sorted({self._prompter.text(word)[0] for word in ("no", "No")})
+        self._chances = Remembered(self._judge, KEPT_CHARACTERS)
 
-    @torch.inference_mode()
     def chance_right(self, question: str, references: Sequence[str], answer: str) -> float | None:
         """The chance of yes, against no. None where the text is too long for the model."""
         text = (
             f"Question: {question}\nRight answer: {' / '.join(references)}\nGiven answer: {answer}\n\n"
             "Does the given answer agree with the right answer? Yes or no?"
         )
+        return self._chances([text])[0]
+
+    def _judge(self, texts: list[str]) -> list[float | None]:
+        prompts = list(map(self._prompt, texts))
+        asked = [prompt for prompt in prompts if len(prompt) <= self._window]
+        chances = dict(zip(asked, in_batches(self._forward, asked, len, limits_for(self._model)), strict=True))
+        return list(map(chances.get, prompts))
+
+    def _prompt(self, text: str) -> tuple[int, ...]:
         if self._causal:
-            inputs = {"input_ids": list(self._prompter.chat([{"role": "user", "content": text}]))}
-        else:
-            source = [*self._prompter.text(text), self._tokenizer.eos_token_id]
-            inputs = {"input_ids": source, "decoder_input_ids": [self._model.config.decoder_start_token_id]}
-        if len(inputs["input_ids"]) > self._window:
-            return None
-        tensors = {name: torch.tensor([ids], device=self._model.device) for name, ids in inputs.items()}
-        logits = self._model(**tensors).logits[0, -1]
-        return float((logits[self._yes].logsumexp(0) - logits[self._no].logsumexp(0)).sigmoid())
+            return tuple(self._prompter.chat([{"role": "user", "content": text}]))
+        return (*self._prompter.text(text), self._tokenizer.eos_token_id)
+
+    @torch.inference_mode()
+    def _forward(self, prompts: list[tuple[int, ...]]) -> list[float]:
+        inputs = model_inputs(prompts, self._model.device)
+        last = [len(prompt) - 1 if self._causal else 0 for prompt in prompts]
+        if not self._causal:
+            start = self._model.config.decoder_start_token_id
+            inputs["decoder_input_ids"] = torch.full_like(inputs["input_ids"][:, :1], start)
+        # The LM head gets only each prompt's last state.
+        with self._model.get_output_embeddings().register_forward_pre_hook(
+            lambda _, states: states[0][list(range(len(last))), last][:, None]
+        ):
+            logits = self._model(**inputs, use_cache=False).logits[:, 0]
+        return (logits[:, self._yes].logsumexp(1) - logits[:, self._no].logsumexp(1)).sigmoid().tolist()

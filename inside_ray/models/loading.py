@@ -70,7 +70,9 @@ def load(auto_class: Any, settings: Model, **options: Any) -> tuple[Any, Any]:
     quantised = settings.quantization != "none" or bool(stored)
     placement = {} if quantised else device_limits(settings, device_of(settings))
     with _loading(settings.name):
-        adapted = PeftModel.from_pretrained(model, settings.name, revision=settings.revision, **placement)
+        adapted = PeftModel.from_pretrained(
+            model, settings.name, revision=settings.revision, torch_device="cpu", **placement
+        )
     # Merged it is as fast as its base, but quantised weights would round the adapter away.
     merge = not quantised and not placement
     return (adapted.merge_and_unload() if merge else adapted.get_base_model()).eval(), tokenizer
@@ -81,21 +83,27 @@ def _load(auto_class: Any, settings: Model, stored: dict[str, Any] | None, optio
     device = device_of(settings)
     dtype = choose_dtype(settings.dtype, device)
     source = {"revision": settings.revision, "trust_remote_code": settings.trust_remote_code}
+    stored_in_bits = bool(stored and (stored.get("load_in_4bit") or stored.get("load_in_8bit")))
+    quantises = not stored and settings.quantization != "none"
     if settings.shard_count > 1:
         placement = join_shards(settings.shard_count, device.type)
-    elif stored:
-        by_bitsandbytes = stored.get("load_in_4bit") or stored.get("load_in_8bit")
-        placement = device_limits(settings, device, bitsandbytes=bool(by_bitsandbytes)) or {"device_map": device}
-    elif settings.quantization != "none":
-        placement = device_limits(settings, device, bitsandbytes=True) or {"device_map": device}
-        placement["quantization_config"] = _quantization(settings.quantization, dtype)
     else:
-        placement = device_limits(settings, device)
+        placement = device_limits(settings, device, bitsandbytes=stored_in_bits or quantises) or _whole_on(device)
+    if quantises:
+        placement["quantization_config"] = _quantization(settings.quantization, dtype)
     with _loading(settings.name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(settings.name, **source)
         model = auto_class.from_pretrained(settings.name, dtype=dtype, **source, **options, **placement)
     _limit_repacking(model, dtype)
-    return (model if placement else model.to(device)).eval(), tokenizer
+    return model.eval(), tokenizer
+
+
+def _whole_on(device: torch.device) -> dict[str, Any]:
+    """Each weight goes straight there, so main memory never holds a GPU's model.
+
+    The GPU needs its number: transformers copies on threads of its own, to which a bare `cuda` is GPU 0.
+    """
+    return {"device_map": torch.device("cuda", torch.cuda.current_device()) if device.type == "cuda" else device}
 
 
 def device_limits(settings: Model, device: torch.device, *, bitsandbytes: bool = False) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import transformers
 
@@ -119,12 +120,23 @@ def needs_on_gpus(shape: Shape, model: Model, gpu_gb: float, load: Load) -> Memo
     plan = next((plan for plan in plans if _spare(plan, shape, model, gpu_gb) >= 0), None)
     if plan is None:
         return _offloading(plans[-1], shape, model, gpu_gb)
+    on_each = plan.weights / plan.gpus + _slack(plan, shape, model) if plan.gpus > plan.shards else None
+    return replace(_filled(plan, shape, model, gpu_gb, load), weights_on_each=on_each)
+
+
+def needs_beside(loaded: Any, free_gb: float, load: Load) -> MemoryPlan:
+    """For a model whose weights are on GPUs already. All else is counted as if it went on one of them."""
+    shape = Shape(0, 0, 0, loaded.config.get_text_config(), {}, ())
+    model = Model(dtype="float32" if loaded.dtype.itemsize > 2 else "auto")
+    return _filled(_on_gpus(shape, model, load, 1, 1), shape, model, free_gb, load)
+
+
+def _filled(plan: MemoryPlan, shape: Shape, model: Model, gpu_gb: float, load: Load) -> MemoryPlan:
     spare = _spare(plan, shape, model, gpu_gb)
     beside = load.beside_gb if plan.gpus * load.beside_gb <= spare else 0
     useful = load.batch_rows * TOKENS_OF_A_ROW * token_bytes(shape.config, _itemsize(model, "cuda")) / GB
     cache = load.cache_gb or max(plan.cache, min(plan.cache + 0.8 * (spare - plan.gpus * beside), useful))
-    on_each = plan.weights / plan.gpus + _slack(plan, shape, model) if plan.gpus > plan.shards else None
-    return replace(plan, cache=cache, beside=beside, weights_on_each=on_each)
+    return replace(plan, cache=cache, beside=beside)
 
 
 def _on_gpus(shape: Shape, model: Model, load: Load, gpus: int, shards: int) -> MemoryPlan:

@@ -8,9 +8,12 @@ from transformers import AutoModel
 
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
+from inside_ray.models.batches import in_batches, limits_for, model_inputs
 from inside_ray.models.loading import load, window_of
+from inside_ray.models.remembered import Remembered
 
-BATCH = 64
+KEPT_CHARACTERS = 200_000  # a large encoder's states take 1 KB for each
+States = tuple[torch.Tensor, ...]  # of a text's tokens, and which of those are not special
 
 
 class TextEncoder:
@@ -20,28 +23,32 @@ class TextEncoder:
             raise InsideRayError(f"scoring.bertscore_layer={layer} is past the last layer of {settings.name}")
         self._layer = layer
         self._window = min(self._tokenizer.model_max_length, (window_of(self._model.config) or 514) - 2)
+        self._encoded = Remembered(self._encode, KEPT_CHARACTERS)
+
+    def _states(self, texts: Sequence[str]) -> dict[str, States]:
+        return dict(zip(texts, self._encoded(texts), strict=True))
+
+    def _encode(self, texts: list[str]) -> list[States]:
+        """A long text is read in windows."""
+        inputs = self._tokenizer(
+            texts,
+            truncation=True,
+            max_length=self._window,
+            return_overflowing_tokens=True,
+            return_special_tokens_mask=True,
+        )
+        outputs = in_batches(self._forward, list(map(tuple, inputs.input_ids)), len, limits_for(self._model))
+        by_text: list[list[States]] = [[] for _ in texts]
+        for at, states, special in zip(
+            inputs.overflow_to_sample_mapping, outputs, inputs.special_tokens_mask, strict=True
+        ):
+            by_text[at].append((states, torch.tensor(special) == 0))
+        return [tuple(map(torch.cat, zip(*windows, strict=True))) for windows in by_text]
 
     @torch.inference_mode()
-    def _states(self, texts: Sequence[str]) -> dict[str, tuple[torch.Tensor, ...]]:
-        """For each distinct text, its tokens' states and which are not special. A long one is read in windows."""
-        distinct = list(dict.fromkeys(texts))
-        windows: dict[str, list[tuple[torch.Tensor, torch.Tensor]]] = {text: [] for text in distinct}
-        for at in range(0, len(distinct), BATCH):
-            inputs = self._tokenizer(
-                distinct[at : at + BATCH],
-                padding=True,
-                truncation=True,
-                max_length=self._window,
-                return_overflowing_tokens=True,
-                return_special_tokens_mask=True,
-                return_tensors="pt",
-            ).to(self._model.device)
-            owners = inputs.pop("overflow_to_sample_mapping").tolist()
-            is_text = inputs.pop("special_tokens_mask").cpu() == 0
-            states = self._model(**inputs, output_hidden_states=True).hidden_states[self._layer].cpu()
-            for row, real in enumerate(inputs.attention_mask.bool().cpu()):
-                windows[distinct[at + owners[row]]].append((states[row, real], is_text[row, real]))
-        return {text: tuple(map(torch.cat, zip(*pairs, strict=True))) for text, pairs in windows.items()}
+    def _forward(self, windows: list[tuple[int, ...]]) -> list[torch.Tensor]:
+        layers = self._model(**model_inputs(windows, self._model.device), output_hidden_states=True).hidden_states
+        return [states[: len(window)] for states, window in zip(layers[self._layer].cpu(), windows, strict=True)]
 
     def cosines(self, text: str, others: Sequence[str]) -> list[float]:
         """Between mean-pooled embeddings, as in Sentence-BERT."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import ray
 
@@ -10,7 +11,7 @@ from inside_ray.actors.ray_internals import autoscales
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.pipeline.autoscaler import Bundle, bring_up
-from inside_ray.planning.hardware import Gpu, Pool, this_gpu
+from inside_ray.planning.hardware import Gpu, Pool, fullest, this_gpu
 
 BUSY_SECONDS = 20  # how long another job's resources may take to come free
 # Workers reserve only this much of the cores they use: Ray Data hangs if its pools take them all.
@@ -39,8 +40,14 @@ class Cluster:
     def pool(self, model: Model) -> Pool:
         return pool_for(self.scale, model)
 
-    def gpu(self) -> Gpu:
-        return ray.get(ray.remote(this_gpu).options(num_cpus=0, num_gpus=1).remote())
+    def gpu(self, count: int = 1) -> Gpu:
+        return self._fullest
+
+    @cached_property
+    def _fullest(self) -> Gpu:
+        """Of all that Ray has free. It does not know of a vLLM server on one of them."""
+        look = ray.remote(this_gpu).options(num_cpus=0, num_gpus=1)
+        return fullest(ray.get([look.remote() for _ in range(int(ray.available_resources().get("GPU", 0)) or 1)]))
 
 
 def reserved_cpus(pool: Pool) -> float:

@@ -1,5 +1,6 @@
 """What placement needs to know of the machines: this one, or a Ray cluster."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,7 +31,8 @@ class Pool:
 @dataclass(frozen=True)
 class Gpu:
     dtype: str  # the 16-bit type that suits it
-    memory_gb: float
+    memory_gb: float  # that is free
+    used_gb: float = 0  # by other programs, and by models that are loaded already
 
 
 class Hardware(Protocol):
@@ -42,7 +44,8 @@ class Hardware(Protocol):
     def pool(self, model: Model) -> Pool:
         """Workers for replicas of a model, on the device and the number of GPUs that it asks for."""
 
-    def gpu(self) -> Gpu: ...
+    def gpu(self, count: int = 1) -> Gpu:
+        """The fullest of those that a worker with so many may get."""
 
 
 class ThisMachine:
@@ -59,11 +62,25 @@ class ThisMachine:
         """One worker, whose threads are left to PyTorch."""
         return Pool(gpus=(model.gpus or 1) if self.finds_gpu(model) else 0)
 
-    def gpu(self) -> Gpu:
-        return this_gpu()
+    def gpu(self, count: int = 1) -> Gpu:
+        """A model on one GPU takes PyTorch's current one, and a larger model the first ones."""
+        if count == 1:
+            return this_gpu()
+        import torch
+
+        if count > (found := torch.cuda.device_count()):
+            raise InsideRayError(
+                f"the model needs {count} GPUs, and PyTorch finds {found} here. "
+                "Try model.quantization=nf4, or a lower model.gpus, which offloads the rest"
+            )
+        return fullest(map(this_gpu, range(count)))
 
 
-def this_gpu() -> Gpu:
+def fullest(gpus: Iterable[Gpu]) -> Gpu:
+    return min(gpus, key=lambda gpu: gpu.memory_gb)
+
+
+def this_gpu(number: int | None = None) -> Gpu:
     import torch
 
     from inside_ray.models.loading import choose_dtype
@@ -71,7 +88,9 @@ def this_gpu() -> Gpu:
     if not torch.cuda.is_available():
         raise InsideRayError(NO_GPU)
     dtype = str(choose_dtype("auto", torch.device("cuda"))).removeprefix("torch.")
-    return Gpu(dtype, torch.cuda.get_device_properties(0).total_memory / 1e9)
+    torch.cuda.empty_cache()  # what PyTorch only keeps for later is free to it
+    free, total = torch.cuda.mem_get_info(number)
+    return Gpu(dtype, free / 1e9, (total - free) / 1e9)
 
 
 def check_unsplit(model: Model) -> None:

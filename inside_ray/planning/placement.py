@@ -9,15 +9,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inside_ray.backends import BackendPart
+from inside_ray.backends.local import LocalPart
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.planning.defaults import with_dtype
 from inside_ray.planning.hardware import Gpu, Hardware, Pool
-from inside_ray.planning.plan import Answering, Checking, Plan, Summarising, Tagging
+from inside_ray.planning.plan import Answering, Checking, Plan, Rescoring, Summarising, Tagging
 from inside_ray.taggers.registry import PromptedPart
 
 EFFORT_BESIDE_IDLE_SAMPLERS = 100
 TAGGER_SHARE = 0.25  # of a worker's reserved CPUs, where it also holds the summariser
+IDLE_GB = 2  # a GPU's driver, and a process that has loaded nothing, take less
 
 
 def place(plan: Plan, hardware: Hardware) -> Plan:
@@ -29,13 +31,19 @@ def place(plan: Plan, hardware: Hardware) -> Plan:
         plan = _place_checking(plan, plan.checking, hardware)
     elif plan.tagging:
         plan = _place_tagging(plan, plan.tagging, hardware)
-    if job := plan.rescoring:
-        device = Model(device=plan.config.model.device)
-        on_gpu = job.scorer.has_models and hardware.finds_gpu(device)
-        scorers = hardware.pool(device) if on_gpu else job.scorers
-        job = replace(job, scorer=job.scorer.placed(on_gpu=on_gpu), scorers=scorers)
-        plan = replace(plan, rescoring=job)
+    if plan.rescoring:
+        plan = _place_rescoring(plan, plan.rescoring, hardware)
     return plan
+
+
+def _place_rescoring(plan: Plan, job: Rescoring, hardware: Hardware) -> Plan:
+    scorer = job.scorer
+    model = Model(device=plan.config.model.device if scorer.has_models else "cpu")
+    if hardware.finds_gpu(model):
+        plan, model = _place_alone(plan, hardware, model, scorer.needs.memory_gb + _size_gb(scorer.model_names))
+    on_gpu = hardware.finds_gpu(model)
+    job = replace(job, scorer=scorer.placed(on_gpu=on_gpu), scorers=hardware.pool(model) if on_gpu else job.scorers)
+    return replace(plan, rescoring=job)
 
 
 def _place_answering(plan: Plan, job: Answering, hardware: Hardware) -> Plan:
@@ -55,15 +63,15 @@ def _place_checking(plan: Plan, job: Checking, hardware: Hardware) -> Plan:
     tagging = plan.tagging
     scorers = [replace(scorer, tagger=tagging.tagger) if tagging else scorer for scorer in job.scorers.values()]
     beside_gb = max(scorer.needs.memory_gb for scorer in scorers)
-    needs_gpu = answering.backend.needs.gpu or answering.scorer.has_models or (tagging and tagging.tagger.needs.gpu)
-    # Nothing is known of the room beside the user's own model, or beside a second copy of one. And
-    # where only a row with a context would load a model, PyTorch is not imported to look for a GPU.
-    if job.is_loaded or math.isinf(beside_gb) or not needs_gpu:
-        model = plan.config.model if needs_gpu else Model(device="cpu")
-        answering = replace(answering, samplers=hardware.pool(model))
+    needs_gpu = answering.backend.needs.gpu or answering.scorer.has_models
+    # Where only a row with a context would load a model, a `Detector` does not import PyTorch to look for a GPU.
+    # Its tagger takes one when it loads, whereas a server's replica has only what it reserved.
+    if not (needs_gpu or (plan.command == "serve" and any(scorer.has_models for scorer in scorers))):
+        answering = replace(answering, samplers=hardware.pool(Model(device="cpu")))
         return replace(plan, checking=replace(job, answering=answering))
     names = list(dict.fromkeys(name for scorer in scorers for name in scorer.model_names))
-    plan, backend, pool = _place_model(plan, hardware, answering.backend, answering.batch_rows, beside_gb, names)
+    place_model = _place_loaded if job.is_loaded else _place_model
+    plan, backend, pool = place_model(plan, hardware, answering.backend, answering.batch_rows, beside_gb, names)
     scorer = answering.scorer.placed(on_gpu=pool.has_room)
     job = replace(
         job,
@@ -81,8 +89,24 @@ def _place_tagging(plan: Plan, job: Tagging, hardware: Hardware) -> Plan:
         plan, backend, pool = _place_model(plan, hardware, tagger.backend, job.batch_rows)
         tagger = replace(tagger, backend=backend)
     else:
-        pool = hardware.pool(tagger.model if tagger.needs.gpu else tagger.model.replace(device="cpu"))
+        model = tagger.model if tagger.needs.gpu else tagger.model.replace(device="cpu")
+        if hardware.finds_gpu(model):
+            plan, model = _place_alone(plan, hardware, model, tagger.needs.memory_gb)
+            tagger = replace(tagger, model=model)
+        pool = hardware.pool(model)
     return replace(plan, tagging=replace(job, tagger=tagger, taggers=pool))
+
+
+def _place_alone(plan: Plan, hardware: Hardware, model: Model, needed_gb: float) -> tuple[Plan, Model]:
+    """Second models with no language model beside them take the GPU, unless others have filled it."""
+    if model.gpu_setting:
+        return plan, model
+    hardware.pool(model)  # it raises if a cluster is busy, where looking at a GPU would wait for one
+    gpu = hardware.gpu()
+    if gpu.used_gb < IDLE_GB or needed_gb <= gpu.memory_gb:
+        return plan, model
+    note = f"Only {gpu.memory_gb:.1f} GB of a GPU are free, so this runs on CPUs. model.device=cuda takes the GPU."
+    return replace(plan, notes=(*plan.notes, note)), model.replace(device="cpu")
 
 
 def _place_summarising(plan: Plan, job: Summarising, hardware: Hardware) -> Plan:
@@ -129,10 +153,9 @@ def _place_model(
         plan = replace(plan, config=with_dtype(plan.config, model.dtype))
     if gpu is None:
         return plan, backend.with_model(model.replace(device="cpu")), pool
-    if second_models:
-        from inside_ray.models.memory import second_models_gb
-
-        beside_gb += second_models_gb(second_models)
+    if math.isinf(beside_gb) and plan.tagging and pool.gpus == 1:
+        beside_gb = gpu.memory_gb / 2  # a server's prompted tagger is a second copy, which needs what the first does
+    beside_gb += _size_gb(second_models)
     # With the device named, a worker whose PyTorch finds no GPU fails, and does not take its CPU.
     model = model.replace(device="cuda")
     if not (model.shards or (hardware.has_shards and backend.can_be_sharded)):
@@ -149,13 +172,64 @@ def _place_model(
 def _fit(
     plan: Plan, hardware: Hardware, gpu: Gpu, backend: BackendPart, batch_rows: int, beside_gb: float
 ) -> tuple[Plan, BackendPart, Pool]:
-    backend, has_room, note = backend.placed(gpu.memory_gb, beside_gb, batch_rows)
-    model = backend.settings.model
-    pool = replace(hardware.pool(model), has_room=has_room and beside_gb > 0)
-    notes = [note] if note else []
+    in_use = f"{gpu.used_gb:.0f} GB of a GPU are in use, so the plan has only its other {gpu.memory_gb:.0f} GB."
+    notes = [in_use] if gpu.used_gb >= IDLE_GB else []
+    try:
+        placed, has_room, note = backend.placed(gpu.memory_gb, beside_gb, batch_rows)
+        model = placed.settings.model
+        pool = replace(hardware.pool(model), has_room=has_room and beside_gb > 0)
+        fullest = hardware.gpu(pool.gpus)
+    except InsideRayError as error:
+        raise InsideRayError(". ".join([str(error), *notes]).removesuffix(".")) from error
+    if fullest.memory_gb < gpu.memory_gb:  # among the further ones that it turned out to need
+        return _fit(plan, hardware, fullest, backend, batch_rows, beside_gb)
+    if note:
+        notes.append(note)
     if beside_gb and not has_room:
-        notes.append(f"The GPUs have no room for the second models beside {model.name}, so those run on CPUs.")
-    return replace(plan, notes=(*plan.notes, *notes)), backend, pool
+        notes.append(_no_room(model))
+    return replace(plan, notes=(*plan.notes, *notes)), placed, pool
+
+
+def _place_loaded(
+    plan: Plan,
+    hardware: Hardware,
+    backend: BackendPart,
+    batch_rows: int,
+    beside_gb: float,
+    second_models: Sequence[str],
+) -> tuple[Plan, BackendPart, Pool]:
+    """The user's own model stays as it is. Its cache and the second models share what is free beside it."""
+    model = backend.settings.model
+    pool = hardware.pool(model)
+    if not (pool.gpus and isinstance(backend, LocalPart) and backend.users_own):
+        return plan, backend, pool
+    from inside_ray.models.memory import Load, needs_beside
+
+    loaded, _ = backend.users_own
+    sampling = backend.settings.sampling
+    beside_gb += _size_gb(second_models)
+    used = {weight.device.index for weight in loaded.parameters() if weight.device.type == "cuda"}
+    free_gb = hardware.gpu(max(used, default=0) + 1).memory_gb
+    if used:
+        load = Load(sampling.cache_gb, batch_rows, backend.settings.clipping.source != "off", beside_gb=beside_gb)
+        needs = needs_beside(loaded, free_gb, load)
+        backend = replace(backend, settings=replace(backend.settings, sampling=sampling.replace(cache_gb=needs.cache)))
+        free_gb = needs.beside
+    if beside_gb > free_gb:
+        plan = replace(plan, notes=(*plan.notes, _no_room(model)))
+    return plan, backend, replace(pool, has_room=0 < beside_gb <= free_gb)
+
+
+def _size_gb(second_models: Sequence[str]) -> float:
+    if not second_models:
+        return 0
+    from inside_ray.models.memory import second_models_gb
+
+    return second_models_gb(second_models)
+
+
+def _no_room(model: Model) -> str:
+    return f"The GPUs have no room for the second models beside {model.name}, so those run on CPUs."
 
 
 def scoring_pool(samplers: Pool, *, has_models: bool = False, samplers_idle: bool = False) -> Pool:

@@ -85,14 +85,13 @@ class Seq2SeqSummariser:
         if WORD.search(text):
             # The chosen beam is followed once more, token for token, which gives the states that it had.
             tokens = [*tokens, end] if written.cut_off else tokens
-            encoded = self._model.encode(prompt)
             ends = [len(self._decode(tokens[:count])) for count in range(len(tokens))]
             offsets = list(pairwise(ends))
             if self._probe:
-                (followed,) = self._model.follow(encoded, [tokens])
+                (followed,) = self._model.follow([prompt], [tokens])
                 logits = self._probe.logits(source, text, by_word(text, offsets, followed))
             else:
-                (states,) = self._model.decode(encoded, [tokens])
+                (states,) = self._model.decode([prompt], [tokens])
                 logits = by_word(text, offsets, self._model.tag_logits(states))
             tags, _ = decide(text, judgement_of(logits, self._calibration), self._calibration.cutoffs)
         return replace(written, output=write_inline(text, tags), well_formed=True, own_tags=tuple(tags))

@@ -100,7 +100,7 @@ class WordJudge(Protocol):
 
 
 def judge_rows(tagger: WordJudge, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
-    """Settles the rows that need no model, and gives the tagger the rest."""
+    """Settles the rows that need no model, and gives the tagger the rest. It gets a repeated row once."""
     results: dict[int, Judgement | Unscored] = {}
     for index, row in enumerate(rows):
         if not row.source.strip() and not row.nothing_retrieved:
@@ -111,9 +111,15 @@ def judge_rows(tagger: WordJudge, rows: Sequence[TextRow]) -> list[Judgement | U
             sentences = [row.text[start:end] for start, end in trimmed_sentences(row.text)]
             judged = [SentenceJudgement(float(not makes_no_claim(sentence))) for sentence in sentences]
             results[index] = Judgement.of_sentences(row.text, judged, cutoff=1)
-    rest = [index for index in range(len(rows)) if index not in results]
-    if rest:
-        results.update(zip(rest, tagger.judge([rows[index] for index in rest]), strict=True))
+    alike: dict[Hashable, list[int]] = {}
+    for index, row in enumerate(rows):
+        if index not in results:
+            asked = row.source, row.passages, row.origins, row.nothing_retrieved, row.question, row.reference, row.text
+            alike.setdefault(asked, []).append(index)
+    if alike:
+        found = tagger.judge([rows[indices[0]] for indices in alike.values()])
+        for indices, result in zip(alike.values(), found, strict=True):
+            results |= dict.fromkeys(indices, result)
     return [results[index] for index in range(len(rows))]
 
 

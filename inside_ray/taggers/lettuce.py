@@ -1,14 +1,15 @@
 """A token classifier in LettuceDetect's format: label 1 on a token of the answer says that it is unsupported."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from transformers import AutoModelForTokenClassification
 
 from inside_ray.config.schema import Model
+from inside_ray.models.batches import in_batches, limits_for, model_inputs
+from inside_ray.models.classifier import Pair
 from inside_ray.models.loading import load, window_of
-from inside_ray.progress import reported
 from inside_ray.records import Floats, TextRow, Unscored
 from inside_ray.taggers.judgement import Judgement, WordJudge
 from inside_ray.text.windows import text_windows
@@ -31,31 +32,36 @@ class LettuceTagger(WordJudge):
         self._window = min(MOST_TOKENS, (window_of(self._model.config) or MOST_TOKENS + 2) - 2)
 
     def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
-        return list(map(self._judge, reported(rows)))
+        """A word is right if any window of the source supports it."""
+        by_row = [[(prompt, row.text) for prompt in self._prompts(row)] for row in rows]
+        pairs = [pair for own in by_row for pair in own]
+        chances = iter(in_batches(self._forward, pairs, self._length, limits_for(self._model)))
+        too_long = Unscored("the text leaves no room for its source in the tagger's window")
+        return [Judgement.untyped(np.min([next(chances) for _ in own], axis=0)) if own else too_long for own in by_row]
 
-    def _judge(self, row: TextRow) -> Judgement | Unscored:
-        """A source that is too long is read in windows, and a word is right if any of them supports it."""
-        prompts = [_prompt(row.passages, row.question)]
-        if self._length(prompts[0], row.text) > self._window:
-            room = self._window - self._length(_prompt([""], row.question), row.text) - 8
-            if room < LEAST_SOURCE_TOKENS:
-                return Unscored("the text leaves no room for its source in the tagger's window")
-            windows = text_windows("\n".join(row.passages), self._tokenizer, room)
-            prompts = [_prompt([window], row.question) for window in windows]
-        return Judgement.untyped(np.min([self._chances(prompt, row.text) for prompt in prompts], axis=0))
+    def _prompts(self, row: TextRow) -> list[str]:
+        """One for each window of the source."""
+        whole = _prompt(row.passages, row.question)
+        if self._length((whole, row.text)) <= self._window:
+            return [whole]
+        room = self._window - self._length((_prompt([""], row.question), row.text)) - 8
+        windows = text_windows("\n".join(row.passages), self._tokenizer, room) if room >= LEAST_SOURCE_TOKENS else []
+        return [_prompt([window], row.question) for window in windows]
 
-    def _length(self, prompt: str, text: str) -> int:
-        return len(self._tokenizer(prompt, text, split_special_tokens=True, verbose=False).input_ids)
+    def _length(self, pair: Pair) -> int:
+        return len(self._tokenizer(*pair, split_special_tokens=True, verbose=False).input_ids)
 
     @torch.inference_mode()
-    def _chances(self, prompt: str, text: str) -> Floats:
+    def _forward(self, pairs: list[Pair]) -> Iterable[Floats]:
         """A word is as likely wrong as its likeliest token."""
-        encoded = self._tokenizer(prompt, text, split_special_tokens=True, return_offsets_mapping=True)
-        in_text = [at for at, sequence in enumerate(encoded.sequence_ids()) if sequence == 1]
-        ids = torch.tensor([encoded.input_ids], device=self._model.device)
-        chances = self._model(input_ids=ids).logits[0, in_text].softmax(-1)[:, 1].double().cpu().numpy()
-        tokens = tokens_of_words(find_words(text), [encoded.offset_mapping[at] for at in in_text])
-        return np.array([chances[indices].max(initial=0) for indices in tokens])
+        encodings = [self._tokenizer(*pair, split_special_tokens=True, return_offsets_mapping=True) for pair in pairs]
+        logits = self._model(**model_inputs([encoded.input_ids for encoded in encodings], self._model.device)).logits
+        by_pair = logits.softmax(-1)[..., 1].double().cpu().numpy()
+        for (_, text), encoded, chances in zip(pairs, encodings, by_pair, strict=True):
+            in_text = [at for at, sequence in enumerate(encoded.sequence_ids()) if sequence == 1]
+            tokens = tokens_of_words(find_words(text), [encoded.offset_mapping[at] for at in in_text])
+            own = chances[in_text]
+            yield np.array([own[indices].max(initial=0) for indices in tokens])
 
 
 def _prompt(passages: Sequence[str], question: str | None) -> str:

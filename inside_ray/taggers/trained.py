@@ -9,7 +9,6 @@ from transformers import AutoModelForTokenClassification
 from inside_ray.config.schema import Model
 from inside_ray.models.hub import describe_model
 from inside_ray.models.loading import load
-from inside_ray.progress import reported
 from inside_ray.records import TextRow, Unscored
 from inside_ray.taggers.calibration import Calibration, StoredCalibration
 from inside_ray.taggers.judgement import Judgement, WordJudge, by_source, source_with_question
@@ -49,11 +48,12 @@ class TrainedTagger(WordJudge):
     @torch.inference_mode()
     def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         results: list[Judgement | Unscored] = [Unscored("the row has no reference summary")] * len(rows)
-        for source, indices in reported(by_source(map(self._source, rows)).items()):
-            if source is not None:
-                outputs = self._reader.logits(source, [rows[index].text for index in indices])
-                for index, logits in zip(indices, outputs, strict=True):
-                    results[index] = judgement_of(logits, self._calibration)
+        groups = by_source(map(self._source, rows))
+        readable = {source: indices for source, indices in groups.items() if source is not None}
+        readings = [(source, [rows[index].text for index in indices]) for source, indices in readable.items()]
+        for indices, outputs in zip(readable.values(), self._reader.logits(readings), strict=True):
+            for index, logits in zip(indices, outputs, strict=True):
+                results[index] = judgement_of(logits, self._calibration)
         return results
 
     def _source(self, row: TextRow) -> str | None:

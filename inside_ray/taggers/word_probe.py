@@ -5,7 +5,7 @@ A few thousand labelled texts are too few for gradient steps to find this, and e
 
 import json
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
@@ -16,8 +16,8 @@ import torch
 from inside_ray.records import Floats
 from inside_ray.taggers.calibration import PROBE_FILE, read_stored
 from inside_ray.taggers.frozen_head.overlap import FEATURES, overlap_features
-from inside_ray.taggers.readers.base import LABELS, error_odds
-from inside_ray.taggers.readers.joint import SURPRISES, JointBart, JointReader
+from inside_ray.taggers.readers.base import LABELS, Reading, error_odds
+from inside_ray.taggers.readers.joint import SURPRISES, JointBart, JointReader, Rows
 from inside_ray.text.overlap import index_of
 from inside_ray.text.sentences import trimmed_sentences
 from inside_ray.text.words import WORD, find_words
@@ -30,8 +30,8 @@ CUES = len(REACHES) * (SURPRISES + FEATURES + 4)
 class FeatureReader(JointReader):
     """Its rows hold `JointBart.follow`'s features after their six logits."""
 
-    def _follow(self, encoded: torch.Tensor, targets: list[list[int]]) -> list[torch.Tensor]:
-        return self.model.follow(encoded, targets)
+    def _follow(self, sources: Rows, targets: Rows) -> list[torch.Tensor]:
+        return self.model.follow(sources, targets)
 
 
 def word_features(source: str, text: str, rows: torch.Tensor) -> Floats:
@@ -85,6 +85,6 @@ class ProbedReader(FeatureReader):
         super().__init__(model, tokenizer)
         self._probe = probe
 
-    def logits(self, source: str, texts: Sequence[str]) -> list[torch.Tensor]:
-        by_text = zip(texts, super().logits(source, texts), strict=True)
-        return [self._probe.logits(source, text, rows) for text, rows in by_text]
+    def logits(self, readings: Sequence[Reading]) -> Iterator[list[torch.Tensor]]:
+        for (source, texts), outputs in zip(readings, super().logits(readings), strict=True):
+            yield [self._probe.logits(source, text, rows) for text, rows in zip(texts, outputs, strict=True)]

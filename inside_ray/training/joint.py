@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 
 import torch
 from torch.nn.functional import cross_entropy
 
 from inside_ray.errors import InsideRayError
+from inside_ray.models.batches import batches, limits_for
 from inside_ray.models.loading import load
 from inside_ray.taggers.readers.base import tokenize
 from inside_ray.taggers.readers.joint import JointBart, JointReader
@@ -72,30 +72,35 @@ class JointTraining(Training):
         fits = max(map(len, framed)) < self.model.config.max_position_embeddings
         return (framed[0], framed[1:]) if fits else None
 
-    def _lm_loss(self, pair: Pair) -> torch.Tensor:
-        source, targets = pair
-        states = self.model.decode(self.model.encode(source), targets)
-        logits = torch.cat(list(map(self.model.token_logits, states)))
-        tokens = [token for target in targets for token in target]
-        return cross_entropy(logits, torch.tensor(tokens, device=logits.device))
+    def _lm_losses(self, pairs: Sequence[Pair]) -> Iterator[torch.Tensor]:
+        """For each pass, the sum over its pairs of the mean over their tokens."""
+        for batch in batches(pairs, _length, limits_for(self.model)):
+            sources = [source for source, targets in batch for _ in targets]
+            targets = [target for _, own in batch for target in own]
+            logits = torch.cat(list(map(self.model.token_logits, self.model.decode(sources, targets))))
+            tokens = torch.tensor([token for target in targets for token in target], device=logits.device)
+            losses = cross_entropy(logits, tokens, reduction="none").split([sum(map(len, own)) for _, own in batch])
+            yield torch.stack([own.mean() for own in losses]).sum()
 
     def _losses(self) -> Iterator[torch.Tensor]:
         settings = self._settings.train
-        for pair, _ in self._deal(self._written, self._batch):
-            yield self._lm_loss(pair) / self._batch
-        for case, random in self._deal(self._tagged, self._tagged_batch):
+        pairs = [pair for pair, _ in self._deal(self._written, self._batch)]
+        dealt = self._deal(self._tagged, self._tagged_batch)
+        for case, _ in dealt:
             texts = [example.text for example in case.labelled]
             if settings.imitate_tagged and texts and (tagged := self._pair(case.source, texts)):
-                yield self._lm_loss(tagged) / self._batch
-            if settings.tag_weight:
-                loss = self._teacher.loss(self._recipe.lesson(case, random))
+                pairs.append(tagged)
+        for loss in self._lm_losses(pairs):
+            yield loss / self._batch
+        if settings.tag_weight:
+            for loss in self._teacher.losses([self._recipe.lesson(case, random) for case, random in dealt]):
                 yield settings.tag_weight * loss / self._tagged_batch
 
     @torch.no_grad()
     def _held_out_loss(self) -> Point:
         self.model.eval()
-        losses = [self._lm_loss(pair).item() for pair in self._held_out[:VALIDATION_SUMMARIES]]
-        return {"held_out_loss": fmean(losses)} if losses else {}
+        pairs = self._held_out[:VALIDATION_SUMMARIES]
+        return {"held_out_loss": sum(map(float, self._lm_losses(pairs))) / len(pairs)} if pairs else {}
 
     def _tag_figures(self) -> Point:
         settings = self._settings.train
@@ -111,3 +116,8 @@ class JointTraining(Training):
         self.notes.append(note)
         if self._probe:
             self._teacher.tag_with(ProbedReader(self.model, self._tokenizer, self._probe))
+
+
+def _length(pair: Pair) -> int:
+    source, targets = pair
+    return len(source) + sum(map(len, targets))

@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM
 
 from inside_ray.errors import InsideRayError
+from inside_ray.models.batches import Limits, batches
 from inside_ray.models.loading import choose_dtype, load, window_of, without_dropout
 from inside_ray.training.base import VALIDATION_SUMMARIES, Training
 from inside_ray.training.completions import MASKED, Completions, Item, Taught, items_of
@@ -79,15 +80,7 @@ class QloraTraining(Training):
 
     def _passes(self, batch: Sequence[Taught]) -> list[list[Taught]]:
         """Sequences of like length go through the model together."""
-        passes: list[list[Taught]] = []
-        for taught in sorted(batch, key=_length, reverse=True):
-            width = _length(passes[-1][0]) if passes else 0
-            alike = width - _length(taught) <= MOST_PADDING[self.model.device.type]
-            if passes and alike and width * (len(passes[-1]) + 1) <= PASS_TOKENS:
-                passes[-1].append(taught)
-            else:
-                passes.append([taught])
-        return passes
+        return batches(batch, _length, Limits(PASS_TOKENS, len(batch), MOST_PADDING[self.model.device.type]))
 
     def _loss(self, together: Sequence[Taught]) -> torch.Tensor:
         """Summed over the completions. Padding comes last, where no token sees it, so it needs no mask."""

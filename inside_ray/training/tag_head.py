@@ -1,8 +1,9 @@
 """Teaching a six-way tag head, and calibrating it on held-out rows; whichever model it sits on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -11,9 +12,10 @@ from scipy.special import logsumexp
 from sklearn.metrics import roc_auc_score
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from inside_ray.models.batches import batches, limits_for
 from inside_ray.records import Tag
 from inside_ray.taggers.calibration import Calibration, StoredCalibration, probe_digest
-from inside_ray.taggers.readers.base import LABELS, Reader, error_odds
+from inside_ray.taggers.readers.base import LABELS, Reader, Reading, error_odds
 from inside_ray.taggers.trained import with_reference
 from inside_ray.training.calibrating import Observation, calibrate, cross_fitted_word_f1
 from inside_ray.training.examples import Case, Example, has_peoples_labels
@@ -37,7 +39,7 @@ class TagTeacher:
         self._counts = Counter(tag for example in examples for tag in example.tags or ())
         self._counts[Tag.M] = sum(bool(example.missing) for example in examples)
         weights = [(max(self._counts[Tag.O], 1) / max(self._counts[tag], 1)) ** CLASS_WEIGHT_POWER for tag in LABELS]
-        self._weights = torch.tensor(weights, device=reader.model.device)
+        self._weights = torch.tensor(weights)
 
     @torch.no_grad()
     def reset(self, head: torch.nn.Linear, seed: int) -> None:
@@ -51,15 +53,19 @@ class TagTeacher:
         self._reader = reader
         self._fitted = None
 
-    def loss(self, lesson: Lesson) -> torch.Tensor:
+    def losses(self, lessons: Sequence[Lesson]) -> Iterator[torch.Tensor]:
+        """Their sum is that of the lessons' losses. Each is of as many lessons as one pass holds."""
         self._fitted = None
-        outputs = self._reader.logits(lesson.source, [example.text for example in lesson.examples])
-        return torch.stack(list(map(self._loss, outputs, lesson.examples))).sum() / WORDS_IN_A_LESSON
+        reader = self._reader
+        for batch in batches(lessons, lambda lesson: reader.length(_reading(lesson)), limits_for(reader.model)):
+            outputs = chain.from_iterable(reader.logits(list(map(_reading, batch))))
+            examples = [example for lesson in batch for example in lesson.examples]
+            yield torch.stack(list(map(self._loss, outputs, examples))).sum() / WORDS_IN_A_LESSON
 
     def _loss(self, logits: torch.Tensor, example: Example) -> torch.Tensor:
         loss = logits.new_zeros(())
         if example.tags:
-            labels = torch.tensor(list(map(LABELS.index, example.tags)), device=logits.device)
+            labels = torch.tensor(list(map(LABELS.index, example.tags)))
             loss = cross_entropy(logits[:-1], labels, self._weights, reduction="sum")
         odds = error_odds(logits)
         for score, label in ((odds[:-1].max(), example.faulty), (odds[-1], example.missing)):
@@ -96,6 +102,7 @@ class TagTeacher:
         self._reader.model.eval()
         labelled = [case for case in self._held_out if case.labelled]
         knows_missing = any(example.missing is not None for case in labelled for example in case.labelled)
+        readings = []
         by_source = []
         for at, case in enumerate(labelled or self._held_out):
             examples = list(case.labelled)
@@ -106,16 +113,21 @@ class TagTeacher:
                 examples += made
             if examples:
                 source = with_reference(case.source, case.reference if reference else None)
-                outputs = self._reader.logits(source, [example.text for example in examples])
-                by_source.append(list(map(_observation, outputs, examples)))
-        return by_source
+                readings.append((source, [example.text for example in examples]))
+                by_source.append(examples)
+        outputs = zip(self._reader.logits(readings), by_source, strict=True)
+        return [list(map(_observation, logits, examples)) for logits, examples in outputs]
 
     def _calibrate(self, by_source: list[list[Observation]]) -> Calibration:
         texts = [text for texts in by_source for text in texts]
         return calibrate(texts, learned_missing=self._counts[Tag.M] > 0)
 
 
+def _reading(lesson: Lesson) -> Reading:
+    return lesson.source, [example.text for example in lesson.examples]
+
+
 def _observation(logits: torch.Tensor, example: Example) -> Observation:
-    odds = error_odds(logits).double().cpu().numpy()
+    odds = error_odds(logits).double().numpy()
     wrong = None if example.tags is None else [tag is not Tag.O for tag in example.tags]
     return Observation(odds[:-1], wrong, example.faulty, odds[-1], example.missing)

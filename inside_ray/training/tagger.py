@@ -55,8 +55,9 @@ class TaggerTraining(Training):
     def _losses(self) -> Iterator[torch.Tensor]:
         for module in self._frozen:
             module.eval()
-        for case, random in self._deal(self._cases, self._batch):
-            yield self._teacher.loss(self._recipe.lesson(case, random)) / self._batch
+        lessons = [self._recipe.lesson(case, random) for case, random in self._deal(self._cases, self._batch)]
+        for loss in self._teacher.losses(lessons):
+            yield loss / self._batch
 
     def _tag_figures(self) -> Point:
         return self._teacher.figures()

@@ -29,12 +29,14 @@ def fit_word_probe(reader: FeatureReader, cases: Sequence[Case]) -> tuple[WordPr
     reader.model.eval()
     features: list[Floats] = []
     words = 0
-    for case in cases:
-        texts = [example.text for example in case.labelled if example.tags]
-        if texts and words < len(wrong):
-            for text, rows in zip(texts, reader.logits(case.source, texts), strict=True):
-                features.append(word_features(case.source, text, rows))
-                words += len(features[-1])
+    by_case = ((case.source, [example.text for example in case.labelled if example.tags]) for case in cases)
+    readings = [(source, texts) for source, texts in by_case if texts]
+    for (source, texts), outputs in zip(readings, reader.logits(readings), strict=True):
+        for text, rows in zip(texts, outputs, strict=True):
+            features.append(word_features(source, text, rows))
+            words += len(features[-1])
+        if words >= len(wrong):
+            break
     note = f"The word probe was fitted on {len(wrong):,} of the {len(labels):,} labelled words."
     return _ridge(np.concatenate(features)[: len(wrong)], wrong), note
 

@@ -1,18 +1,23 @@
 """A model's precision, GPUs and cache, settled for a described cluster."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
+import torch
 
-from inside_ray import Detector
+from inside_ray import Detector, InsideRayError, Tagger
 from inside_ray.backends.local import LocalPart
 from inside_ray.config.presets import PRESETS
+from inside_ray.config.schema import Model
+from inside_ray.models.loading import load
 from inside_ray.pipeline.resources import Scale, fit_pool
-from inside_ray.planning.hardware import Gpu, Pool
-from inside_ray.planning.make import make_plan, plan_server
+from inside_ray.planning.hardware import Gpu, Pool, ThisMachine
+from inside_ray.planning.make import make_plan, plan_detector, plan_server
 from inside_ray.planning.placement import place, scoring_pool
 from inside_ray.sampling.sampler import Sampler
-from tests.tiny import settings
+from inside_ray.taggers.registry import ClassifierPart
+from tests.tiny import causal_model, settings, tokenizer
 
 EIGHT_GPUS = {"CPU": 32, "GPU": 8}
 
@@ -26,7 +31,10 @@ class OneNode:
     def pool(self, model):
         return fit_pool([self._node], Scale(), model)
 
-    def gpu(self):
+    def finds_gpu(self, model):
+        return bool(self.pool(model).gpus)
+
+    def gpu(self, count=1):
         return Gpu("bfloat16", self._gpu_gb)
 
 
@@ -91,6 +99,91 @@ def test_the_api_the_server_and_the_commands_place_a_model_alike(tmp_path, encod
     assert server.checking.answering.backend == command.backend
     for plan in (detector.plan, server):
         assert [scorer.on_gpu for scorer in plan.checking.scorers.values()] == [True, True]
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    """Gives this machine GPUs of 85 GB, with so much free on each."""
+
+    def install(*free_gb):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free_gb))
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda number=None: (free_gb[number or 0] * 1e9, 85e9))
+        return ThisMachine()
+
+    return install
+
+
+def seven_b(tmp_path, **values):
+    (tmp_path / "config.json").write_text(json.dumps(PRESETS["llama-7b"].shape))
+    return settings(model__name=str(tmp_path), data__sources="demo-questions", **values)
+
+
+def test_beside_another_program_only_the_free_memory_is_planned_with(tmp_path, cards):
+    plan = make_plan("eval", seven_b(tmp_path))
+    idle = place(plan, cards(84.5, 10))
+    assert idle.answering.backend.settings.sampling.cache_gb > 30
+    assert not idle.notes
+    shared = place(plan, cards(30))
+    assert 2 < shared.answering.backend.settings.sampling.cache_gb < 30 - 13.5
+    assert "55 GB of a GPU are in use" in shared.notes[0]
+    with pytest.raises(InsideRayError, match="finds 1 here.*77 GB of a GPU are in use"):
+        place(plan, cards(8))
+
+
+def test_a_model_on_several_gpus_is_planned_for_the_fullest(tmp_path, cards):
+    job = place(make_plan("eval", big(tmp_path)), cards(84, 60, 84)).answering
+    assert job.samplers.gpus == 3
+    assert job.backend.settings.model.gpu_gb < 60
+
+
+@pytest.mark.filterwarnings("ignore:Only 2.0 GB of a GPU are free")
+@pytest.mark.parametrize(("free_gb", "device", "gpus"), [(84, "auto", 1), (2, "auto", 0), (2, "cuda", 1)])
+def test_a_tagger_takes_a_gpu_with_room_alike_in_the_api_the_server_and_the_command(
+    nli_folder, cards, monkeypatch, free_gb, device, gpus
+):
+    machine = cards(free_gb)
+    monkeypatch.setattr(ClassifierPart, "load", lambda part, locate: None)
+    values = {"tagger.name": nli_folder, "model.device": device}
+    command = place(make_plan("tag", settings(**values, data__sources="demo-dialogues")), machine).tagging
+    assert command.taggers.gpus == gpus
+    assert (command.tagger.model.device != "cpu") == gpus
+    assert Tagger(settings=values).plan.tagging == command
+    assert place(plan_server(settings(**values, serve__routes=["tag"])), machine).tagging == command
+
+
+@pytest.mark.parametrize(("free_gb", "has_room"), [(60, True), (5, False)])
+def test_a_users_own_model_gets_a_cache_and_second_models_from_what_is_free(
+    encoder_folder, cards, monkeypatch, free_gb, has_room
+):
+    model = causal_model()
+    config = settings(rules="similarity", scoring__similarity_model=encoder_folder, batch_size=10**5)
+    plan = plan_detector(config.replace(tagger=config.tagger.replace(name="all_o")), (model, tokenizer()))
+    weight = SimpleNamespace(device=torch.device("cuda", 0), dtype=torch.bfloat16, is_floating_point=lambda: True)
+    monkeypatch.setattr(model, "parameters", lambda: iter([weight]))
+    job = place(plan, cards(free_gb)).checking.answering
+    assert free_gb / 3 < job.backend.settings.sampling.cache_gb < free_gb - 2
+    assert job.scorer.on_gpu == has_room
+
+
+@pytest.mark.parametrize(("gpu_gb", "device"), [(85, "cuda"), (24, "cpu")])
+def test_a_servers_prompted_tagger_shares_a_gpu_that_holds_two_copies(tmp_path, gpu_gb, device):
+    plan = place(plan_server(seven_b(tmp_path, tagger__name="prompted")), OneNode(EIGHT_GPUS, gpu_gb, False))
+    assert plan.tagging.tagger.backend.settings.model.device == device
+    assert 2 < plan.checking.answering.backend.settings.sampling.cache_gb < gpu_gb / 2
+
+
+@pytest.mark.parametrize("stored", [{}, {"quantization_config": {"load_in_4bit": True}}])
+def test_weights_go_straight_to_the_workers_own_gpu(tmp_path, cards, monkeypatch, stored):
+    cards(84, 84)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
+    (tmp_path / "config.json").write_text(json.dumps(PRESETS["llama-7b"].shape | stored))
+    tokenizer().save_pretrained(tmp_path)
+    asked = {}
+    loader = SimpleNamespace(from_pretrained=lambda _, **options: asked.update(options) or torch.nn.Identity())
+    load(loader, Model(name=str(tmp_path)))
+    assert asked["device_map"] == torch.device("cuda", 1)
 
 
 def test_the_scorers_pool_grows_with_the_samplers():

@@ -6,6 +6,7 @@ import transformers
 
 from inside_ray import InsideRayError, Tagger
 from inside_ray.config.schema import NLI_MODEL
+from inside_ray.models.batches import LIMITS
 from inside_ray.planning.parts import tagger_part
 from inside_ray.progress import listening
 from inside_ray.records import TextRow
@@ -84,12 +85,31 @@ def test_a_model_that_is_neither_is_named(encoder_folder, llama_folder):
 
 
 def test_each_says_how_far_it_is_in_a_batch(lettuce, nli_folder):
-    rows = [TextRow(source=passage, text=ANSWER) for passage in PASSAGES]
+    rows = [TextRow(source=passage, text=ANSWER) for passage in (PASSAGES[0], PASSAGES[1] * 5)]
     for judge in (tiny.tagger_of(lettuce), tiny.tagger_of(nli_folder), FunctionTagger(lambda _, own: [0] * len(own))):
         shares = []
         with listening(shares.append):
             judge.judge(rows)
         assert shares == [0.5, 1]
+
+
+def test_rows_share_a_pass_and_get_the_probabilities_that_they_get_alone(lettuce, nli_folder, monkeypatch):
+    monkeypatch.setitem(LIMITS, "cpu", LIMITS["cuda"])
+    rows = tiny.DIALOGUES[:4]
+    for judge in map(tiny.tagger_of, (lettuce, nli_folder)):
+        passes = []
+        with listening(passes.append):
+            together = judge.judge(rows)
+        assert len(passes) == 1
+        for row, found in zip(rows, together, strict=True):
+            assert found.wrong == pytest.approx(judge.judge([row])[0].wrong, abs=1e-4)
+
+
+def test_a_classifier_with_no_padding_token_reads_its_rows_one_at_a_time(tmp_path):
+    config = transformers.GPT2Config(**tiny.ARCHITECTURES["gpt2"], vocab_size=len(tiny.tokenizer()))
+    tagger = Tagger(tiny.saved(transformers.GPT2ForSequenceClassification(config), tmp_path))
+    together = [found.risk for found in tagger.tag(PASSAGES, [ANSWER] * 2)]
+    assert together == [tagger.tag(passage, ANSWER)[0].risk for passage in PASSAGES]
 
 
 def test_the_noncommercial_tagger_is_found_by_name_with_its_own_backbone():

@@ -8,14 +8,18 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from inside_ray.errors import InsideRayError
+from inside_ray.models.batches import LIMITS
+from inside_ray.progress import listening
 from inside_ray.records import Tag, TextRow, Unscored
 from inside_ray.taggers.judgement import Cutoffs, Judgement, decide, judge_rows
 from inside_ray.taggers.plugin import FunctionTagger
 from inside_ray.taggers.readers.base import error_odds
 from inside_ray.taggers.readers.encoder import PairEncoder
+from inside_ray.taggers.readers.joint import JointBart
 from inside_ray.taggers.templates import LADDER, read_template
+from inside_ray.taggers.word_probe import FeatureReader
 from inside_ray.text.words import find_words
-from tests.tiny import CASES, encoder_model, read, tagger_of, tokenizer
+from tests.tiny import CASES, DIALOGUES, bart_model, encoder_model, read, tagger_of, tokenizer
 
 AWKWARD = read(data__sources=[str(CASES / "summaries-awkward.jsonl")])
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -63,15 +67,50 @@ def test_with_nothing_retrieved_a_claim_is_marked_but_not_its_citation_or_a_refu
     assert [row.text[span.start : span.end] for span in spans] == ["It is red"]
 
 
-@pytest.mark.parametrize("kind", ["deberta-v2", "roberta", "bert"])
+def logits_of(reader, source, texts):
+    return next(reader.logits([(source, texts)]))
+
+
+def reader_of(kind):
+    if kind == "joint":
+        return FeatureReader(JointBart(bart_model().config).eval(), tokenizer())
+    if kind == "deberta-v2 with keys of its own":
+        return PairEncoder(encoder_model(initializer_range=0.3, share_att_key=False), tokenizer())
+    return PairEncoder(encoder_model(kind, initializer_range=0.3), tokenizer())
+
+
+@pytest.mark.parametrize("kind", ["deberta-v2", "roberta", "bert", "joint"])
 @torch.no_grad()
 def test_summaries_that_share_a_row_get_the_logits_that_they_get_alone(kind):
-    encoder = PairEncoder(encoder_model(kind, initializer_range=0.3), tokenizer())
-    source, summaries = AWKWARD[0].source, [row.text for row in AWKWARD[:3]] * 6  # more than one row holds
-    together = encoder.logits(source, summaries)
+    reader = reader_of(kind)
+    source = AWKWARD[0].source
+    summaries = [f"{row.text} {at}" for row in AWKWARD[:3] for at in range(6)]  # more than one row holds
+    together = logits_of(reader, source, summaries)
     for summary, logits in zip(summaries, together, strict=True):
-        torch.testing.assert_close(logits, encoder.logits(source, [summary])[0], atol=1e-4, rtol=1e-4)
-    assert not torch.allclose(together[0], encoder.logits("Ann: no", summaries[:1])[0], atol=1e-2)
+        torch.testing.assert_close(logits, logits_of(reader, source, [summary])[0], atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(together[0], logits_of(reader, "Ann: no", summaries[:1])[0], atol=1e-2)
+
+
+@pytest.mark.parametrize("kind", ["deberta-v2", "deberta-v2 with keys of its own", "roberta", "bert", "joint"])
+@torch.no_grad()
+def test_sources_share_a_pass_and_get_the_logits_that_they_get_alone(kind, monkeypatch):
+    monkeypatch.setitem(LIMITS, "cpu", LIMITS["cuda"])
+    reader = reader_of(kind)
+    readings = [(row.source, [row.text]) for row in DIALOGUES[:6]]
+    alone = [logits_of(reader, *reading) for reading in readings]
+    passes = []
+    with listening(passes.append):
+        together = list(reader.logits(readings))
+    assert len(passes) == 1
+    torch.testing.assert_close(together, alone, atol=1e-4, rtol=1e-4)
+
+
+def test_a_repeated_row_is_judged_once():
+    asked = []
+    tagger = FunctionTagger(lambda source, words: asked.append(source) or [len(source) / 10])
+    rows = [TextRow(source=source, text="Hi", position=at) for at, source in enumerate(["a", "bb", "a"])]
+    assert [result.risk for result in judge_rows(tagger, rows)] == [0.1, 0.2, 0.1]
+    assert asked == ["a", "bb"]
 
 
 @pytest.mark.parametrize("kind", ["deberta-v2", "roberta", "bert"])
@@ -83,14 +122,14 @@ def test_with_one_layer_the_encoder_equals_the_models_own_forward_pass(kind):
     types = (torch.arange(pair.input_ids.shape[1]) >= pair.input_ids.shape[1] - 3)[None].long()
     expected = model(**pair, token_type_ids=types).logits[0, -3:]
     torch.testing.assert_close(
-        PairEncoder(model, tokenizer()).logits("Ann: I am at the shop", ["x", "a b"])[1], expected
+        logits_of(PairEncoder(model, tokenizer()), "Ann: I am at the shop", ["x", "a b"])[1], expected
     )
 
 
 @torch.no_grad()
 def test_the_encoder_reads_a_long_source_to_its_end_and_tags_all_of_a_long_summary():
     encoder, filler = PairEncoder(encoder_model(initializer_range=0.3), tokenizer()), "Ann: so and so\n" * 60
-    one, other = (error_odds(encoder.logits(filler + end * 20, ["word " * 150])[0]) for end in ("yes ", "never! "))
+    one, other = (error_odds(logits_of(encoder, filler + end * 20, ["word " * 150])[0]) for end in ("yes ", "never! "))
     assert one.shape == (151,)
     assert not torch.allclose(one, other)
 
@@ -103,7 +142,7 @@ def test_our_deberta_layers_give_the_logits_and_gradients_of_transformers_own(fr
     assert ours._layers is not None
     theirs._layers, results = None, []
     for encoder in (ours, ours, theirs):  # the second call finds its positions kept
-        logits = torch.cat(encoder.logits(AWKWARD[0].source, [row.text for row in AWKWARD[:3]]))
+        logits = torch.cat(logits_of(encoder, AWKWARD[0].source, [row.text for row in AWKWARD[:3]]))
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         results.append([logits, *torch.autograd.grad(logits.square().mean(), weights)])
     for found in results[:2]:

@@ -5,11 +5,12 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from inside_ray import JointBart
+from inside_ray.models.batches import LIMITS, ONE_AT_A_TIME
 from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.judgement import decide
 from inside_ray.text.words import gold_tags
 from inside_ray.training.examples import cases_of
-from tests.tiny import settings, summariser_of, tagger_of, tokenizer
+from tests.tiny import DIALOGUES, settings, summariser_of, tagger_of, tokenizer
 
 FIELDS = {"faulty": True, "missing": False}
 ROWS = [
@@ -56,6 +57,22 @@ def test_the_papers_way_writes_the_errors_too_and_beam_search_keeps_their_tags_o
     assert [one.output for one in written(tmp_path)] == ["Bob/W has/O a/O cat/O. [EOS]/O", "Café/O at/O 9/C. [EOS]/O"]
 
 
+@pytest.mark.parametrize("kind", ["joint", "tagger"])
+def test_a_steps_rows_share_their_passes_and_give_the_gradients_that_they_give_alone(training, kind, monkeypatch):
+    run = training(kind, cases_of(DIALOGUES), train__batch_size=4)
+    run.model.eval()
+    weights = [weight for weight in run.model.parameters() if weight.requires_grad]
+    passes = []
+    gradients = []
+    for limits in (ONE_AT_A_TIME, LIMITS["cuda"]):
+        monkeypatch.setitem(LIMITS, "cpu", limits)
+        losses = list(run._losses())
+        passes.append(len(losses))
+        gradients.append(torch.autograd.grad(sum(losses), weights))
+    assert passes[1] < passes[0] / 2
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
 def test_the_control_teaches_its_tag_head_nothing_and_is_no_tagger(training, tmp_path):
     run = training("joint", cases_of(ROWS), train__tag_weight=0, train__steps=2)
     run.advance()
@@ -71,7 +88,7 @@ def test_the_control_teaches_its_tag_head_nothing_and_is_no_tagger(training, tmp
 def test_only_the_reading_state_has_seen_the_token_that_it_tags(training, position, first_changed):
     model = training("joint", cases_of(ROWS), train__tag_position=position).model.eval()
     source = tokenizer()("Ann: hi").input_ids
-    one, other, _ = model.decode(model.encode(source), [[0, 10, 11, 12, 2], [0, 10, 99, 12, 2], [0, 2]])
+    one, other, _ = model.decode([source] * 3, [[0, 10, 11, 12, 2], [0, 10, 99, 12, 2], [0, 2]])
     same = [torch.allclose(a, b) for a, b in zip(model.tag_logits(one), model.tag_logits(other), strict=True)]
     assert same.index(False) == first_changed
     plain = model(input_ids=torch.tensor([source]), labels=torch.tensor([[0, 10, 11, 12, 2]])).logits[0]

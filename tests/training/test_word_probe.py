@@ -36,6 +36,10 @@ def rows_of(count, seed):
 ROWS, UNSEEN = rows_of(60, 0), rows_of(10, 1)
 
 
+def logits_of(reader, source, text):
+    return next(reader.logits([(source, [text])]))[0]
+
+
 def word_auroc(folder):
     wrong = [tag is not Tag.O for row in UNSEEN for tag in gold_tags(row)[:-1]]
     return roc_auc_score(wrong, np.concatenate([one.wrong for one in tagger_of(folder).judge(UNSEEN)]))
@@ -73,7 +77,7 @@ def test_the_model_tags_what_it_writes_by_the_probe(training, tmp_path):
     rows = [TextRow(source="Ann: I have a cat", text="Ann has a cat.")]
     run = training("joint", cases_of(rows), finished=True, **learn)
     run.save(tmp_path)
-    (read,) = FeatureReader(run.model.requires_grad_(False), tokenizer()).logits(rows[0].source, [rows[0].text])
+    read = logits_of(FeatureReader(run.model.requires_grad_(False), tokenizer()), rows[0].source, rows[0].text)
     features = word_features(rows[0].source, rows[0].text, read)
     for at in range(4):  # a probe that marks this word alone
         weights = np.linalg.pinv(features) @ np.where(np.arange(4) == at, 50, -50)
@@ -103,9 +107,10 @@ def test_past_its_limit_of_words_it_says_how_many_it_used(training, monkeypatch)
 def test_it_sets_the_odds_of_each_word_and_leaves_kinds_and_m_alone(training, source, summary):
     model = training("joint", cases_of(ROWS[:2])).model.eval()
     plain = FeatureReader(model, tokenizer())
-    size = word_features("a", "a", plain.logits("a", ["a"])[0]).shape[1]
+    size = word_features("a", "a", logits_of(plain, "a", "a")).shape[1]
     probe = WordProbe(tuple(np.random.default_rng(0).normal(size=size) / 10), -1)
-    (rows,), (logits,) = (one.logits(source, [summary]) for one in (plain, ProbedReader(model, tokenizer(), probe)))
+    rows = logits_of(plain, source, summary)
+    logits = logits_of(ProbedReader(model, tokenizer(), probe), source, summary)
     assert logits.shape == (len(find_words(summary)) + 1, 6)
     assert logits[:, 1:].equal(rows[:, 1:6])
     assert logits[-1].equal(rows[-1, :6])
@@ -117,9 +122,9 @@ def test_it_sets_the_odds_of_each_word_and_leaves_kinds_and_m_alone(training, so
 @torch.no_grad()
 def test_following_a_summary_gives_the_plain_models_figures(training):
     model, source, target = training("joint", cases_of(ROWS[:2])).model.eval(), [0, 20, 21, 2], [0, 10, 11, 2]
-    followed, _ = model.follow(model.encode(source), [target, [0, 5, 6, 7, 8, 9, 2]])
+    followed, _ = model.follow([source, [0, 2]], [target, [0, 5, 6, 7, 8, 9, 2]])
     plain = model(input_ids=torch.tensor([source]), labels=torch.tensor([target]))
-    torch.testing.assert_close(followed[:, :6], model.tag_logits(model.decode(model.encode(source), [target])[0]))
+    torch.testing.assert_close(followed[:, :6], model.tag_logits(model.decode([source], [target])[0]))
     torch.testing.assert_close(-followed[:, 6].mean(), plain.loss)
     torch.testing.assert_close(followed[:, 10], torch.distributions.Categorical(logits=plain.logits[0]).entropy())
 

@@ -127,14 +127,14 @@ def _check_memory(settings: SamplerSettings, info: ModelInfo, gpus: int) -> str:
             raise InsideRayError(f"a replica needs {total:.1f} GB of memory, and {free:.1f} GB are free. {advice}")
         return f"a replica needs {total:.1f} GB of the {free:.1f} GB that are free"
     frees, sizes = zip(*(torch.cuda.mem_get_info(at) for at in range(gpus)), strict=True)
-    plan = needs_on_gpus(shape, model, min(sizes) / GB, load)
+    plan = needs_on_gpus(shape, model, min(frees) / GB, load)
     if plan.shards > gpus and not model.shards:
-        plan = needs_on_gpus(shape, model.replace(shards=1), min(sizes) / GB, load)
+        plan = needs_on_gpus(shape, model.replace(shards=1), min(frees) / GB, load)
     if plan.gpus > gpus:
         advice = "Take larger nodes, or model.quantization=nf4"
         raise InsideRayError(f"a replica needs {plan.gpus} of these GPUs, and the node has {gpus}. {advice}")
     if (used := max(size - free for free, size in zip(frees, sizes, strict=True)) / GB) > plan.runtime + 1:
-        raise Doubt(f"{used:.0f} GB of a GPU are in use, and a run plans with all of it. End what nvidia-smi lists")
+        raise Doubt(f"{used:.0f} GB of a GPU are in use, so a run has only the rest. End what nvidia-smi lists")
     if plan.warning:
         raise Doubt(f"{plan.warning} See `inside-ray plan`")
     return f"a replica takes {plan.gpus} of its {gpus} GPUs, with {plan.cache:.0f} GB of cache"

@@ -1,20 +1,37 @@
 """From a model's logits for tokens to logits for words, for sources and texts of any length."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
 
 import torch
+from torch.nn.functional import embedding_bag
 
+from inside_ray.models.batches import in_batches, limits_for
+from inside_ray.progress import portion
 from inside_ray.records import Tag
 from inside_ray.text.windows import windows
 from inside_ray.text.words import find_words, tidy, tokens_of_words
 
 LABELS = tuple(Tag)
+SOURCES_AT_ONCE = 64  # bounds the memory of their outputs
+Tokens = tuple[int, ...]
+Reading = tuple[str, Sequence[str]]  # a source and its texts
+
+
+class Pack(NamedTuple):
+    """One row of a batch: a window of a source, and chunks of its texts."""
+
+    window: Tokens
+    chunks: tuple[Tokens, ...]
+
+    def length(self) -> int:
+        return len(self.window) + sum(map(len, self.chunks))
 
 
 class Reader(ABC):
-    """Runs a model on a source and its texts, for training and for tagging alike."""
+    """Runs a model on sources and their texts, for training and for tagging alike."""
 
     def __init__(self, model: Any, tokenizer: Any, window: int, chunk: int) -> None:
         """A source is read in windows of `window` tokens, and a text in chunks of `chunk`."""
@@ -24,20 +41,49 @@ class Reader(ABC):
         self._chunk = chunk
 
     @abstractmethod
-    def _read(self, window: list[int], chunks: list[list[int]]) -> Sequence[torch.Tensor]:
-        """For each chunk, [tokens + 1, 6]: a row for each token, then one for its end."""
+    def _grouped(self, chunks: list[Tokens]) -> Iterable[Sequence[Tokens]]:
+        """The runs of chunks that share a reading of their window."""
 
-    def logits(self, source: str, texts: Sequence[str]) -> list[torch.Tensor]:
-        """For each text, [words + 1, 6]: a row for each word, then one for [EOS]."""
-        texts = [tidy(text) for text in texts]
-        encoded = tokenize(self.tokenizer, texts)
-        by_text = [chunks_of(ids, self._chunk) for ids in encoded.input_ids]
-        by_window = []
-        for window in windows(tokenize(self.tokenizer, [source]).input_ids[0], self._window):
-            outputs = iter(self._read(window, [chunk for chunks in by_text for chunk in chunks]))
-            joined = [_joined([next(outputs) for _ in chunks]) for chunks in by_text]
-            by_window.append(list(map(by_word, texts, encoded.offset_mapping, joined)))
-        return [_best_supported(torch.stack(views)) for views in zip(*by_window, strict=True)]
+    @abstractmethod
+    def _forward(self, packs: list[Pack]) -> Iterable[Sequence[torch.Tensor]]:
+        """For each chunk of each pack, [tokens + 1, 6] on the CPU: a row for each token, then one for its end."""
+
+    def length(self, reading: Reading) -> int:
+        source, texts = reading
+        return sum(map(len, tokenize(self.tokenizer, [source, *texts]).input_ids))
+
+    def logits(self, readings: Sequence[Reading]) -> Iterator[list[torch.Tensor]]:
+        """For each text of each source, [words + 1, 6] on the CPU: a row for each word, then one for [EOS]."""
+        for start in range(0, len(readings), SOURCES_AT_ONCE):
+            some = readings[start : start + SOURCES_AT_ONCE]
+            with portion(start / len(readings), (start + len(some)) / len(readings)):
+                by_source = self._together(some)
+            yield from by_source
+
+    def _together(self, readings: Sequence[Reading]) -> list[list[torch.Tensor]]:
+        texts = list(dict.fromkeys(text for _, own in readings for text in own))
+        encoded = tokenize(self.tokenizer, list(map(tidy, texts)))
+        offsets = dict(zip(texts, encoded.offset_mapping, strict=True))
+        chunks = {
+            text: list(map(tuple, chunks_of(ids, self._chunk)))
+            for text, ids in zip(texts, encoded.input_ids, strict=True)
+        }
+        sources = tokenize(self.tokenizer, [source for source, _ in readings]).input_ids
+        by_source = [list(map(tuple, windows(ids, self._window))) for ids in sources]
+        packs = []
+        for (_, own), parts in zip(readings, by_source, strict=True):
+            runs = self._grouped(list(dict.fromkeys(chunk for text in own for chunk in chunks[text])))
+            packs += [Pack(window, tuple(run)) for run in runs for window in parts]
+        forwarded = in_batches(self._forward, packs, Pack.length, limits_for(self.model))
+        outputs: dict[Tokens, dict[Tokens, torch.Tensor]] = {}  # by window and chunk
+        for pack, found in zip(packs, forwarded, strict=True):
+            outputs.setdefault(pack.window, {}).update(zip(pack.chunks, found, strict=True))
+
+        def words(text: str, parts: list[Tokens]) -> torch.Tensor:
+            views = [_joined([outputs[window][chunk] for chunk in chunks[text]]) for window in parts]
+            return _best_supported(torch.stack([by_word(tidy(text), offsets[text], view) for view in views]))
+
+        return [[words(text, parts) for text in own] for (_, own), parts in zip(readings, by_source, strict=True)]
 
 
 def tokenize(tokenizer: Any, texts: str | list[str]) -> Any:
@@ -60,8 +106,10 @@ def _joined(chunks: Sequence[torch.Tensor]) -> torch.Tensor:
 def by_word(text: str, offsets: Sequence[tuple[int, int]], tokens: torch.Tensor) -> torch.Tensor:
     """[tokens + 1, 6] to [words + 1, 6]. A word that the tokenizer drops is judged with the text's end."""
     end = len(tokens) - 1
-    rows = [tokens[indices or [end]].mean(0) for indices in tokens_of_words(find_words(text), offsets)]
-    return torch.stack([*rows, tokens[end]])
+    bags = [*(indices or [end] for indices in tokens_of_words(find_words(text), offsets)), [end]]
+    members = torch.tensor(list(chain.from_iterable(bags)), device=tokens.device)
+    starts = torch.tensor([0, *accumulate(map(len, bags[:-1]))], device=tokens.device)
+    return embedding_bag(members, tokens, starts, mode="mean")
 
 
 def error_odds(logits: torch.Tensor) -> torch.Tensor:

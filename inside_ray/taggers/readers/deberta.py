@@ -1,4 +1,4 @@
-"""DeBERTa's layers on a packed row, with its own weights and the same results in fewer passes over memory.
+"""DeBERTa's layers on packed rows, with its own weights and the same results in fewer passes over memory.
 
 transformers builds several [heads, tokens, tokens] tensors in each layer, and projects the relative
 positions anew for each text. On a CPU that costs as much as the layers' matrix products.
@@ -26,13 +26,13 @@ class PackedDeberta:
         )
 
     def __call__(self, states: torch.Tensor, relative: torch.Tensor, sees: torch.Tensor) -> torch.Tensor:
-        """From embeddings [tokens, d], and relative positions and a mask [tokens, tokens]."""
+        """From embeddings [rows, tokens, d], and relative positions and a mask [rows, tokens, tokens]."""
         encoder = self._model.base_model.encoder
         span = encoder.layer[0].attention.self.pos_ebd_size
         buckets = (relative + span).clamp(0, 2 * span - 1)
         used = slice(int(buckets.min()), int(buckets.max()) + 1)
         buckets -= used.start
-        mask = torch.where(sees, 0.0, -torch.inf)
+        mask = torch.where(sees, 0.0, -torch.inf)[:, None]
         for layer in encoder.layer:
             attended = self._attend(layer.attention.self, states, buckets, used, mask)
             states = layer.attention.output(attended, states)
@@ -46,12 +46,11 @@ class PackedDeberta:
         query, key, value = (by_head(attention, project(states)) for project in projections)
         position_query, position_key = self.positions(attention, used)
         scale = (3 * query.shape[-1]) ** -0.5
-        index = buckets.expand(len(query), -1, -1)
-        to_position = (query * scale @ position_key.mT).gather(2, index)
-        to_content = (position_query @ (key * scale).mT).gather(1, index)
+        index = buckets[:, None].expand(-1, query.shape[1], -1, -1)
+        to_position = (query * scale @ position_key.mT).gather(3, index)
+        to_content = (position_query @ (key * scale).mT).gather(2, index)
         bias = (to_position + to_content).add_(mask)
-        attended = scaled_dot_product_attention(query[None], key[None], value[None], bias[None], scale=scale)
-        return attended[0].transpose(0, 1).flatten(1)
+        return scaled_dot_product_attention(query, key, value, bias, scale=scale).transpose(1, 2).flatten(2)
 
     def positions(self, attention: Any, used: slice) -> tuple[torch.Tensor, torch.Tensor]:
         """They depend on the weights alone, so they are kept while those cannot change."""
@@ -69,5 +68,5 @@ def _projected(attention: Any, states: torch.Tensor) -> tuple[torch.Tensor, torc
 
 
 def by_head(attention: Any, states: torch.Tensor) -> torch.Tensor:
-    """[tokens, d] to [heads, tokens, d / heads]."""
-    return states.unflatten(-1, (attention.num_attention_heads, -1)).transpose(0, 1)
+    """[..., tokens, d] to [..., heads, tokens, d / heads]."""
+    return states.unflatten(-1, (attention.num_attention_heads, -1)).transpose(-3, -2)

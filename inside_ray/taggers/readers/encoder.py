@@ -11,10 +11,12 @@ from typing import Any
 
 import torch
 
-from inside_ray.taggers.readers.base import Reader
+from inside_ray.models.batches import padded
+from inside_ray.taggers.readers.base import Pack, Reader, Tokens
 from inside_ray.taggers.readers.deberta import PackedDeberta
 
 PACKED_TOKENS = 400  # attention is quadratic in the row; past this, reading the source again is cheaper
+PADDING = -1  # its segment
 
 
 class PairEncoder(Reader):
@@ -32,49 +34,59 @@ class PairEncoder(Reader):
         chunk = min(128, room // 4)
         super().__init__(model, tokenizer, room - chunk - sum(map(len, special)), chunk)
 
-    def _read(self, window: list[int], chunks: list[list[int]]) -> list[torch.Tensor]:
-        shared = self._open + window + self._between
-        outputs = [output for pack in _packs(chunks) for output in self._forward(shared, pack)]
-        return [output[: len(chunk) + 1] for chunk, output in zip(chunks, outputs, strict=True)]
+    def _grouped(self, chunks: list[Tokens]) -> Iterator[list[Tokens]]:
+        run: list[Tokens] = []
+        for chunk in chunks:
+            if sum(map(len, run)) + len(chunk) > PACKED_TOKENS:
+                yield run
+                run = []
+            run.append(chunk)
+        yield run
 
-    def _forward(self, shared: list[int], pack: list[list[int]]) -> tuple[torch.Tensor, ...]:
-        row = [(token, 0, at) for at, token in enumerate(shared)]
-        for number, chunk in enumerate(pack, 1):
-            row += [(token, number, at) for at, token in enumerate(chunk + self._close, len(shared))]
-        ids, segment, positions = torch.tensor(row, device=self.model.device).T
-        sees = (segment[:, None] == segment) | (segment == 0)
-        types = (segment[None] > 0).long() * (self.model.config.type_vocab_size > 1)
+    def _forward(self, packs: list[Pack]) -> list[list[torch.Tensor]]:
+        tokens, segments, places = zip(*map(self._row, packs), strict=True)
+        device = self.model.device
+        ids = padded(tokens, device)
+        segment = padded(segments, device, PADDING)
+        positions = padded(places, device)
+        sees = (segment[:, :, None] == segment[:, None]) | (segment[:, None] == 0)
+        types = (segment > 0).long() * (self.model.config.type_vocab_size > 1)
         if self.model.config.model_type == "deberta-v2":
-            logits = self._deberta(ids[None], types, positions, sees)
+            states = self.model.base_model.embeddings(ids, types, positions)
+            logits = self._deberta(states, positions, sees)
         else:
             # An additive mask: a boolean one is silently wrong under eager attention.
-            mask = torch.where(sees, 0.0, torch.finfo(torch.float32).min)[None, None]
-            positions = positions[None] + self._first_position
-            output = self.model(ids[None], attention_mask=mask, token_type_ids=types, position_ids=positions)
-            logits = output.logits[0]
-        return logits.split(segment.bincount().tolist())[1:]
+            mask = torch.where(sees, 0.0, torch.finfo(torch.float32).min)[:, None]
+            positions = positions + self._first_position
+            logits = self.model(ids, attention_mask=mask, token_type_ids=types, position_ids=positions).logits
+        return [
+            [row[own.index(number) :][: len(chunk) + 1] for number, chunk in enumerate(pack.chunks, 1)]
+            for row, own, pack in zip(logits.cpu(), segments, packs, strict=True)
+        ]
 
-    def _deberta(
-        self, ids: torch.Tensor, types: torch.Tensor, positions: torch.Tensor, sees: torch.Tensor
-    ) -> torch.Tensor:
+    def _row(self, pack: Pack) -> tuple[list[int], list[int], list[int]]:
+        """Its tokens, and each one's segment and position. The source is segment 0."""
+        tokens = [*self._open, *pack.window, *self._between]
+        shared = len(tokens)
+        segments = [0] * shared
+        positions = list(range(shared))
+        for number, chunk in enumerate(pack.chunks, 1):
+            closed = [*chunk, *self._close]
+            tokens += closed
+            segments += [number] * len(closed)
+            positions += range(shared, shared + len(closed))
+        return tokens, segments, positions
+
+    def _deberta(self, states: torch.Tensor, positions: torch.Tensor, sees: torch.Tensor) -> torch.Tensor:
         """DeBERTa's own forward takes neither a square mask nor relative positions, but its encoder does."""
-        body = self.model.base_model
-        states = body.embeddings(input_ids=ids, token_type_ids=types, position_ids=positions[None])
-        relative = body.encoder.get_rel_pos(states)
+        encoder = self.model.base_model.encoder
+        relative = encoder.get_rel_pos(states)
         if relative is not None:
-            relative = relative[:, positions][:, :, positions]
+            relative = relative[0, positions[:, :, None], positions[:, None]]
         if self._layers and relative is not None:
-            states = self._layers(states[0], relative[0], sees)
+            states = self._layers(states, relative, sees)
         else:
-            states = body.encoder(states, sees[None], output_hidden_states=False, relative_pos=relative)[0][0]
+            if relative is not None:  # its layers take either one table for all rows, or one for each head of each
+                relative = relative.repeat_interleave(self.model.config.num_attention_heads, dim=0)[None]
+            states = encoder(states, sees, output_hidden_states=False, relative_pos=relative)[0]
         return self.model.classifier(self.model.dropout(states))
-
-
-def _packs(chunks: list[list[int]]) -> Iterator[list[list[int]]]:
-    pack: list[list[int]] = []
-    for chunk in chunks:
-        if sum(map(len, pack)) + len(chunk) > PACKED_TOKENS:
-            yield pack
-            pack = []
-        pack.append(chunk)
-    yield pack

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.nn.utils.rnn import pad_sequence
 from transformers import BartForConditionalGeneration
 
-from inside_ray.taggers.readers.base import LABELS, Reader
+from inside_ray.models.batches import model_inputs, padded
+from inside_ray.taggers.readers.base import LABELS, Pack, Reader, Tokens
 
 SURPRISES = 5  # the figures that `_surprises` gives for a token
 CHUNKS_AT_ONCE = 16
+Rows = Sequence[Sequence[int]]
 
 
 class JointBart(BartForConditionalGeneration):
@@ -28,21 +29,17 @@ class JointBart(BartForConditionalGeneration):
     def framed(self, tokens: Sequence[int]) -> list[int]:
         return [self.config.bos_token_id, *tokens, self.config.eos_token_id]
 
-    def encode(self, source: Sequence[int]) -> torch.Tensor:
-        """[1, tokens, d]"""
-        return self.model.encoder(input_ids=torch.tensor([source], device=self.device)).last_hidden_state
+    def decode(self, sources: Rows, targets: Rows) -> list[torch.Tensor]:
+        """For each target, after its own source, [tokens + 1, d]: state t emits token t, and state t + 1 reads it."""
+        states = self._decoded(sources, targets).last_hidden_state
+        return [row[: len(target) + 1] for row, target in zip(states, targets, strict=True)]
 
-    def decode(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]]) -> list[torch.Tensor]:
-        """For each target, [tokens + 1, d]: state t emits token t, and state t + 1 reads it."""
-        states = self._decoded(encoded, targets).last_hidden_state
-        return [padded[: len(target) + 1] for padded, target in zip(states, targets, strict=True)]
-
-    def follow(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]]) -> list[torch.Tensor]:
+    def follow(self, sources: Rows, targets: Rows) -> list[torch.Tensor]:
         """For each target, [tokens, 6 + SURPRISES + 2 d]: tag logits, surprise, and the states of two inner layers.
 
         The last layer's states serve the next token, and say less about their own.
         """
-        layers = self._decoded(encoded, targets, output_hidden_states=True).hidden_states
+        layers = self._decoded(sources, targets, output_hidden_states=True).hidden_states
         wanted = layers[self.config.decoder_layers // 2], layers[-2], layers[-1]
         rows = []
         for at, target in enumerate(targets):
@@ -51,12 +48,16 @@ class JointBart(BartForConditionalGeneration):
             rows.append(torch.cat([self.tag_logits(last), surprises, middle[1:], upper[1:]], 1))
         return rows
 
-    def _decoded(self, encoded: torch.Tensor, targets: Sequence[Sequence[int]], **options: bool) -> Any:
-        """The padding follows each target, so the causal mask hides it."""
-        inputs = [torch.tensor([self.config.decoder_start_token_id, *target]) for target in targets]
+    def _decoded(self, sources: Rows, targets: Rows, **options: bool) -> Any:
+        """A source that targets share is encoded once. The padding follows each target, so the causal mask hides it."""
+        distinct: dict[Tokens, int] = {}
+        owners = [distinct.setdefault(tuple(source), len(distinct)) for source in sources]
+        inputs = model_inputs(list(distinct), self.device)
+        encoded = self.model.encoder(**inputs).last_hidden_state
         return self.model.decoder(
-            input_ids=pad_sequence(inputs, True, self.config.pad_token_id).to(self.device),
-            encoder_hidden_states=encoded.expand(len(targets), -1, -1),
+            input_ids=padded([[self.config.decoder_start_token_id, *target] for target in targets], self.device),
+            encoder_hidden_states=encoded[owners],
+            encoder_attention_mask=inputs["attention_mask"][owners],
             use_cache=False,
             **options,
         )
@@ -86,13 +87,14 @@ class JointReader(Reader):
         room = model.config.max_position_embeddings
         super().__init__(model, tokenizer, room - 2, min(256, room - 3))
 
-    def _read(self, window: list[int], chunks: list[list[int]]) -> list[torch.Tensor]:
-        encoded = self.model.encode(self.model.framed(window))
-        outputs = []
-        for at in range(0, len(chunks), CHUNKS_AT_ONCE):
-            targets = [self.model.framed(chunk) for chunk in chunks[at : at + CHUNKS_AT_ONCE]]
-            outputs += [rows[1:] for rows in self._follow(encoded, targets)]
-        return outputs
+    def _grouped(self, chunks: list[Tokens]) -> list[list[Tokens]]:
+        return [chunks[at : at + CHUNKS_AT_ONCE] for at in range(0, len(chunks), CHUNKS_AT_ONCE)]
 
-    def _follow(self, encoded: torch.Tensor, targets: list[list[int]]) -> list[torch.Tensor]:
-        return list(map(self.model.tag_logits, self.model.decode(encoded, targets)))
+    def _forward(self, packs: list[Pack]) -> list[list[torch.Tensor]]:
+        sources = [self.model.framed(pack.window) for pack in packs for _ in pack.chunks]
+        targets = [self.model.framed(chunk) for pack in packs for chunk in pack.chunks]
+        outputs = iter(torch.cat(self._follow(sources, targets)).cpu().split(list(map(len, targets))))
+        return [[next(outputs)[1:] for _ in pack.chunks] for pack in packs]
+
+    def _follow(self, sources: Rows, targets: Rows) -> list[torch.Tensor]:
+        return list(map(self.model.tag_logits, self.model.decode(sources, targets)))
