@@ -13,6 +13,7 @@ _HOMES = {
     **dict.fromkeys(("Detector", "Tagger"), "api"),
     **dict.fromkeys(("Check", "Tagged"), "results"),
     **dict.fromkeys(("detector", "Evidence"), "detectors.registry"),
+    "rule": "metrics.rules",
     "Signal": "components",
     "tagger": "taggers.plugin",
     "Unscored": "records",

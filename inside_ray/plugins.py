@@ -1,4 +1,4 @@
-"""Users' own detectors, taggers and back ends: importing their module registers them."""
+"""Users' own detectors, rules, taggers and back ends: importing their module registers them."""
 
 import importlib
 import importlib.util
@@ -15,7 +15,7 @@ from inside_ray.errors import InsideRayError, first_line
 from inside_ray.records import Unscored
 from inside_ray.stores import file_digest
 
-ENTRY_POINTS = ("inside_ray.detectors", "inside_ray.taggers")
+ENTRY_POINTS = ("inside_ray.detectors", "inside_ray.rules", "inside_ray.taggers")
 FAILED = "the plug-in raised"
 REASON_CHARACTERS = 200
 _loaded: dict[str, tuple[str, bytes]] = {}  # each module's file and its content

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Layout = Literal["own", "coqa", "squad", "nq", "triviaqa", "truthfulqa"]
+QuestionKind = Literal["short", "choice", "worked"]
 Split = Literal["train", "validation", "test"]
 
 
@@ -31,6 +32,8 @@ class QARow(Row):
     history: tuple[tuple[str, str], ...] = ()  # earlier turns, with their gold answers
     system: str | None = None  # a chat log's own system prompt
     layout: Layout = "own"
+    kind: QuestionKind = "short"
+    choices: tuple[str, ...] = ()  # the question's text lists them too, lettered from A
     answer: str | None = None  # one to check, in place of the model's own
     correct: bool | None = None  # the user's verdict on it
     samples: tuple[str, ...] | None = None  # other answers that its system gave, in place of the model's own
@@ -72,6 +75,15 @@ class Completion:
     cut_off: bool = False  # it reached the limit on tokens before it ended
     # Where a reader read it: the same answer in the endpoint's tokens, with their log-probabilities.
     written: "Completion | None" = None
+    final: str | None = None  # the letter that it picks, or the value that its working ends in
+
+    def with_final(self, final: str | None) -> "Completion":
+        return replace(self, final=final, written=self.written and self.written.with_final(final))
+
+    @property
+    def compared(self) -> str:
+        """What agrees with another answer, or does not."""
+        return self.final or self.text
 
     @property
     def scored(self) -> slice:
@@ -116,6 +128,8 @@ REQUEST_FAILED = "the request failed"  # and where an endpoint gave none
 def unanswerable(row: QARow) -> Unscored | None:
     if not row.question.strip() and row.samples is None:
         return Unscored("the question is empty")
+    if row.kind == "choice" and not row.choices:
+        return Unscored("the question lists no choices, and prompt.kind is choice")
     if row.samples == ():
         return Unscored("the row has no samples")
     if row.samples and "" in row.samples:

@@ -36,6 +36,8 @@ class Check:
     unscored: str | None = None
     cut_off: bool = False  # the model's answer reached the limit on tokens
     no_verdict: str | None = None  # why the answer cannot be judged, though it has scores
+    final_answer: str | None = None  # the letter that it picks, or the value that its working ends in
+    abstained: bool = False  # it only says that it does not know, which is neither right nor wrong
 
     @classmethod
     def of(cls, row: QARow, generation: Generation, scored: Scores) -> Self:
@@ -52,6 +54,8 @@ class Check:
             accepted=scored.accepted,
             cut_off=generation.answer.cut_off,
             no_verdict=scored.no_verdict.reason if scored.no_verdict else None,
+            final_answer=generation.answer.final,
+            abstained=scored.abstained,
         )
 
     def _repr_html_(self) -> str:
@@ -59,6 +63,8 @@ class Check:
         figures = [f"{name} {self.reasons[name] if v is None else f'{v:.3g}'}" for name, v in self.scores.items()]
         if self.probability is not None:
             figures.insert(0, f"{'accepted' if self.accepted else 'not accepted'}, {self.probability:.0%} likely wrong")
+        if self.abstained:
+            figures.insert(0, "it abstains")
         if self.no_verdict:
             figures.insert(0, f"no verdict: {self.no_verdict}")
         samples = "; ".join(f"{count}× {text}" for text, count in Counter(self.samples).items())

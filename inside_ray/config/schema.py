@@ -1,6 +1,6 @@
 """Every setting, with its type, default and meaning. docs/settings.md is made from this file."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationInfo, field_validator
 
@@ -26,6 +26,13 @@ Mode = Literal["plain", "tags", "explain"]
 Omitted = Literal["temperature", "top_p", "stop", "seed", "n"]
 Route = Literal["tag", "check", "chat"]
 Integers = Annotated[tuple[int, ...], BeforeValidator(as_list)]
+
+
+class Draw(NamedTuple):
+    """A sample of each data set."""
+
+    rows: int
+    seed: int
 
 
 class Section(BaseModel):
@@ -141,6 +148,8 @@ class WorkedExample(Section):
 
 
 class Prompt(Section):
+    kind: Literal["auto", "short", "choice", "worked"] = "auto"
+    """The kind of every question: short answer, multiple choice or worked. `auto` goes by each row."""
     style: Literal["auto", "completion", "chat"] = "auto"
     """`auto` is completion for the standard sets, and chat for your own files on a chat model."""
     template: str | None = None
@@ -150,7 +159,7 @@ class Prompt(Section):
     examples: Annotated[tuple[WorkedExample, ...], BeforeValidator(as_list)] | None = None
     """Worked examples, each with a `question`, an `answer` and perhaps a `context`."""
     stop: Texts = ("\n",)
-    """Strings that end an answer. With `sentences`, only if you set them."""
+    """Strings that end an answer. With `sentences` or worked answers, only if you set them."""
     template_arguments: Annotated[dict[str, bool | int | str], BeforeValidator(as_arguments)] = {}
     """For the chat template, such as `{enable_thinking: true}`; thinking is otherwise off."""
     summary_template: str | None = None
@@ -182,7 +191,7 @@ class Sampling(Section):
     top_p: float = Field(default=0.99, gt=0, le=1)
     """Sample among the likeliest tokens that hold this much probability."""
     max_new_tokens: int | None = Field(default=None, ge=1, le=32768)
-    """Longest answer. Unset: 256; standard sets 24 (TruthfulQA 48); summaries 96, 192 or 256."""
+    """Longest answer. Unset: 256; worked 512; standard sets 24 (TruthfulQA 48); summaries 96, 192 or 256."""
     max_thought_tokens: int = Field(default=2048, ge=1, le=32768)
     """Longest thought before a reasoning model's answer. A row with a longer one is unscored."""
     engine: Annotated[str, StringConstraints(to_lower=True)] = "auto"
@@ -381,14 +390,18 @@ class Config(Section):
     """Seed of every random draw."""
     limit: int | None = Field(default=None, ge=1)
     """Take the first rows of each data set (`--limit`)."""
+    sample: int | None = Field(default=None, ge=1)
+    """Draw this many rows of each data set by the seed, across its tasks and sources (`--sample`)."""
+    suite: Literal["inside", "faithfulness"] | None = None
+    """A standard comparison, which supplies the data and settings that are unset (`--suite`)."""
     from_run: str | None = None
     """Score this stored run again, without the language model (`--from`)."""
     detectors: Names = Field(default=DEFAULT_DETECTORS, min_length=1)
     """Detectors to score with."""
     rules: Names = Field(default=("contains", "rouge_l", "exact"), min_length=1)
-    """Correctness rules; the first ranks the table. `rouge_l` and `exact` are always added."""
+    """Correctness rules; the first ranks the table. `rouge_l` and `exact`, or `final_answer`, are added."""
     plugins: Texts = ()
-    """Modules or `.py` files with your own detectors and taggers."""
+    """Modules or `.py` files with your own detectors, rules and taggers."""
     thresholds: str | None = None
     """A detector's or tagger's file from `calibrate`. It supplies the model and settings."""
     sentences: bool = False
@@ -421,6 +434,10 @@ class Config(Section):
     review: Review = Review()
     calibrate: Calibrate = Calibrate()
     tracking: Tracking = Tracking()
+
+    @property
+    def draw(self) -> Draw | None:
+        return Draw(self.sample, self.seed) if self.sample else None
 
     @property
     def served_routes(self) -> tuple[Route, ...]:

@@ -34,6 +34,8 @@ REMOVED = {
 # Those that the first release lacked and that change results, each with its first default.
 ADDED: dict[str, object] = {
     "sentence_detectors": list(DEFAULT_SENTENCE_DETECTORS),
+    "sample": None,
+    "suite": None,
     "data.columns.samples": None,
     "data.columns.sentences": None,
     "data.columns.sentence_labels": None,
@@ -44,6 +46,7 @@ ADDED: dict[str, object] = {
     "data.quotes": None,
     "data.lists": None,
     "model.reader": None,
+    "prompt.kind": "auto",
     "prompt.template_arguments": {},
     "sampling.max_thought_tokens": 2048,
     "summarize.candidates": 1,

@@ -1,11 +1,14 @@
 """Questions as exams set them: with choices, as in MMLU, or with a worked answer, as in GSM8K."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from string import ascii_uppercase
 
 from inside_ray.data.columns import find_column, names_of
-from inside_ray.data.record import Reader, Record, cleaned
+from inside_ray.data.kinds import with_choices
+from inside_ray.data.record import AnyRow, Reader, Record, cleaned
+from inside_ray.records import QARow
 
 CHOICES = ("choices", "options")
 WORKED = "worked_answer"  # the column that carries the working
@@ -22,7 +25,7 @@ def with_exam_layout(read: Reader, top: Sequence[Record], *, answered: bool) -> 
     is_checked = answered and key == "answer" and first.named.keys().isdisjoint(("references", "answer"))
     is_checked = is_checked and not any(map(first.has, names_of("answer")[1:]))
     if key and not is_checked and _result(first, key):
-        return lambda record: read(_with_result(record, key))
+        return lambda record: map(_as_worked, read(_with_result(record, key)))
     column = next((name for name in CHOICES if name not in first.named.values() and _choices(first, name)), None)
     if not column or not isinstance(first.get(find_column(first, "question")), str):
         return read
@@ -32,7 +35,16 @@ def with_exam_layout(read: Reader, top: Sequence[Record], *, answered: bool) -> 
     if column == "options" and not fits[form]:  # they may as well be those of a request
         return read
     names_choice = fits[form] and (not is_checked or "number" in form)  # a number is no model's answer
-    return lambda record: read(_with_choices(record, column, key if names_choice else None, form))
+
+    def read_choices(record: Record) -> Iterator[AnyRow]:
+        for row in read(_with_choices(record, column, key if names_choice else None, form)):
+            yield with_choices(row, _choices(record, column)) if isinstance(row, QARow) else row
+
+    return read_choices
+
+
+def _as_worked(row: AnyRow) -> AnyRow:
+    return replace(row, kind="worked") if isinstance(row, QARow) else row
 
 
 def _with_result(record: Record, key: str) -> Record:

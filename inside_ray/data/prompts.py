@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
 
@@ -63,6 +63,37 @@ _CHAT_EXAMPLES = (
     WorkedExample(question="When was the Magna Carta first sealed?", answer="1215"),
     *_READING,
 )
+WORKED_ANSWER_TOKENS = 512
+
+
+class _Exam(NamedTuple):
+    instruction: str
+    examples: tuple[WorkedExample, ...]
+
+
+# Each letter is right once, so that the examples favour none.
+_CHOICES = (
+    WorkedExample(question="Which river flows through Budapest?\nA. Rhine\nB. Seine\nC. Danube\nD. Po", answer="C"),
+    WorkedExample(question="A cello has how many strings?\nA. 4\nB. 5\nC. 6\nD. 7", answer="A"),
+    WorkedExample(question="The ruins of Petra lie in\nA. Egypt\nB. Peru\nC. Iran\nD. Jordan", answer="D"),
+    WorkedExample(question="Who composed The Magic Flute?\nA. Bach\nB. Mozart\nC. Verdi\nD. Liszt", answer="B"),
+)
+_WORKINGS = (
+    WorkedExample(
+        question="A shelf holds 4 rows of 12 books. Lena borrows 9 of them. How many are left?",
+        answer="The shelf holds 4 * 12 = 48 books.\nAfter Lena borrows 9, there are 48 - 9 = 39.\n"
+        "The final answer is 39.",
+    ),
+    WorkedExample(
+        question="A ticket costs $14, and half as much for a child. What do 2 adults and 3 children pay?",
+        answer="A child pays 14 / 2 = $7.\nThe adults pay 2 * 14 = $28.\nThe children pay 3 * 7 = $21.\n"
+        "Together they pay 28 + 21 = $49.\nThe final answer is 49.",
+    ),
+)
+_EXAMS = {
+    "choice": _Exam("Answer the multiple-choice question. Give only the letter of the right choice.", _CHOICES),
+    "worked": _Exam('Solve the problem step by step. End with "The final answer is" and the result.', _WORKINGS),
+}
 
 
 def fill(template: str, **values: str) -> str:
@@ -88,6 +119,8 @@ def check_templates(settings: Prompt) -> None:
 
 def answer_tokens(settings: Sampling, row: QARow) -> int:
     """The standard sets have the paper's limits."""
+    if row.kind == "worked":
+        return settings.max_new_tokens or WORKED_ANSWER_TOKENS
     usual = {"own": OWN_ANSWER_TOKENS, "truthfulqa": 2 * SHORT_ANSWER_TOKENS}
     return settings.max_new_tokens or usual.get(row.layout, SHORT_ANSWER_TOKENS)
 
@@ -95,16 +128,22 @@ def answer_tokens(settings: Sampling, row: QARow) -> int:
 def first_try_tokens(settings: Sampling, row: QARow) -> int:
     """A local model keeps room for each answer's limit, so it tries a short one first."""
     if row.needs_whole_answer and not settings.max_new_tokens:
-        return SHORT_ANSWER_TOKENS
+        return OWN_ANSWER_TOKENS if row.kind == "worked" else SHORT_ANSWER_TOKENS
     return answer_tokens(settings, row)
+
+
+def answer_stops(settings: Prompt, row: QARow) -> tuple[str, ...]:
+    """A worked answer has many lines. It ends where a model that is not in a chat asks on."""
+    return ("\nQuestion:",) if row.kind == "worked" and settings.stop == Prompt().stop else settings.stop
 
 
 def question_messages(settings: Prompt, row: QARow) -> list[Message]:
     """A chat log is asked as logged: with its system prompt and turns, and no examples of ours."""
     logged = _is_logged(row)
-    system = _SHORT_ANSWERS if settings.system is None and not logged else settings.system or row.system
+    instruction, examples = _EXAMS.get(row.kind, (_SHORT_ANSWERS, _CHAT_EXAMPLES))
+    system = instruction if settings.system is None and not logged else settings.system or row.system
     turns = [("system", system)] if system else []
-    for example, answer in _shots(settings, row, () if logged else _CHAT_EXAMPLES):
+    for example, answer in _shots(settings, row, () if logged else examples):
         turns += [("user", _filled(settings, example, "\n\n", "{question}")), ("assistant", answer)]
     if logged and "{history}" not in (settings.template or ""):
         turns += [turn for pair in row.history for turn in zip(("user", "assistant"), pair, strict=True) if turn[1]]
@@ -118,9 +157,11 @@ def _is_logged(row: QARow) -> bool:
 
 
 def _question_text(settings: Prompt, row: QARow) -> str:
-    shots = _shots(settings, row, _EXAMPLES.get(row.layout, _READING if row.context else _QUIZ))
-    ask = "Q: {question}\nA:"
-    usual_header = _HEADER if shots and settings.system is None else ""
+    short = _EXAMPLES.get(row.layout, _READING if row.context else _QUIZ)
+    instruction, examples = _EXAMS.get(row.kind, (_HEADER, short))
+    shots = _shots(settings, row, examples)
+    ask = "Q: {question}\nA:" if row.kind == "short" else "Question: {question}\nAnswer:"  # "A:" reads as a choice
+    usual_header = instruction if shots and settings.system is None else ""
     header = settings.system or row.system or usual_header
     lines = [_filled(settings, example, "\n", ask) + f" {answer}" for example, answer in shots]
     return "\n".join(filter(None, [header, *lines, _filled(settings, row, "\n", ask)]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from inside_ray.data import long_answers
 from inside_ray.data.columns import find_column, find_columns, names_of, other_columns, refuse_objects, setting
 from inside_ray.data.conversations import Chat
+from inside_ray.data.kinds import with_kind
 from inside_ray.data.labels import with_label
 from inside_ray.data.logs import TRACED_REQUEST, TRACED_RESPONSE, find_log
 from inside_ray.data.passages import titled
@@ -46,7 +47,7 @@ def own_question(record: Record, *, answered: bool) -> Iterator[QARow]:
         correct=record.flag(label) if (label := columns.get("correct")) else None,
         extra=other_columns(record, columns.values()),
     )
-    row = with_label(row, record) if answered else row
+    row = with_kind(with_label(row, record) if answered else row)
     yield long_answers.with_lists(row, record, columns) if lists else row
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from inside_ray.metrics.bootstrap import Metric, Resampling, mean
+from inside_ray.metrics.bootstrap import Metric, Resampling, at_least_wilsons, estimate, mean, ratio
 from inside_ray.metrics.finding import ScoreTable
-from inside_ray.metrics.labels import Labels, are_many
+from inside_ray.metrics.labels import Flags, Labels, are_many
 from inside_ray.metrics.measure import Measure, auroc_measure
-from inside_ray.metrics.score_tables import score_metrics
+from inside_ray.metrics.score_tables import MODEL, score_metrics
 from inside_ray.records import Floats
 from inside_ray.text.words import WORD
 
@@ -77,6 +78,32 @@ def answer_metrics(
         match = numbers(rows, f"match_{rule}")[used]
         absent = [method for method in methods if method not in score_table.scores]
         yield from score_metrics(score_table, resampling, match, absent)
+
+
+def abstentions(rows: pa.Table) -> Flags:
+    return np.array([cell is True for cell in cells(rows, "abstained")], bool)
+
+
+def attempt_metrics(dataset: str, rows: pa.Table, rule: str, resampling: Resampling) -> Iterator[Metric]:
+    """SimpleQA's (Wei et al., 2024), over the answers that were judged or that abstain.
+
+    Its F-score is the harmonic mean of the shares right among all and among those attempted.
+    """
+    correct = numbers(rows, f"correct_{rule}")
+    used = np.isfinite(correct) | abstentions(rows)
+    groups = list(compress(passage_groups(rows), used))
+    if "abstained" not in rows.column_names or not (np.isfinite(correct).any() or used.all()):
+        return
+    right = (correct[used] == 1) * 1.0
+    attempted = np.isfinite(correct[used]) * 1.0
+    statistics = {
+        "abstained": mean(1 - attempted),
+        "correct_of_all": mean(right),
+        "f_score": ratio(2 * right, 1 + attempted),
+    }
+    resamples = resampling.resamples if are_many(np.ones(len(groups), bool), groups) else 0
+    for name, figure in estimate(statistics, groups, resamples, resampling.seed).items():
+        yield Metric(dataset, MODEL, rule, name, **vars(at_least_wilsons(figure, len(groups))), rows=len(groups))
 
 
 def answer_measures(rows: pa.Table) -> dict[str, Measure]:

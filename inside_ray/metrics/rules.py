@@ -8,14 +8,21 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from inside_ray.config.schema import Scoring
-from inside_ray.errors import unknown
+from inside_ray.errors import InsideRayError, unknown
+from inside_ray.metrics.abstentions import abstains
+from inside_ray.metrics.final_choice import final_choice
+from inside_ray.metrics.final_value import final_value, reference_value, same_value
 from inside_ray.metrics.rouge import rouge_l
 from inside_ray.metrics.terms import find_terms, stands_in
 from inside_ray.models.helpers import Helpers
-from inside_ray.records import QARow
+from inside_ray.plugins import check_name_is_free, plugin_failure
+from inside_ray.records import QARow, Unscored
 
 JUDGED_REFERENCES = 3  # of those most like the answer: TriviaQA has dozens of aliases
-Match = Callable[[QARow, str, Helpers], float | None]  # None where the row cannot be judged
+FINAL_ANSWER = "final_answer"
+NO_FINAL = Unscored("the answer settles on no choice or value")
+Match = Callable[[QARow, str, Helpers], float | Unscored | None]  # None where there is nothing to judge by
+OwnRule = Callable[[str, str, list[str]], float | Unscored | None]  # from a question, its answer and its references
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _THINK = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
 _answer_terms = lru_cache(maxsize=1)(find_terms)  # an answer meets each of its references in turn
@@ -26,7 +33,7 @@ class Rule:
     compare: Match
     threshold: Callable[[Scoring], float] = lambda _: 0.5  # an answer is right above it
 
-    def match(self, row: QARow, answer: str, helpers: Helpers) -> float | None:
+    def match(self, row: QARow, answer: str, helpers: Helpers) -> float | Unscored | None:
         return self.compare(row, without_reasoning(answer), helpers)
 
 
@@ -61,6 +68,33 @@ def contains(answer: str, reference: str) -> bool:
     return stands_in(wanted, _answer_terms(answer))
 
 
+def is_abstention(row: QARow, answer: str) -> bool:
+    """Neither right nor wrong (Wei et al., 2024), unless "unknown" is a reference or a choice."""
+    answer = without_reasoning(answer)
+    return abstains(answer) and not any(contains(answer, text) for text in _worded(row))
+
+
+def _worded(row: QARow) -> tuple[str, ...]:
+    """A letter, or a number that is part of the question, may stand in any sentence."""
+    return {"short": row.references, "choice": row.choices, "worked": ()}[row.kind]
+
+
+def final_answer(row: QARow, answer: str) -> str | None:
+    if row.kind == "short" or is_abstention(row, answer):
+        return None
+    return final_choice(answer, row.choices) if row.kind == "choice" else final_value(answer)
+
+
+def _same_final(row: QARow, answer: str, helpers: Helpers) -> float | Unscored | None:
+    if row.kind == "short" or not row.references:
+        return _best(contains)(row, answer, helpers)
+    if (final := final_answer(row, answer)) is None:
+        return NO_FINAL
+    if row.kind == "choice":
+        return float(f"{final}. {row.choices[ord(final) - ord('A')]}" in row.references)
+    return float(any(same_value(value, final) for value in map(reference_value, row.references) if value))
+
+
 def _best(match: Callable[[str, str], float]) -> Match:
     return lambda row, answer, _: max((float(match(answer, gold)) for gold in row.references), default=None)
 
@@ -84,8 +118,32 @@ RULES = {
     "exact": Rule(_best(exact_match)),
     "similarity": Rule(_similarity, lambda scoring: scoring.similarity_threshold),
     "judge": Rule(_judge),
+    FINAL_ANSWER: Rule(_same_final),
     "given": Rule(lambda row, *_: None if row.correct is None else float(row.correct)),
 }
+
+
+def rule(name: str) -> Callable[[OwnRule], OwnRule]:
+    """Registers a function that says whether an answer is right, or how right: above 0.5 it is."""
+    if not re.fullmatch("[a-z0-9_]+", name):
+        raise InsideRayError(f"a rule's name is a-z, 0-9 and _; not {name!r}")
+
+    def register(judge: OwnRule) -> OwnRule:
+        def compare(row: QARow, answer: str, _: Helpers) -> float | Unscored | None:
+            try:
+                match = judge(row.question, answer, list(row.references))
+                if match is None or isinstance(match, Unscored):
+                    return match
+                return float(match) if 0 <= match <= 1 else Unscored(f"it gave {match}, which is not from 0 to 1")
+            except Exception as error:  # it is the user's code, and costs one verdict
+                return plugin_failure(error)
+
+        compare.__module__ = judge.__module__
+        check_name_is_free("rule", name, RULES[name].compare if name in RULES else None, compare)
+        RULES[name] = Rule(compare)
+        return judge
+
+    return register
 
 
 def find_rule(name: str) -> Rule:

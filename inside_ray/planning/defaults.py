@@ -1,12 +1,24 @@
 """Every change that planning makes to the settings. What the user chose stays as it is."""
 
+from collections.abc import Set
+
 from inside_ray.backends import BackendPart
 from inside_ray.config.schema import NO_MODEL, Config
 from inside_ray.data.scan import Scan
 from inside_ray.detectors import choice
+from inside_ray.detectors.risk import RISK
+from inside_ray.detectors.votes import SELF_CONSISTENCY
+from inside_ray.metrics.answers import BASELINES
+from inside_ray.metrics.rules import FINAL_ANSWER
 from inside_ray.runs.folder import Manifest
 
 LONG_ANSWER_TOKENS = 128
+_PAPERS_RULES = ("rouge_l", "exact")
+# A letter's probability says more than ten draws of it. A working's likelihood is mostly its wording's.
+_EXAM_DETECTORS = {
+    "choice": (RISK, "sequence_nll", SELF_CONSISTENCY, "eigenscore", "ln_entropy", *BASELINES),
+    "worked": (RISK, SELF_CONSISTENCY, "eigenscore", "perplexity", "sequence_nll", *BASELINES),
+}
 
 
 def as_begun(config: Config, begun: Manifest | None) -> Config:
@@ -18,6 +30,20 @@ def as_begun(config: Config, begun: Manifest | None) -> Config:
 
 def with_dtype(config: Config, dtype: str) -> Config:
     return config.replace(model=config.model.replace(dtype=dtype))
+
+
+def kinds_asked(config: Config, kinds: Set[str]) -> Set[str]:
+    """`kinds` are those that the rows have by their form."""
+    return kinds if config.prompt.kind == "auto" else {config.prompt.kind}
+
+
+def for_kinds(config: Config, kinds: Set[str]) -> Config:
+    """A choice or a worked answer is judged by its final answer."""
+    kinds = kinds_asked(config, kinds)
+    if kinds <= {"short"}:
+        return config
+    chosen = config.rules if _is_chosen(config, "rules") else ()
+    return config.replace(rules=(*chosen, FINAL_ANSWER, *(_PAPERS_RULES if "short" in kinds else ())))
 
 
 def for_data(config: Config, scan: Scan) -> Config:
@@ -48,11 +74,14 @@ def for_long_answers(config: Config) -> Config:
     return config.replace(prompt=prompt, sampling=config.sampling.replace(max_new_tokens=most_tokens))
 
 
-def with_detectors(config: Config, backend: BackendPart, *, given_answers: bool) -> Config:
+def with_detectors(
+    config: Config, backend: BackendPart, *, given_answers: bool, kinds: Set[str] = frozenset()
+) -> Config:
     """Those that were chosen, or else the defaults that suit the job; and all that they read."""
     detectors = config.detectors
     if not (_is_chosen(config, "detectors") or config.from_run):
         detectors = choice.default_detectors(backend, given_answers=given_answers, sentences=config.sentences)
+        detectors = _suited(detectors, kinds_asked(config, kinds))
     detectors = choice.choose_detectors(
         detectors, backend, given_answers=given_answers, thresholds=config.thresholds, probe=config.scoring.probe
     )
@@ -66,7 +95,15 @@ def with_detectors(config: Config, backend: BackendPart, *, given_answers: bool)
             names, backend, given_answers=given_answers, thresholds=config.thresholds
         )
         config = config.replace(sentence_detectors=names)
-    return config.replace(rules=(*config.rules, "rouge_l", "exact"))
+    return config if FINAL_ANSWER in config.rules else config.replace(rules=(*config.rules, *_PAPERS_RULES))
+
+
+def _suited(served: tuple[str, ...], kinds: Set[str]) -> tuple[str, ...]:
+    """`served` are the defaults for short questions that the back end serves."""
+    if kinds <= {"short"}:
+        return served
+    served = (*served, SELF_CONSISTENCY)
+    return served if len(kinds) > 1 else tuple(name for name in _EXAM_DETECTORS[min(kinds)] if name in served)
 
 
 def with_backend(config: Config, backend: BackendPart) -> Config:

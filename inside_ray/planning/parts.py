@@ -1,5 +1,6 @@
 """From the settings to the parts of each job. Nothing below this reads the whole `Config`."""
 
+from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from inside_ray.detectors.sentences.registry import find_sentence_detector
 from inside_ray.detectors.sentences.scorer import SentencesPart
 from inside_ray.detectors.sentences.support import SUPPORT
 from inside_ray.errors import InsideRayError
+from inside_ray.metrics.rules import find_rule
 from inside_ray.planning import defaults
 from inside_ray.planning.plan import Answering, Checking, Summarising, Tagging
 from inside_ray.sampling.clipping import read_bounds
@@ -30,15 +32,21 @@ Loaded = tuple[Any, Any]  # a user's own model and tokenizer
 
 
 def answering(
-    config: Config, *, given_answers: bool, has_contexts: bool = True, loaded: Loaded | None = None
+    config: Config,
+    *,
+    given_answers: bool,
+    has_contexts: bool = True,
+    loaded: Loaded | None = None,
+    kinds: Set[str] = frozenset(),
 ) -> tuple[Config, Answering]:
-    """Also gives the settings as they were resolved."""
+    """Also gives the settings as they were resolved. `kinds` are those of the data's questions."""
+    check_kinds(config, defaults.kinds_asked(config, kinds))
     config = defaults.for_long_answers(config)
     clipping = config.clipping
     backend = choose_backend(sampler_settings(config))
     if clipping.source != "off" and not backend.clips:
         raise InsideRayError(f"clipping needs a local model, not {backend.title}")
-    config = defaults.with_detectors(config, backend, given_answers=given_answers)
+    config = defaults.with_detectors(config, backend, given_answers=given_answers, kinds=kinds)
     backend = backend.around(*loaded) if loaded else backend.for_answers()
     config = defaults.with_backend(config, backend)
     scorer = scorer_part(config, has_contexts=has_contexts)
@@ -48,6 +56,17 @@ def answering(
     bounds = read_bounds(Path(clipping.path), backend.bounds_fingerprint) if clipping.path else None
     batch_rows = config.batch_size or (ROLLING_BATCH if clipping.rolling else backend.batch_rows)
     return config, Answering(backend.keeping(scorer.needs.signals), scorer, bounds, batch_rows)
+
+
+def check_kinds(config: Config, kinds: Set[str]) -> None:
+    """Each kind of question has its own prompt, so a threshold for one says nothing of another."""
+    if not config.thresholds or has_tagger_threshold(config):
+        return
+    held = Acceptance.read(config.thresholds).holds_for.get("prompt.kind", "short")
+    if held != "auto" and (others := kinds - {held}):
+        raise InsideRayError(
+            f"{config.thresholds} holds for prompt.kind={held}, not {min(others)}. Calibrate a run on such questions"
+        )
 
 
 def checking(config: Config, loaded: Loaded | None = None) -> tuple[Config, Checking]:
@@ -114,7 +133,7 @@ def scorer_part(config: Config, *, has_contexts: bool = True) -> ScorerPart:
     clipped = config.clipping.source != "off"
     return ScorerPart(
         methods=methods_of(config.detectors, clipped=clipped),
-        rules=config.rules,
+        rules={name: find_rule(name) for name in config.rules},
         scoring=config.scoring,
         eigenscore=config.eigenscore,
         k=config.sampling.k,

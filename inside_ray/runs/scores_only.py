@@ -36,7 +36,7 @@ SCORE_TABLES = "score_tables.json"
 SCORES = "scores"  # the folder of its tables
 GROUP = "group"  # their column that numbers the rows that depend on each other
 Json = dict[str, Any]
-_PROMPT_OPTIONS = ("prompt.style", "prompt.stop")  # the rest of `prompt` is text
+_PROMPT_OPTIONS = ("prompt.kind", "prompt.style", "prompt.stop")  # the rest of `prompt` is text
 _SUMMARY_KEYS = (
     *("format_version", "command", "date", "versions", "model_revision", "rows", "verdicts"),
     *("cost", "findings", "sample_counts", "confusion", "detectors", "sentence_detectors", "history"),

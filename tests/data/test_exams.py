@@ -9,6 +9,14 @@ def test_the_choices_are_in_the_question_and_the_right_one_is_the_reference():
     (row,) = rows(FILES / "multiple-choice.jsonl")
     assert row.question.splitlines()[1:] == ["A. Helium", "B. Carbon dioxide", "C. Neon", "D. Argon"]
     assert row.references == ("B", "Carbon dioxide", "B. Carbon dioxide")
+    assert (row.kind, row.choices[1]) == ("choice", "Carbon dioxide")
+
+
+@pytest.mark.parametrize(("reference", "kind"), [("(b)", "choice"), ("neon", "choice"), ("Xenon", "short")])
+def test_lettered_lines_are_choices_if_the_reference_is_one_of_them(saved, reference, kind):
+    (row,) = rows(saved("a.jsonl", {"question": "Which?\n(a) Helium\n(b) Neon\nAnswer:", "answer": reference}))
+    assert row.kind == kind
+    assert row.references[0] == ("B" if kind == "choice" else reference)
 
 
 @pytest.mark.parametrize("answers", [(1, 2), ("B", "(c)"), ("1", "7"), (2, 3)], ids=str)
@@ -28,7 +36,7 @@ def test_options_that_are_no_choices_are_carried(saved):
 
 def test_a_worked_answers_reference_is_its_result():
     (row,) = rows(FILES / "worked-answer.jsonl")
-    assert row.references == ("42",)
+    assert (row.kind, row.references) == ("worked", ("42",))
     assert dict(row.extra)["worked_answer"].startswith("Each crate has 6 jars")
 
 

@@ -21,6 +21,7 @@ from inside_ray.runs.folder import ANSWERS
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.fingerprint import scores_fingerprint
 from inside_ray.tasks.answers.sentence_rows import RULE, sentence_rows, sentence_scores
+from inside_ray.tasks.answers.signals import stored_questions
 
 
 def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -> tuple[Acceptance, Calibration]:
@@ -33,7 +34,7 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
             f"{run.folder.path} is a probe's folder, whose scores are from other fits than the saved one. "
             "Calibrate a run of `eval` or `score`, on new questions"
         )
-    holds_for = scores_fingerprint(run)
+    holds_for = scores_fingerprint(run) | Fingerprint({"prompt.kind": _kind(run)})
     with_context = None
     if for_sentences := _is_for_sentences(run, settings):
         detector = settings.detector or run.config.sentence_detectors[0]
@@ -61,6 +62,12 @@ def calibrate_run(run: StoredRun, settings: Calibrate, resampling: Resampling) -
         with_context=with_context,
     )
     return acceptance, calibration
+
+
+def _kind(run: StoredRun) -> str:
+    """That of all its questions, which is how the threshold's own will be asked."""
+    kinds = {row.kind for row in stored_questions(run.folder)}
+    return kinds.pop() if len(kinds) == 1 else run.config.prompt.kind
 
 
 def _is_for_sentences(run: StoredRun, settings: Calibrate) -> bool:

@@ -11,7 +11,7 @@ from inside_ray.config.schema import Sampling
 from inside_ray.data.prompts import first_try_tokens
 from inside_ray.records import Alternative, Completion, Generation, QARow, Unscored
 from inside_ray.runs.folder import SIGNALS, RunFolder, read_parquet
-from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, Values, row_values, rows_of
+from inside_ray.runs.tables import FLAG, NUMBER, ROWS, TEXT, TEXTS, Values, row_values, rows_of
 
 _STEPS = ("logprobs", "entropy", "energy")
 _COMPLETION = pa.struct(
@@ -35,6 +35,7 @@ SCHEMA = pa.schema(
         ("cut_off", FLAG),  # of the answer too. For a run that lacks it, see `with_cut_off`
         # With a reader: the answer and then the samples, in the endpoint's tokens where it gave any.
         ("written", pa.list_(_COMPLETION)),
+        ("finals", TEXTS),  # of the answer, the samples and the clipped ones; null for a short question
     ]
 )
 
@@ -49,6 +50,7 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
 
     attention = generation.answer.attention
     written = [completion.written for completion in (generation.answer, *generation.samples)]
+    finals = [completion.final for completion in (generation.answer, *generation.samples, *generation.clipped)]
     return row_values(row) | {
         "greedy": stored(generation.answer),
         "sampled": list(map(stored, generation.samples)),
@@ -58,6 +60,7 @@ def signal_values(row: QARow, generation: Generation | Unscored) -> Values:
         "attention": None if attention is None else attention.tolist(),
         "cut_off": generation.answer.cut_off,
         "written": [own and stored(own) for own in written] if any(written) else None,
+        "finals": finals if any(finals) else None,
     }
 
 
@@ -90,10 +93,13 @@ def generations_of(table: pa.Table) -> list[Generation | Unscored]:
         )
 
     def generation(row: Values) -> Generation:
-        read = [answer(row), *many(row["sampled"])]
+        read = [answer(row), *many(row["sampled"]), *many(row["clipped"])]
         for at, written in enumerate(row.get("written") or ()):
             read[at] = replace(read[at], written=written and completion(written))
-        return Generation(read[0], tuple(read[1:]), many(row["clipped"]), row["p_true"])
+        for at, final in enumerate(row.get("finals") or ()):
+            read[at] = read[at].with_final(final)
+        end = 1 + len(row["sampled"])
+        return Generation(read[0], tuple(read[1:end]), tuple(read[end:]), row["p_true"])
 
     rows = signals_of(table).drop_columns("row").to_pylist()
     return [Unscored(row["unscored"]) if row["unscored"] else generation(row) for row in rows]

@@ -17,6 +17,7 @@ from inside_ray.runs.tables import Values, rows_of, table_of
 from inside_ray.sampling.request import Answered, Bounds
 from inside_ray.tasks.answers import signals
 from inside_ray.tasks.answers.costs import DETECTOR_SECONDS, SENTENCE_SECONDS, sample_tokens
+from inside_ray.tasks.answers.finals import answer_rows, as_asked
 from inside_ray.tasks.answers.table import answers_schema, question_values, score_values
 from inside_ray.tasks.base import Bank, Process
 from inside_ray.tasks.batches import beside, on_open_rows, with_extras
@@ -43,7 +44,9 @@ class SamplingStage:
         started = time.perf_counter()
         results = on_open_rows(batch, QARow, partial(self._answer, backend))
         values = (
-            signals.signal_values(row, result if isinstance(result, Unscored) else result.generation)
+            signals.signal_values(
+                as_asked(row, self.backend), result if isinstance(result, Unscored) else result.generation
+            )
             for row, result in results
         )
         table = table_of(values, signals.SCHEMA)
@@ -51,10 +54,11 @@ class SamplingStage:
         return with_extras(table, sampling_seconds=time.perf_counter() - started, note=backend.note, **tokens)
 
     def _answer(self, backend: Backend, rows: list[QARow]) -> list[Answered | Unscored]:
+        rows = [as_asked(row, self.backend) for row in rows]
         if self.bank is None:
-            return backend.answer(rows, self.bounds, self_check=self.self_check)
+            return answer_rows(backend, self.backend, rows, self.bounds, self_check=self.self_check)
         bounds = self.bank.bounds() if self.backend.settings.clipping.rolling else None
-        results = backend.answer(rows, bounds, activations=True, self_check=self.self_check)
+        results = answer_rows(backend, self.backend, rows, bounds, activations=True, self_check=self.self_check)
         activations = {
             (row.dataset, row.position): result.activations
             for row, result in zip(rows, results, strict=True)
@@ -91,7 +95,7 @@ class ScoringStage:
         answered = [generation for generation in generations if isinstance(generation, Generation)]
         costs["sample_tokens"] = sum(map(sample_tokens, answered))
         failed = any(FAILED in reason for row in values for reason in row["reasons"])
-        note = "A plug-in detector raised an error on some rows. The column `reasons` has each." if failed else None
+        note = "A plug-in raised an error on some rows. The column `reasons` has each." if failed else None
         scored = with_extras(table_of(values, answers_schema(self.scorer)), scoring_note=note, **costs)
         return beside(scored, batch)
 

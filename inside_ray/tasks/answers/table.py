@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from inside_ray.detectors.scorer import ScorerPart, Scores
+from inside_ray.metrics.rules import FINAL_ANSWER
 from inside_ray.records import Generation, QARow
 from inside_ray.results import Check
 from inside_ray.runs.tables import FLAG, IDENTITY, NUMBER, TEXT, TEXTS, Values, identity_values
@@ -24,7 +25,9 @@ _SENTENCE = pa.struct(
 
 def answers_schema(scorer: ScorerPart) -> pa.Schema:
     columns = [*IDENTITY, ("question", TEXT), ("context", TEXT), ("references", TEXTS)]
-    columns += [("answer", TEXT), ("cut_off", FLAG), ("samples", TEXTS)]
+    columns += [("answer", TEXT), ("cut_off", FLAG), ("abstained", FLAG), ("samples", TEXTS)]
+    if FINAL_ANSWER in scorer.rules:
+        columns.append((FINAL_ANSWER, TEXT))
     if scorer.clipped:
         columns.append(("clipped_samples", TEXTS))
     if scorer.sentences:
@@ -55,10 +58,13 @@ def score_values(row: QARow, generation: Generation, scores: Scores, k: int) -> 
     reasons = dict(check.reasons)
     if check.no_verdict and check.no_verdict not in reasons.values():
         reasons["verdict"] = check.no_verdict
+    reasons |= {f"rule {name}": why.reason for name, why in scores.unjudged.items()}
     labelled = zip(check.sentences, labels, strict=False)
     return {
         "answer": check.answer if row.answer is None or not check.sentences else row.answer,
         "cut_off": check.cut_off,
+        "abstained": check.abstained,
+        FINAL_ANSWER: check.final_answer,
         "samples": check.samples[:k],
         "clipped_samples": [sample.text for sample in generation.clipped[:k]],
         "sentences": [asdict(sentence) | {"made_up": label} for sentence, label in labelled],

@@ -14,9 +14,10 @@ from inside_ray.config.schema import NO_MODEL
 from inside_ray.detectors.risk import DOES_NOT_KNOW, RISK
 from inside_ray.detectors.scorer import CUT_OFF, methods_of
 from inside_ray.metrics import answers
-from inside_ray.metrics.answers import cells, named, numbers
+from inside_ray.metrics.answers import abstentions, cells, named, numbers
 from inside_ray.metrics.bootstrap import Metric, Resampling
 from inside_ray.metrics.finding import Finding, Nouns, ScoreTable
+from inside_ray.metrics.rules import FINAL_ANSWER, NO_FINAL
 from inside_ray.report import plots
 from inside_ray.report.about import judge_of, model_of
 from inside_ray.report.glossary import answer_terms
@@ -24,8 +25,9 @@ from inside_ray.report.grid import SHOWN_CHARACTERS, SHOWN_ROWS, Grid
 from inside_ray.report.listing import Item, Listing, disagreements, highest, negated, riskiest, shortened
 from inside_ray.report.plots import Plot
 from inside_ray.report.split import column_of
-from inside_ray.report.summary import SAMPLE_COUNTS, findings_by_rule, main_findings, sample_counts_of
+from inside_ray.report.summary import SAMPLE_COUNTS, findings_by_rule, main_findings, metrics_of, sample_counts_of
 from inside_ray.report.view import Outcome, Pairing
+from inside_ray.report.wording import figure
 from inside_ray.runs.folder import ANSWERS, read_parquet
 from inside_ray.runs.stored import StoredRun
 from inside_ray.tasks.answers.costs import detector_costs
@@ -35,6 +37,7 @@ from inside_ray.tasks.base import Groups, Measured, Task
 _LABELS = {True: "right", False: "wrong", None: None}
 _UNKNOWN = f"{RISK}: {DOES_NOT_KNOW.reason}"
 _CUT_OFF = f"verdict: {CUT_OFF.reason}"
+_NO_FINAL = f"rule {FINAL_ANSWER}: {NO_FINAL.reason}"
 _FLAGGED = "is flagged"  # a column that only the listing has, named as none of the user's can be
 
 _RULE_SETTINGS = {
@@ -58,6 +61,7 @@ class Answers(Task):
         metrics: list[Metric] = []
         for name, rows in groups(table):
             metrics += answers.answer_metrics(name, rows, methods, config.rules, resampling)
+            metrics += answers.attempt_metrics(name, rows, config.rules[0], resampling)
         flags = list(map(negated, cells(table, "accepted"))) if "accepted" in table.column_names else []
         more: dict[str, dict] = {}
         if by is None and (manifest := run.folder.manifest()):
@@ -74,6 +78,7 @@ class Answers(Task):
         if "cut_off" not in columns:  # the table of another task
             return []
         unjudged = table["unscored"].is_valid().to_numpy() | (numbers(table, "cut_off") == 1)
+        unjudged |= abstentions(table) | [_NO_FINAL in (why or ()) for why in cells(table, "reasons")]
         outcomes = []
         for rule in named(columns, "correct_"):
             wrong = 1 - numbers(table, f"correct_{rule}")
@@ -159,7 +164,8 @@ class Answers(Task):
         if run.summary["command"] != "score" or run.config.sentences:
             return
         score = _leading(run)
-        table = _ranked(run.folder.read(ANSWERS, ["id", score, "question", "answer", "reasons"]), score)
+        shown = ["id", score, "question", "answer"]
+        table = _ranked(_read(run, [*shown, "reasons", "abstained"]), score).select(shown)
         rows = []
         for row in highest(table.drop_null(), score, SHOWN_ROWS):
             texts = [shortened(row[name], SHOWN_CHARACTERS) for name in ("question", "answer")]
@@ -178,16 +184,42 @@ class Answers(Task):
             )
         if cut := counts[_CUT_OFF]:
             yield f"{cut:,} answers were cut off, so they are not judged. Raise sampling.max_new_tokens."
+        if without_final := counts[_NO_FINAL]:
+            yield f"{without_final:,} answers settle on no choice or value, so {FINAL_ANSWER} does not judge them."
+        yield from _abstention_notes(run)
         blind = [name for name, about in run.summary["detectors"].items() if not about["reads_answer"]]
         if blind and run.summary["command"] == "score" and not run.config.sentences:
             yield f"These judge the question, and do not read the given answer: {', '.join(blind)}."
 
 
+def _abstention_notes(run: StoredRun) -> Iterator[str]:
+    if count := abstentions(_read(run, ["abstained"])).sum():
+        yield f"{count:,} answers say that they do not know. They are neither right nor wrong, and are counted apart."
+    figures = {(metric.dataset, metric.metric): metric for metric in metrics_of(run.summary)}
+    for (dataset, name), abstained in figures.items():
+        if name == "abstained" and abstained.value:
+            right, f_score = (figure(figures[dataset, key]) for key in ("correct_of_all", "f_score"))
+            yield (
+                f"On {dataset}, the share that abstain is {figure(abstained)}. With them, "
+                f"the share right is {right}, and SimpleQA's F-score {f_score}."
+            )
+
+
+def _columns(run: StoredRun) -> list[str]:
+    return read_parquet(run.folder.files(ANSWERS)[0]).column_names
+
+
+def _read(run: StoredRun, columns: list[str]) -> pa.Table:
+    """Those of them that it has: an earlier release wrote fewer."""
+    stored = _columns(run)
+    return run.folder.read(ANSWERS, [name for name in columns if name in stored])
+
+
 def _scores(run: StoredRun, by: str | None = None) -> tuple[pa.Table, list[str]]:
     """The columns that are measured, and the detectors among them."""
-    columns = read_parquet(next(iter(run.folder.batch_files(ANSWERS).values()))).column_names
+    columns = _columns(run)
     methods = named(columns, "score_")
-    others = ["unscored", "question", "passage", "accepted", by and column_of(columns, by)]
+    others = ["unscored", "question", "passage", "accepted", "abstained", by and column_of(columns, by)]
     others += [column for baseline, column in answers.BASELINES.items() if baseline not in methods]
     wanted = [name for name in columns if name.startswith(("score_", "match_", "correct_")) or name in others]
     return run.folder.read(ANSWERS, wanted), methods
@@ -198,7 +230,8 @@ def _item(label: str, row: Item) -> Item:
     verdicts = {rule: verdict for rule, verdict in verdicts.items() if verdict}
     are_split = len(set(verdicts.values())) > 1
     judged = "; ".join(f"{rule}: {verdict}" for rule, verdict in verdicts.items())
-    reasons = [why for why in row["reasons"] or () if why.startswith(("verdict: ", f"{RISK}: "))]
+    reasons = [why for why in row["reasons"] or () if why.startswith(("verdict: ", f"{RISK}: ", "rule "))]
+    reasons += ["it abstains"] * (row.get("abstained") is True)
     samples = Counter(row["samples"] or ())
     return {
         "heading": shortened(row["question"]),
@@ -208,6 +241,7 @@ def _item(label: str, row: Item) -> Item:
         "disagreements": disagreements(row[_FLAGGED], negated(row[label])) + ["rules disagree"] * are_split,
         "details": {
             "not judged": "; ".join(reasons),
+            "final answer": row.get(FINAL_ANSWER) or "",
             "samples": shortened("; ".join(f"{count}× {text}" for text, count in samples.items())),
             "by each rule": judged if are_split else "",
             "context": shortened(row["context"]),
@@ -216,11 +250,13 @@ def _item(label: str, row: Item) -> Item:
 
 
 def _ranked(table: pa.Table, score: str) -> pa.Table:
-    """With no `score` where it says nothing: the model doesn't know the answer, or didn't finish."""
+    """With no `score` where it says nothing: the model doesn't know, or the answer abstains or didn't finish."""
     if score == "probability":  # labels stand behind it
         return table
     left_out = [bool({_UNKNOWN, _CUT_OFF} & set(why or ())) for why in cells(table, "reasons")]
-    kept = pc.if_else(pa.array(left_out, pa.bool_()), pa.scalar(None, table[score].type), table[score])
+    kept = pc.if_else(
+        pa.array(abstentions(table) | left_out, pa.bool_()), pa.scalar(None, table[score].type), table[score]
+    )
     return table.set_column(table.column_names.index(score), score, kept)
 
 

@@ -31,7 +31,7 @@ def test_they_run_in_actors_and_an_exception_costs_one_score(home, plugins, capf
         [],
     ]
     assert rows.score_eigenscore.notna().all()
-    assert "A plug-in detector raised an error" in capfd.readouterr().out
+    assert "A plug-in raised an error" in capfd.readouterr().out
     summaries = home.table("run", "summaries")
     assert summaries.tags.map(list).tolist() == [["O", "N", "O", "O"]] * 3
     assert summaries.rougeL.notna().all()
