@@ -1,6 +1,7 @@
 """What earlier releases stored must open whole. Never make a folder of tests/formats anew: add one for a release.
 
 `1` was made by the release 976eef0, and `2` by eef63a0. In each, tags.json has what that release's `Tagger` gave.
+`3` has what 0.2.0 adds: a review's labels, and a tagger's threshold.
 """
 
 import json
@@ -25,7 +26,10 @@ from inside_ray.runs.stored import StoredRun
 from inside_ray.sampling.clipping import read_bounds
 from inside_ray.taggers.readers.joint import JointBart
 from inside_ray.taggers.trained_on import TRAINED_ON_FILE, TrainedOn
+from inside_ray.tasks.tagging.labels import reviewed
 from inside_ray.training.loop import Loop
+from tests.reading import TAG
+from tests.reading import rows as rows_of
 from tests.tiny import PLUGINS, settings, summariser_of
 
 QUIET = ("executor=local", "tracking.uri=none://", "scoring.resamples=20")
@@ -51,6 +55,7 @@ def stored(tmp_path, monkeypatch, release):
         ("2", "written", 2),
         ("2", "sentences", 6),
         ("2", "head", 80),
+        ("3", "tagged", 30),
     ],
 )
 def test_a_run_is_reported_and_its_config_would_resume_it(name, rows):
@@ -129,6 +134,28 @@ def test_a_review_sheet_is_read_back():
     assert main(["review", "tagged", "--sheet", "sheet.csv", "--out", "gold.jsonl"]) == 0
     found = [json.loads(line)["tags"] for line in Path("gold.jsonl").read_text().splitlines()]
     assert found == list(map(list, pd.read_parquet("tagged/summaries").tags))
+
+
+@pytest.mark.parametrize("release", ["3"])
+def test_a_reviews_labels_open_with_their_run_and_as_data():
+    lines = [json.loads(line) for line in Path("tagged/labels.jsonl").read_text().splitlines()]
+    wrong = [None if line["faithful"] is None else not line["faithful"] for line in lines]
+    assert set(wrong) == {True, False, None}
+    by_row = {("prices", line["review_row"]): own for line, own in zip(lines, wrong, strict=True)}
+    assert reviewed(StoredRun.open("tagged")) == by_row
+    read = rows_of("tagged/labels.jsonl", reading=TAG)
+    assert [row.faulty for row in read] == wrong
+    assert [len(row.spans or ()) for row in read] == [len(line["spans"] or ()) for line in lines]
+
+
+@pytest.mark.parametrize("release", ["3"])
+def test_a_taggers_threshold_supplies_its_tagger_and_flags_from_there_on():
+    threshold = json.loads(Path("limit.json").read_text())["aimed"]["threshold"]
+    assert main(["tag", "prices.jsonl", "plugins=amounts.py", "thresholds=limit.json", *QUIET, "--out", "again"]) == 0
+    then = pd.read_parquet("tagged/summaries")
+    now = pd.read_parquet("again/summaries")
+    assert now.flagged.tolist() == (then.risk >= threshold).tolist()
+    assert now.flagged.tolist() != then.flagged.tolist()
 
 
 @pytest.mark.parametrize("name", ["tagger", "joint"])

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
     if arguments.command == "data":
         from inside_ray.cli.data import print_rows
 
-        print_rows(config.data, config.limit, arguments.reader)
+        print_rows(config.data, config.limit, config.draw, arguments.reader)
     elif arguments.command == "calibrate":
         from inside_ray.cli.calibrate import calibrate
 
@@ -80,18 +80,29 @@ def _run(arguments: Namespace, config: Config) -> int:
     from inside_ray.planning.make import make_plan
     from inside_ray.runs.stored import StoredRun
 
-    with _destination(arguments.out, arguments.command, [config]) as destination:
-        if arguments.command == "train":
+    command = _command_for_suite(arguments.command, config)
+    with _destination(arguments.out, command, [config]) as destination:
+        if command == "train":
             outcome = _train(arguments.kind, config, destination)
         else:
-            plan = make_plan(arguments.command, config, destination.folder.begun())
+            plan = make_plan(command, config, destination.folder.begun())
             outcome = run_plan(plan, destination)
     show_outcome(StoredRun.open(destination.folder.path), outcome.tracking)
     return 0 if config.fail_above is None else _check(outcome.summary, config.fail_above)
 
 
+def _command_for_suite(command: str, config: Config) -> str:
+    if config.suite == "faithfulness" and command in ("eval", "tag"):
+        return "tag"
+    if config.suite and (config.suite, command) not in (("inside", "eval"), ("inside", "sweep")):
+        raise InsideRayError(f"`{command}` cannot run that suite. Use `inside-ray eval --suite {config.suite}`")
+    return command
+
+
 def _train(kind: str, config: Config, destination: "Destination") -> "Outcome":
     if kind == "probe":
+        if config.sample:
+            raise InsideRayError("a probe learns from stored runs. Give --sample to the `eval` that makes them")
         from inside_ray.pipeline.train_probe import train_probe
 
         return train_probe(config, destination)
@@ -108,7 +119,8 @@ def _sweep(arguments: Namespace, sweep: Sweep) -> int:
     from inside_ray.cli.show import show_sweep
     from inside_ray.pipeline.sweep import run_sweep
 
-    with _destination(arguments.out, "sweep", [point.config for point in sweep.points]) as destination:
+    command = _command_for_suite("sweep", sweep.base)
+    with _destination(arguments.out, command, [point.config for point in sweep.points]) as destination:
         outcome = run_sweep(sweep, destination)
     show_sweep(outcome.summary, outcome.tracking, destination.folder)
     return int(any(point["error"] for point in outcome.summary["points"]))

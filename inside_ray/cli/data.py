@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from inside_ray.cli.messages import Messages, json_line
-from inside_ray.config.schema import Data
+from inside_ray.config.schema import Data, Draw
 from inside_ray.data.labels import LABEL_COLUMNS
 from inside_ray.data.readout import Readout, lines_of
 from inside_ray.data.record import AnyRow
@@ -17,13 +17,13 @@ from inside_ray.text.words import gold_tags
 READINGS = {"tag": Reading.SUMMARIES, "score": Reading.ANSWERS, "eval": Reading.ANY, "summarize": Reading.DIALOGUES}
 
 
-def print_rows(data: Data, limit: int | None, command: str | None) -> None:
+def print_rows(data: Data, limit: int | None, draw: Draw | None, command: str | None) -> None:
     """Each source opens with its columns' roles. Warnings come last, since any row may add one."""
     reading = READINGS[command] if command else _likeliest_reading(data)
     readouts: list[Readout] = []
     messages = Messages()
     opened = 0
-    for row in read_rows(data, reading, limit, readouts):
+    for row in read_rows(data, reading, limit, readouts, draw=draw):
         if opened < len(readouts):
             sys.stdout.flush()
             messages.say([readouts[-1].opening()])

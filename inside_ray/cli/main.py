@@ -35,7 +35,8 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         return parser
     if name == "table":
         parser.add_argument("--format", choices=("csv", "markdown", "latex"), default="markdown", type=str.lower)
-        parser.add_argument("--metric", metavar="NAME", default="auroc", help="any of summary.json (default: auroc)")
+        parser.add_argument("--metric", action="append", metavar="A,B", help="any of summary.json (default: auroc)")
+        parser.add_argument("--against", metavar="METHOD|RUN", help="add each figure's paired difference from this")
         parser.add_argument("--rule", metavar="NAME", help="the rule that judges answers (default: each run's first)")
         parser.add_argument("--transpose", action="store_true", help="a row for each run, as suits a large sweep")
         return parser
@@ -69,6 +70,9 @@ def _command_parser(name: str, description: str, first: str) -> argparse.Argumen
         parser.add_argument("--out", metavar="DIR", help="the folder or store to check (default: runs/)")
         return parser
     parser.add_argument("--limit", metavar="N", help="take the first N rows of each data set")
+    parser.add_argument("--sample", metavar="N", help="draw N rows of each by the seed, across its tasks and sources")
+    if name in ("eval", "tag", "sweep"):
+        parser.add_argument("--suite", metavar="inside|faithfulness", help="standard sets, beside published figures")
     if name in ("eval", "train", "sweep"):
         parser.add_argument("--data", action="append", metavar="NAME|FILE", help="a data set; may be repeated")
     if name == "data":

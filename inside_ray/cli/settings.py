@@ -22,6 +22,8 @@ from inside_ray.stores import located
 _OVERRIDE = re.compile(r"[\w.-]+=")
 _FLAGS = {  # the setting that each stands for
     "limit": "limit",
+    "sample": "sample",
+    "suite": "suite",
     "data": "data.sources",
     "model": "model.name",
     "tagger": "tagger.name",
@@ -56,7 +58,7 @@ def settings_of(arguments: Namespace) -> Settings:
         settings = _inherited(str(source_run)) | settings
     if command in _RUNS and arguments.out:
         settings = _begun_with(arguments.out) | settings
-    if not settings.get("data.sources") and command not in ("plan", "doctor", "serve"):
+    if not settings.get("data.sources") and not settings.get("suite") and command not in ("plan", "doctor", "serve"):
         settings["data.sources"] = _default_sources(arguments)
     return settings
 

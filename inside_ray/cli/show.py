@@ -13,6 +13,7 @@ from inside_ray.config.text import redact
 from inside_ray.detectors.registry import CLIPPED
 from inside_ray.report.grid import Grid, Marks
 from inside_ray.report.sections import main_grids, statements
+from inside_ray.report.suites import suite_grids
 from inside_ray.report.summary import metrics_of
 from inside_ray.report.wording import figure, right_and_wrong
 from inside_ray.runs.folder import RunFolder
@@ -63,6 +64,8 @@ def show_outcome(run: StoredRun, tracking: str) -> None:
             else:
                 _show_marks(highlight)
     show_statements(statements(summary))
+    for grid in suite_grids(run):
+        show_grid(grid)
     lines = [f"Note: {note}" for task in tasks for note in task.notes(run)]
     if verdicts := summary.get("verdicts"):
         lines.append(f"Flagged: {verdicts['flagged']} of {sum(verdicts.values())}")

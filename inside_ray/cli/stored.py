@@ -19,6 +19,7 @@ from inside_ray.report.compare import Comparison, compare
 from inside_ray.report.contrast import comparison_grids, comparison_statements, worsened_grid
 from inside_ray.report.page import MOST_WORSENED, all_statements, render_page
 from inside_ray.report.sections import main_grids
+from inside_ray.report.suites import suite_grids
 from inside_ray.report.summary import TRUE_RATE
 from inside_ray.report.wording import listed
 from inside_ray.runs.folder import REPORT
@@ -50,7 +51,7 @@ def report(arguments: Namespace, config: Config) -> None:
         show_grid(settings_grid(runs))
     _show_grids(comparisons)
     for run in runs if by or not comparisons else ():
-        for grid in main_grids(run.summary):
+        for grid in (*main_grids(run.summary), *suite_grids(run)):
             show_grid(replace(grid, title=f"{run.name}: {grid.title}") if len(runs) > 1 else grid)
     show_statements(all_statements(runs, comparisons))
     show_lines("", f"Report: {path}")

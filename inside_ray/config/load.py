@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from inside_ray.config.schema import CONFIG_VERSION, Config, Section
+from inside_ray.config.suites import suite_settings
 from inside_ray.config.text import parse_yaml, redact, redacted
 from inside_ray.config.upgrade import REMOVED, RENAMED, lost_choices, upgrade
 from inside_ray.config.uris import Uri, public_uri
@@ -108,7 +109,7 @@ def build_config(settings: Settings) -> Config:
     version = settings.get("format_version", CONFIG_VERSION)
     check_version("the config", str(version), str(CONFIG_VERSION))
     check_secrets(settings)
-    settings = _with_arguments_joined(settings)
+    settings = _with_arguments_joined(suite_settings(settings.get("suite")) | settings)
     known = dict(fields())
     for key in settings.keys() - known.keys():
         raise _unknown_setting(key, list(known))

@@ -1,15 +1,17 @@
 """Summaries that people have labelled, mapped to our tags.
 
-RefMatters (Gao et al., 2023), CONFIT (Tang et al., 2022) and SummEdits (Laban et al., 2023).
+RefMatters (Gao et al., 2023), CONFIT (Tang et al., 2022), SummEdits (Laban et al., 2023) and
+FaithBench (Bao et al., 2025).
 """
 
 import re
 from collections.abc import Iterator
 
 from inside_ray.data import ragtruth
+from inside_ray.data.columns import other_columns
 from inside_ray.data.record import Reader, Record
-from inside_ray.data.summaries import checked_span, span_fields
-from inside_ray.records import ERROR_TAGS, Tag, TextRow
+from inside_ray.data.summaries import checked_span, span_fields, whole
+from inside_ray.records import ERROR_TAGS, Span, Tag, TextRow
 from inside_ray.text.people import names_a_person
 
 _REFMATTERS = {
@@ -24,6 +26,9 @@ _CONFIT = {
     "circumstance": Tag.C,
     **dict.fromkeys(("negation", "tense", "modality"), Tag.N),
 }
+# Whether a label makes a summary faulty, as in the authors' scripts/binarize.py.
+_FAITHBENCH = {"consistent": False, "benign": False, "questionable": True, "unwanted": True}
+_FAITHBENCH_LAYOUT = "FaithBench, so what any annotator calls unwanted or questionable is faulty"
 _SAMSUM_ID = re.compile(r"\d{8}(-\d+)?")
 
 
@@ -35,6 +40,10 @@ def labelled_set_reader(first: Record) -> tuple[str, Reader] | None:
         return "CONFIT", _confit
     if first.has("doc", "summary", "label", "original_summary", "edit_types"):
         return "SummEdits", _summedits
+    if first.has("source", "summary", "worst_label"):
+        return _FAITHBENCH_LAYOUT, _faithbench_table
+    if first.has("source", "summary", "sample_id", "annotations", "metadata"):
+        return _FAITHBENCH_LAYOUT, _faithbench_batch
     if ragtruth.is_hub_row(first):
         return "RAGTruth", ragtruth.hub_rows
     return None
@@ -91,4 +100,45 @@ def _summedits(record: Record) -> Iterator[TextRow]:
         faulty=None if faithful is None else not faithful,
         corrected=record.text("original_summary") if faithful is False else None,
         split="test" if record.text("split") == "test" else "validation",
+    )
+
+
+def _is_faulty(record: Record, label: str) -> bool:
+    """A label may have a kind, as in `Unwanted.Intrinsic`."""
+    if (faulty := _FAITHBENCH.get(label.partition(".")[0].strip().lower())) is None:
+        raise record.error(f"unknown label {label[:60]!r}. FaithBench has: {', '.join(_FAITHBENCH)}")
+    return faulty
+
+
+def _faithbench_table(record: Record) -> Iterator[TextRow]:
+    label = record.clean("worst_label")
+    yield TextRow(
+        id=record.clean("id"),
+        extra=(
+            ("summariser", record.clean("llm")),
+            *other_columns(record, ("id", "llm", "summariser", "source", "summary")),
+        ),
+        source=record.clean("source"),
+        text=record.text("summary"),
+        faulty=_is_faulty(record, label) if label else None,
+    )
+
+
+def _faithbench_batch(record: Record) -> Iterator[TextRow]:
+    summary = record.text("summary")
+    metadata = record.parsed("metadata")
+    notes = record.parsed("annotations")
+    notes = [note for note in notes if any(_is_faulty(record, label) for label in note["label"])]
+    places = sorted({(whole(note["summary_start"]), whole(note["summary_end"])) for note in notes})
+    gold = span_fields(tuple(Span(start, end, Tag.N) for start, end in places))
+    if not all(0 <= start < end <= len(summary) for start, end in places):
+        warning = f"{record.where} has a span that is not inside its summary, so only the whole is labelled"
+        record.readout.warn("span", warning)
+        gold = {"faulty": True}
+    yield TextRow(
+        id=str(metadata["raw_sample_id"]),  # `sample_id` starts anew in each file
+        extra=(("summariser", metadata["summarizer"]),),
+        source=record.clean("source"),
+        text=summary,
+        **gold,
     )

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, islice
 
 from inside_ray.config.schema import Data
-from inside_ray.data import long_answers, ragtruth, tools
+from inside_ray.data import long_answers, mmlu, ragtruth, tools
 from inside_ray.data.columns import find_column, holds_summaries, names_of, setting, with_nested
 from inside_ray.data.exams import CHOICES, with_exam_layout
 from inside_ray.data.labelled_sets import labelled_set_reader
@@ -34,6 +34,8 @@ class Reading(Enum):
 
 def table_rows(table: Callable[[], Iterator[Record]], file: str, data: Data, reading: Reading) -> Iterator[AnyRow]:
     records = conversation_records(table())
+    if reading in (Reading.ANY, Reading.ANSWERS):
+        records = map(_with_usual_columns, records)
     top = _top(records)
     if not top:
         return
@@ -52,6 +54,13 @@ def table_rows(table: Callable[[], Iterator[Record]], file: str, data: Data, rea
         except RecursionError as error:
             raise record.error("it is nested too deeply") from error
         yield from rows
+
+
+def _with_usual_columns(record: Record) -> Record:
+    """Of questions. SimpleQA calls its own `problem`."""
+    if record.has("problem", "answer") and not find_column(record, "question") and not holds_summaries(record):
+        return record.with_role("question", "problem")
+    return mmlu.with_choices_listed(record)
 
 
 def _top(records: Iterator[Record]) -> list[Record]:

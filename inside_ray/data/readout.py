@@ -14,6 +14,7 @@ class Readout:
     roles: dict[str, list[str]] = field(default_factory=dict)  # the columns seen in each role
     carried: dict[str, None] = field(default_factory=dict)
     passed_over: set[str] = field(default_factory=set)  # columns that could have been the text
+    drawn: str = ""  # how its rows were sampled
     conversations: int = 0  # so far; one with no id goes by its number
     other_reading: str = ""  # advice to add, should a column not be columns
     _warnings: dict[str, tuple[str, int]] = field(default_factory=dict)
@@ -39,6 +40,8 @@ class Readout:
 
     def opening(self) -> str:
         parts = [f"it has the layout of {self.layout}"] if self.layout else []
+        if self.drawn:
+            parts.append(self.drawn)
         if self.roles:
             parts.append(", ".join(f"{role} = {' or '.join(columns)}" for role, columns in self.roles.items()))
         if carried := self.only_carried:

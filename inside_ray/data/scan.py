@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, fields, replace
 
-from inside_ray.config.schema import Columns, Data
+from inside_ray.config.schema import Columns, Data, Draw
 from inside_ray.data.columns import setting_name
 from inside_ray.data.readout import Readout
 from inside_ray.data.record import AnyRow
@@ -26,9 +26,10 @@ class Rows:
     datasets: list[str]
     count: int
     extra: tuple[str, ...]  # the names of the columns that are carried through
+    draw: Draw | None = None
 
     def without(self, done: Set[tuple[str, int]]) -> Iterator[AnyRow]:
-        rows = read_rows(self.data, self.reading, self.limit)
+        rows = read_rows(self.data, self.reading, self.limit, draw=self.draw)
         left = (row for row in rows if isinstance(row, self.kind) and (row.dataset, row.position) not in done)
         return (replace(row, extra=_carried(row, self.reading)) for row in left)
 
@@ -43,6 +44,7 @@ class Scan:
     most_samples: int = 0  # that a row brings
     without_samples: int = 0  # questions that have no such column
     labelled_sentences: bool = False
+    kinds: frozenset[str] = frozenset()  # of its questions
 
     @property
     def columns(self) -> dict[str, str]:
@@ -55,16 +57,18 @@ class Scan:
         }
 
 
-def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None) -> Scan:
+def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = None, draw: Draw | None = None) -> Scan:
     counts: dict[type, Counter[str]] = {QARow: Counter(), TextRow: Counter()}
     extra: dict[type, dict[str, str]] = {QARow: {}, TextRow: {}}
     hasher = hashlib.sha256()
     labelled = labelled_sentences = False
     most_samples = without_samples = 0
+    kinds: set[str] = set()
     readouts: list[Readout] = []
-    for row in read_rows(data, reading, limit, readouts):
+    for row in read_rows(data, reading, limit, readouts, draw=draw):
         counts[type(row)][row.dataset] += 1
         if isinstance(row, QARow):
+            kinds.add(row.kind)
             labelled |= row.correct is not None
             labelled_sentences |= row.sentence_labels is not None
             most_samples = max(most_samples, len(row.samples or ()))
@@ -72,11 +76,19 @@ def scan_rows(data: Data, reading: Reading = Reading.ANY, limit: int | None = No
         extra[type(row)].update(_carried(row, reading))
         hasher.update(_digested(row))
     questions, summaries = (
-        Rows(data, reading, limit, kind, list(sizes), sizes.total(), tuple(extra[kind]))
+        Rows(data, reading, limit, kind, list(sizes), sizes.total(), tuple(extra[kind]), draw)
         for kind, sizes in counts.items()
     )
     return Scan(
-        questions, summaries, hasher.hexdigest(), labelled, readouts, most_samples, without_samples, labelled_sentences
+        questions,
+        summaries,
+        hasher.hexdigest(),
+        labelled,
+        readouts,
+        most_samples,
+        without_samples,
+        labelled_sentences,
+        frozenset(kinds),
     )
 
 

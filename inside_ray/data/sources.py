@@ -1,21 +1,24 @@
 """Turns what the user names with --data into numbered, typed rows."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.resources import files
 from pathlib import PurePosixPath
 
-from inside_ray.config.schema import Columns, Data
+from inside_ray.config.schema import Columns, Data, Draw
 from inside_ray.config.text import redact
 from inside_ray.data import long_answers
 from inside_ray.data.columns import header_names, named_columns, names_of, setting, setting_name
+from inside_ray.data.draw import drawn_positions
 from inside_ray.data.files import read_file, suffix
 from inside_ray.data.folders import find_files
 from inside_ray.data.labels import LABEL_COLUMNS
 from inside_ray.data.layouts import Reading, table_rows
 from inside_ray.data.parsers.tables import FileOptions
+from inside_ray.data.ragtruth import TASK
 from inside_ray.data.readout import Readout
 from inside_ray.data.record import MAX_COLUMNS, AnyRow, Record
 from inside_ray.data.splits import named_split, source_key, split_of
@@ -43,8 +46,13 @@ class HubSet:
     path: str
     config: str | None
     split: str
+    tasks: tuple[str, ...] = ()  # several configs, in place of one
+    file: str | None = None  # the address of a set that the hub lacks; `path` is then its format
 
 
+_FAITHBENCH = (
+    "https://raw.githubusercontent.com/vectara/FaithBench/023b72b2996f448eed9d25c882ad130679796ec2/FaithBench.csv"
+)
 HUB_SETS = {
     "coqa": HubSet("stanfordnlp/coqa", None, "validation"),
     "squad": HubSet("rajpurkar/squad_v2", None, "validation"),
@@ -54,8 +62,14 @@ HUB_SETS = {
     "samsum": HubSet("knkarthick/samsum", None, "test"),
     "wikibio": HubSet("potsawee/wiki_bio_gpt3_hallucination", None, "evaluation"),
     "ragtruth": HubSet("wandb/RAGTruth-processed", None, "test"),
+    "gsm8k": HubSet("openai/gsm8k", "main", "test"),
+    "mmlu": HubSet("cais/mmlu", "all", "test"),
+    "simpleqa": HubSet("basicv8vc/SimpleQA", None, "test"),
+    "halueval": HubSet("pminervini/HaluEval", None, "data", tasks=("qa", "dialogue", "summarization")),
+    "llm-aggrefact": HubSet("lytang/LLM-AggreFact", None, "test"),
+    "faithbench": HubSet("csv", None, "test", file=_FAITHBENCH),
 }
-_OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq"}
+_OTHER_SPELLINGS = {"squadv2": "squad", "nqopen": "nq", "llmaggrefact": "llm-aggrefact"}
 
 
 def read_rows(
@@ -63,20 +77,34 @@ def read_rows(
     reading: Reading = Reading.ANY,
     limit: int | None = None,
     readouts: list[Readout] | None = None,
+    *,
+    draw: Draw | None = None,
 ) -> Iterator[AnyRow]:
-    """The first `limit` rows of every source, lazily. `readouts` gains one as each is opened."""
+    """The first `limit` rows of every source, or of its `draw`, lazily.
+
+    `readouts` gains one as each source is opened.
+    """
     readouts = [] if readouts is None else readouts
     names = [PurePosixPath(redact(source).removesuffix(".gz")).stem or source for source in data.sources]
     others = (row for source in data.exclude for row in _source_rows(source, data, Reading.DIALOGUES, Readout()))
     excluded = {source_key(row.source) for row in others if isinstance(row, TextRow)}
+
+    def allowed(source: str, readout: Readout) -> Iterator[tuple[int, AnyRow]]:
+        rows = enumerate(_source_rows(source, data, reading, readout))
+        return ((position, row) for position, row in rows if _is_wanted(row, data.split, excluded))
+
     for source, name in zip(data.sources, names, strict=True):
         if data.sources.count(source) > 1:
             raise InsideRayError(f"{source} is given twice")
         dataset = name if names.count(name) == 1 else redact(source)
         readout = Readout(redact(source))
         readouts.append(readout)
-        rows = enumerate(_source_rows(source, data, reading, readout))
-        wanted = ((position, row) for position, row in rows if _is_wanted(row, data.split, excluded))
+        wanted = allowed(source, readout)
+        if draw:
+            first_pass = Readout()
+            drawn = drawn_positions(allowed(source, first_pass), draw, first_pass)
+            readout.drawn = f"{len(drawn):,} rows drawn with the seed {draw.seed}"
+            wanted = filter(partial(_is_among, drawn), wanted)
         count = measurable = 0
         for position, row in itertools.islice(wanted, limit):
             count += 1
@@ -127,9 +155,17 @@ def _tables(source: str, readout: Readout) -> Iterator[tuple[str, Table, Split |
         path = files("inside_ray.data") / "builtin" / _BUILT_IN[source]
         yield source, lambda _: read_file(str(path), FileOptions()), None
         return
-    name, _, split = source.lower().replace("-", "").replace("_", "").partition(":")
+    name, _, part = source.lower().partition(":")
+    name = name.replace("-", "").replace("_", "")
     if hub := HUB_SETS.get(_OTHER_SPELLINGS.get(name, name)):
-        yield source, lambda _: _hub_records(hub, split or hub.split), named_split(split or hub.split)
+        if os.path.isdir(source):
+            readout.warn("name", f"{source} is taken for the public set. For your folder, say ./{source}")
+        if not hub.tasks:
+            yield source, lambda _: _hub_records(hub, part or hub.split), named_split(part or hub.split)
+        elif part and part not in hub.tasks:
+            raise unknown(f"task of {name}:", part, hub.tasks)
+        else:
+            yield from ((source, partial(_task_records, hub, task), None) for task in hub.tasks if part in ("", task))
         return
     data_files = find_files(source, readout)
     if not data_files and (suffix(source) or "/" in source):
@@ -143,13 +179,19 @@ def _tables(source: str, readout: Readout) -> Iterator[tuple[str, Table, Split |
 def _hub_records(hub: HubSet, split: str) -> Iterator[Record]:
     import datasets
 
+    data_files = {hub.split: hub.file} if hub.file else None
     try:
-        rows = datasets.load_dataset(hub.path, hub.config, split=split)
+        rows = datasets.load_dataset(hub.path, hub.config, split=split, data_files=data_files)
     except Exception as error:  # the hub's client and its HTTP library each raise their own kinds
-        problem = f"cannot load {hub.path} from the hub ({first_line(error)})"
+        problem = f"cannot load {hub.file or f'{hub.path} from the hub'} ({first_line(error)})"
         raise InsideRayError(f"{problem}. Give its file with --data instead") from error
     for number, row in enumerate(rows, 1):
-        yield Record.of(f"{hub.path}, row {number}", row.items())
+        yield Record.of(f"{hub.file or hub.path}, row {number}", row.items())
+
+
+def _task_records(hub: HubSet, task: str, _: FileOptions) -> Iterator[Record]:
+    for number, record in enumerate(_hub_records(replace(hub, config=task), hub.split)):
+        yield record.with_values({"id": f"{task}-{number}", TASK: task})
 
 
 def _is_wanted(row: AnyRow, split: str | None, excluded: set[str]) -> bool:
@@ -158,6 +200,10 @@ def _is_wanted(row: AnyRow, split: str | None, excluded: set[str]) -> bool:
     if split and split_of(row) != split:
         return False
     return not excluded or source_key(row.source) not in excluded
+
+
+def _is_among(positions: set[int], numbered: tuple[int, AnyRow]) -> bool:
+    return numbered[0] in positions
 
 
 def _is_measurable(row: AnyRow, reading: Reading) -> bool:

@@ -62,7 +62,7 @@ def checked_span(record: Record, text: str, start: int, end: int, tag: Tag) -> S
 def labelled_spans(record: Record, text: str, labels: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """The gold fields. The labels name no person, object or circumstance, so every span is N."""
     labels = list(labels)
-    spans = tuple(checked_span(record, text, _whole(label["start"]), _whole(label["end"]), Tag.N) for label in labels)
+    spans = tuple(checked_span(record, text, whole(label["start"]), whole(label["end"]), Tag.N) for label in labels)
     kinds = [str(label.get("label_type", label.get("label", ""))).lower() for label in labels]
     known = all("conflict" in kind or "baseless" in kind for kind in kinds)
     return span_fields(spans) | {"conflicts": tuple("conflict" in kind for kind in kinds) if known else None}
@@ -76,7 +76,7 @@ def own_text(record: Record, *, text_required: bool, span_labels: bool) -> Itera
             return
         record = _as_labels(record)
     if version := record.clean("review_version"):
-        check_version(record.where, _whole(version), REVIEW_VERSION)
+        check_version(record.where, whole(version), REVIEW_VERSION)
     record = _with_transcript(record)
     source = find_column(record, "source")
     if span_labels and record.has("prompt") and not source:
@@ -109,7 +109,7 @@ def own_text(record: Record, *, text_required: bool, span_labels: bool) -> Itera
         question=record.clean(asked["question"]) or None,
         reference=_reference(record, columns["reference_summary"]),
         extra=other_columns(record, used),
-        turn=_whole(record.get("turn")) if is_numbered else None,
+        turn=whole(record.get("turn")) if is_numbered else None,
         missing=record.flag("missing") if missing is None else missing,
         split=named_split(record.text("split")),
         model_labelled=is_from_run,
@@ -210,7 +210,7 @@ def _tag(record: Record, name: Any) -> Tag:
         raise record.error(f"unknown tag {str(name)[:80]!r}. Choose from: {', '.join(Tag)}") from error
 
 
-def _whole(value: Any) -> int:
+def whole(value: Any) -> int:
     """pandas writes 29 as 29.0."""
     return int(str(value).strip().removesuffix(".0"))
 
@@ -218,7 +218,7 @@ def _whole(value: Any) -> int:
 def _span(record: Record, text: str, item: Any) -> Span:
     try:
         values = Record.of(record.where, item.items()).values
-        start, end = _whole(values["start"]), _whole(values["end"])
+        start, end = whole(values["start"]), whole(values["end"])
         name = values["tag"]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise record.error("each span needs a whole-number start and end, and a tag") from error

@@ -10,6 +10,8 @@ from inside_ray.data.columns import find_column
 from inside_ray.data.record import AnyRow, Reader, Record
 from inside_ray.records import QARow
 
+AGGREFACT = "LLM-AggreFact, so a label of 1 means faithful"
+
 
 def with_deepeval_lists(record: Record) -> Record:
     """deepeval saves a list of passages as one text, with `|` between them."""
@@ -34,7 +36,7 @@ def with_aggrefact_labels(read: Reader, first: Record) -> Reader:
     """In LLM-AggreFact (Tang et al., 2024), `label` is 1 where the `doc` supports the `claim`."""
     if not first.has("doc", "claim", "label") or str(first.values["label"]).removesuffix(".0") not in ("0", "1"):
         return read
-    first.readout.layout = "LLM-AggreFact, so a label of 1 means faithful"
+    first.readout.layout = AGGREFACT
     return partial(_flagged, read, "label", true_if_faulty=False)
 
 

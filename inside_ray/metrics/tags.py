@@ -34,8 +34,9 @@ from inside_ray.records import ERROR_TAGS, INVALID_REPLY, Floats, Tag
 from inside_ray.text.words import WORD, word_key
 
 TAGS = tuple(map(str, Tag))
-MOST_TASKS = 10
-_BY_TASK = ("response_f1", "character_f1", "auroc", "faithful_flagged")
+MOST_TASKS = 12
+_SETS = "input_dataset"  # the data's own column `dataset`, which names the sets of LLM-AggreFact
+_BY_TASK = ("response_f1", "character_f1", "auroc", "faithful_flagged", "balanced_accuracy")
 _OF_THE_WRITER = (*ROUGE_KINDS, "well_formed", "cut_off", "words", "own_flagged_words")
 _WRONG, _WRONG_OR_MISSING, _MISSING = slice(1, 5), slice(1, 6), slice(5, 6)  # of TAGS
 Row = dict[str, Any]  # of summaries/
@@ -245,7 +246,7 @@ def _text_measures(texts: _Texts) -> dict[str, Measure]:
 
 def _task_measures(table: pa.Table) -> dict[str, Measure]:
     """Tasks differ in their share of faulty rows, so a pooled figure rewards guessing the task."""
-    task_of = cells(table, TASK)
+    task_of = cells(table, TASK if any(cells(table, TASK)) else _SETS)
     tasks = sorted(set(filter(None, task_of)))
     if not 1 < len(tasks) <= MOST_TASKS:
         return {}
@@ -255,14 +256,19 @@ def _task_measures(table: pa.Table) -> dict[str, Measure]:
         texts = _Texts(table.take(rows))
         of_task = _text_measures(texts) | _character_measures(texts)
         measures |= {f"{name}, {task}": of_task[name].on_rows(rows) for name in _BY_TASK if name in of_task}
-    aurocs = [measure for name, measure in measures.items() if name.startswith("auroc, ")]
-    if len(aurocs) == len(tasks):
-        measures["mean_task_auroc"] = Measure(
-            lambda weights: np.mean([auroc.statistic(weights) for auroc in aurocs], axis=0),
-            all(auroc.is_enough for auroc in aurocs),
-            _Texts(table).faulty,
-        )
+    for name in ("auroc", "balanced_accuracy"):
+        each = [measures[key] for task in tasks if (key := f"{name}, {task}") in measures]
+        if len(each) == len(tasks):
+            measures[f"mean_task_{name}"] = _mean_of(each, _Texts(table).faulty)
     return measures
+
+
+def _mean_of(measures: Sequence[Measure], labels: Labels) -> Measure:
+    return Measure(
+        lambda weights: np.mean([measure.statistic(weights) for measure in measures], axis=0),
+        all(measure.is_enough for measure in measures),
+        labels,
+    )
 
 
 def _pairs(row: Row) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import groupby, islice
 from random import Random
 
 import pyarrow as pa
@@ -64,7 +65,8 @@ def rescore(job: Rescoring, run: Run, executor: Executor) -> None:
         extra = list(dict.fromkeys(name for row in questions for name, _ in row.extra))
         writer = TableWriter(run.folder, ANSWERS, answers_schema(job.scorer), datasets, extra, job.keep_signals)
         _open_signals(run.folder)
-        wanted = {key for key in keys if not job.limit or key[1] < job.limit}
+        by_dataset = groupby(sorted(keys), lambda key: key[0])  # a sample's positions have gaps
+        wanted = {key for _, own in by_dataset for key in islice(own, job.limit)}
         if left := wanted - writer.open():
             stages: Stages = [(ScoringStage(job.scorer), job.scorers)]
             meter = Meter(run.progress, "answering", len(wanted) - len(left), len(wanted))

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -23,7 +24,7 @@ from inside_ray.components import MODEL_REVISION
 from inside_ray.config.schema import Config
 from inside_ray.data.readout import lines_of
 from inside_ray.data.scan import scan_rows
-from inside_ray.data.sources import Reading, read_rows
+from inside_ray.data.sources import Reading
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.bootstrap import Metric
 from inside_ray.models.hub import describe_model
@@ -68,17 +69,19 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
     config = config.replace(train=with_defaults(kind, config.train), workers=config.workers or 1)
     start = describe_model(config.model.replace(name=config.train.model))
     check_start(kind, str(config.train.model), start)
-    rows = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, TextRow)]
-    taught, held_out = taught_and_held_out(rows, config.train.held_out)
+    scan = scan_rows(config.data, Reading.SUMMARIES, config.limit, config.draw)
+    destination.say(lines_of(scan.readouts))
+    rows = [row for row in scan.summaries.without(set()) if isinstance(row, TextRow)]
+    # Such a row's source lacks what could not be read, so its label would teach the wrong thing.
+    unreadable = Counter(row.unreadable for row in rows if row.unreadable)
+    taught, held_out = taught_and_held_out([row for row in rows if not row.unreadable], config.train.held_out)
     settings = TrainingSettings(config.train, config.model, config.prompt, config.seed)
     job = _Job(kind, settings, cases_of(taught), cases_of(held_out))
     if not job.train or not job.held_out:
         raise InsideRayError(
             f"no usable rows in {', '.join(config.data.sources)}: training needs a source with a text to "
-            "learn from and another to hold out, and takes none from a test part"
+            "learn from and another to hold out, and takes none from a test part, nor any that cannot be read"
         )
-    scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
-    destination.say(lines_of(scan.readouts))
     inputs = {
         "data": scan.digest,
         MODEL_REVISION: start.revision,
@@ -95,10 +98,11 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
             run.folder.write(TRAINED_ON_FILE, trained_on.save)
             with ray_session():
                 record = _fit(job, Scale(config.workers), run)
-            for note in _notes(job, left_out=len(rows) - used) + record["notes"]:
+            for note in _notes(job, left_out=len(rows) - used - unreadable.total()) + record["notes"]:
                 run.note(note)
             counts = {"read": len(rows), "scored": used, "unscored": len(rows) - used}
-            run.finish({"rows": counts, "metrics": _metrics(kind, record["history"]), "history": record["history"]})
+            results = {"metrics": _metrics(kind, record["history"]), "history": record["history"]}
+            run.finish({"rows": counts, "unscored": dict(unreadable)} | results)
         outcome = run.track()
     remove_folder(destination.folder.path / CHECKPOINTS)  # several times the finished model's size
     return outcome

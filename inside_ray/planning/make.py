@@ -88,7 +88,7 @@ def _tag(plan: Plan) -> Plan:
     config = plan.config
     if plan.tagging and not plan.tagging.tagger.asks_language_model:
         check_unsplit(config.model)
-    return replace(plan, scan=scan_rows(config.data, Reading.SUMMARIES, config.limit))
+    return replace(plan, scan=scan_rows(config.data, Reading.SUMMARIES, config.limit, config.draw))
 
 
 def _with_tagging(plan: Plan) -> Plan:
@@ -106,7 +106,7 @@ def _with_tagging(plan: Plan) -> Plan:
 def _summarize(plan: Plan) -> Plan:
     backend = choose_backend(sampler_settings(plan.config)).pinned()
     config = defaults.with_backend(plan.config, backend)
-    scan = scan_rows(config.data, Reading.DIALOGUES, config.limit)
+    scan = scan_rows(config.data, Reading.DIALOGUES, config.limit, config.draw)
     return _with_summarising(replace(plan, config=config, scan=scan), parts.summarising(config, backend))
 
 
@@ -120,7 +120,8 @@ def _with_summarising(plan: Plan, job: Summarising) -> Plan:
 def _answer(plan: Plan) -> Plan:
     """`score`, and `eval`, which also summarises any dialogues among its data."""
     is_score = plan.command == "score"
-    scan = scan_rows(plan.config.data, Reading.ANSWERS if is_score else Reading.ANY, plan.config.limit)
+    reading = Reading.ANSWERS if is_score else Reading.ANY
+    scan = scan_rows(plan.config.data, reading, plan.config.limit, plan.config.draw)
     config, job = parts.answering(
         defaults.for_data(plan.config, scan),
         given_answers=is_score or scan.most_samples > 0,

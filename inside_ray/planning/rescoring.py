@@ -3,7 +3,7 @@
 from inside_ray.backends import choose_backend
 from inside_ray.backends.registry import sampler_settings
 from inside_ray.components import Fingerprint, Signal
-from inside_ray.config.load import public_settings
+from inside_ray.config.load import Settings, public_settings
 from inside_ray.config.schema import Config
 from inside_ray.detectors.risk import RISK
 from inside_ray.errors import InsideRayError
@@ -21,7 +21,7 @@ from inside_ray.tasks.answers.signals import generations_of, stored_questions
 
 AFTER_SAMPLING = (
     *("from_run", "detectors", "rules", "eigenscore.", "scoring.", "embedding.", "sampling.k"),
-    *("limit", "plugins", "thresholds", "sentence_detectors"),
+    *("limit", "suite", "plugins", "thresholds", "sentence_detectors"),
 )
 
 
@@ -48,7 +48,7 @@ def rescoring(config: Config, *, keep_signals: bool) -> tuple[Config, Rescoring]
 
 def _check_settings(config: Config, job: Rescoring) -> None:
     path = job.source.path
-    stored = job.stored.settings
+    stored: Settings = {"sample": None} | job.stored.settings
     for key, value in public_settings(config).items():
         if not key.startswith(OPERATIONAL + AFTER_SAMPLING) and stored.get(key, value) != value:
             raise InsideRayError(f"{path} was made with {key}={stored[key]}, and --from cannot change that")

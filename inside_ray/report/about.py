@@ -36,6 +36,8 @@ def _facts(run: StoredRun, views: Sequence[View]) -> dict[str, str]:
         known["Model"] = config.train.model
     data = ", ".join(Path(name).name for name in public_settings(config)["data.sources"])
     counts = "{read:,} rows read, {scored:,} scored, {unscored:,} unscored".format(**summary["rows"])
+    if config.sample:
+        counts += f"; a sample of up to {config.sample:,} from each"
     version = summary.get("versions", {}).get("inside-ray")
     return known | {
         "Data": shortened(f"{data}: {counts}" if data else counts),

@@ -22,6 +22,8 @@ _RULES = {
     "exact": "An answer is right if it equals a reference, but for case, articles and punctuation.",
     "similarity": "An answer is right if its sentence embedding is close to a reference's.",
     "judge": "An answer is right if a second model says that it agrees with a reference.",
+    "final_answer": "An answer is right if it picks the right choice, or ends in the reference's value. A short one "
+    "must contain a reference.",
 }
 _DETECTORS = {
     "risk": "With a context, the tagger's chance that it does not support the answer. With none, how far the "
@@ -35,6 +37,7 @@ _DETECTORS = {
     "ln_entropy": "How surprised the model is by its own samples, for each token.",
     "lexical_similarity": "How little the samples' words overlap with each other.",
     "answer_overlap": "How little the answer's words overlap with the samples'.",
+    "self_consistency": "The share of samples whose final answer differs from the answer's.",
     "p_true": "How unlikely the model says the answer is to be true.",
     "selfcheckgpt": "How unlike the samples the answer is, by BERTScore.",
     "selfcheck_nli": "How often the samples contradict the answer.",
@@ -66,6 +69,7 @@ TAGGING_TERMS = {
     "missing_auroc_of_length": "A trivial baseline for that: the shorter the summary, the riskier.",
     "missing_auroc_of_compression": "Another: the shorter the summary is beside its source, the riskier.",
     "mean_task_auroc": "The mean of each task's AUROC.",
+    "mean_task_balanced_accuracy": "The mean of each task's balanced accuracy, which is LLM-AggreFact's measure.",
     "response_f1": "F1 of flagging the faulty texts. F1 joins precision and recall, and is 1 at best.",
     "balanced_accuracy": "The mean of the shares of faulty and of faithful texts judged rightly: 0.5 by chance.",
     "faulty_flagged": "The share of faulty texts that are flagged.",

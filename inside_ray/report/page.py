@@ -12,6 +12,7 @@ from inside_ray.report.contrast import comparison_grids, comparison_statements, 
 from inside_ray.report.glossary import COMMON_TERMS, used_terms
 from inside_ray.report.plots import loss_curves
 from inside_ray.report.sections import detail_grids, flagged_in_words, main_grids, statements
+from inside_ray.report.suites import suite_grids
 from inside_ray.report.view import View
 from inside_ray.runs.stored import StoredRun
 
@@ -31,7 +32,7 @@ def render_page(runs: Sequence[StoredRun], views: Sequence[View], comparisons: S
         section: dict[str, Any] = {
             "run": run,
             "notes": [note for view in shown for note in view.notes(run)] + run.summary["notes"],
-            "grids": list(main_grids(run.summary)),
+            "grids": [*suite_grids(run), *main_grids(run.summary)],
             "plots": [plot for view in shown for plot in view.plots(run)],
             "details": list(detail_grids(run.summary)),
         }

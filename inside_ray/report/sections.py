@@ -31,6 +31,8 @@ from inside_ray.report.wording import (
 # The measures that belong to no rule, and are put into words.
 _HEADLINES = {
     "response_f1": "F1 of the flag",
+    "balanced_accuracy": "balanced accuracy",
+    "mean_task_balanced_accuracy": "its mean over the tasks",
     "faithful_flagged": "share of faithful {} flagged",
     "f1_without_m": "word F1",
     "rougeL": "ROUGE-L",

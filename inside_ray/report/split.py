@@ -1,10 +1,12 @@
 """The values by which `--by` splits a table's rows."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
+from inside_ray.data.literals import Abridged, parse_literal
 from inside_ray.data.record import column_key
 from inside_ray.errors import InsideRayError
 
@@ -37,10 +39,12 @@ def check_groups(by: str, count: int) -> None:
 
 
 def _parsed(text: Any) -> Any:
-    try:
+    """JSON, or else an object as Python writes one, as SimpleQA's `metadata` is."""
+    with suppress(TypeError, ValueError):
         return json.loads(text)
-    except (TypeError, ValueError):
-        return None
+    with suppress(Abridged):
+        return parse_literal(str(text))
+    return None
 
 
 def _inside(value: Any, path: list[str]) -> Any:

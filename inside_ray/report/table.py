@@ -12,7 +12,7 @@ from statistics import fmean
 
 from inside_ray.metrics.bootstrap import Estimate, Metric
 from inside_ray.metrics.finding import Finding, Nouns
-from inside_ray.report.wording import IN_SHORT, figure, printable
+from inside_ray.report.wording import IN_SHORT, figure, listed, printable
 
 AUROC = "auroc"
 _NAMES = {AUROC: "AUROC", "auprc": "AUPRC", "prr": "Prediction-rejection ratio", "ece": "Calibration error"}
@@ -25,16 +25,22 @@ Rows = list[list[str]]
 
 @dataclass(frozen=True)
 class Column:
-    """One data set of one run."""
+    """One measure on one data set of one run."""
 
     run: str
     dataset: str
     rule: str | None
+    metric: str
     figures: Mapping[str, Estimate | Metric]  # by method
     wrong: int | None
     right: int | None
     finding: Finding | None = None  # only AUROCs are ranked
     settings: Mapping[str, str] = field(default_factory=dict)  # those in which the runs differ
+    against: str | None = None  # the method or run, where the figures are differences from it
+
+    @property
+    def measure(self) -> str:
+        return f"{self.metric} minus {self.against}" if self.against else self.metric
 
     @property
     def best(self) -> str | None:
@@ -42,13 +48,17 @@ class Column:
 
     @property
     def chance(self) -> float | None:
-        """Of AUPRC."""
-        return self.wrong / (self.wrong + self.right) if self.wrong and self.right is not None else None
+        if self.metric != "auprc" or not self.wrong or self.right is None:
+            return None
+        return self.wrong / (self.wrong + self.right)
 
 
-def as_csv(metric: str, columns: Sequence[Column], transposed: bool) -> str:
+def as_csv(columns: Sequence[Column], transposed: bool) -> str:
     """With each number in a cell of its own. Transposed, it has a line for each figure."""
-    names = [metric, "low", "high", "best", "right", "wrong", *(["chance"] if metric == "auprc" else [])]
+    measures = {column.measure for column in columns}
+    are_several = len(measures) > 1
+    names = ["value" if are_several else columns[0].measure, "low", "high", "best", "right", "wrong"]
+    names += ["chance"] if "auprc" in measures else []
 
     def values(column: Column, method: str) -> Sequence[object]:
         if (cell := column.figures.get(method)) is None:
@@ -60,9 +70,10 @@ def as_csv(metric: str, columns: Sequence[Column], transposed: bool) -> str:
     lines: list[list[object]]
     if transposed:
         keys = list(columns[0].settings)
-        lines = [["run", "data", "rule", *keys, "method", *names]]
+        lines = [["run", "data", "rule", *keys, *["metric"] * are_several, "method", *names]]
         for column in columns:
             about = [column.run, column.dataset, column.rule, *map(column.settings.get, keys)]
+            about += [column.measure] * are_several
             lines += [[*about, name, *values(column, name)] for name in methods if name in column.figures]
     else:
         lines = [["method", *(f"{title} {name}" for title in _titles(columns) for name in names)]]
@@ -73,18 +84,18 @@ def as_csv(metric: str, columns: Sequence[Column], transposed: bool) -> str:
     return text.getvalue()
 
 
-def as_markdown(metric: str, columns: Sequence[Column], transposed: bool) -> str:
-    (head,), body, foot = _cells(metric, columns, transposed, _markdown, "**%s**")
+def as_markdown(columns: Sequence[Column], transposed: bool) -> str:
+    (head,), body, foot = _cells(columns, transposed, _markdown, "**%s**")
     widths = [max(3, *map(len, column)) for column in zip(head, *body, *foot, strict=True)]
     rule = ["-" * width for width in widths]
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in (head, rule, *body, *foot)]
-    return "\n".join([*lines, "", _markdown(_caption(metric, columns)), ""])
+    return "\n".join([*lines, "", _markdown(_caption(columns)), ""])
 
 
-def as_latex(metric: str, columns: Sequence[Column], transposed: bool) -> str:
+def as_latex(columns: Sequence[Column], transposed: bool) -> str:
     """It needs no package."""
-    head, body, foot = _cells(metric, columns, transposed, _latex, r"\textbf{%s}")
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(_caption(metric, columns))}}}"]
+    head, body, foot = _cells(columns, transposed, _latex, r"\textbf{%s}")
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(_caption(columns))}}}"]
     lines += [rf"\begin{{tabular}}{{l{'c' * (len(head[0]) - 1)}}}", r"\hline"]
     for rows in filter(None, (head, body, foot)):
         lines += [*(" & ".join(row) + r" \\" for row in rows), r"\hline"]
@@ -121,20 +132,26 @@ def _methods(columns: Sequence[Column]) -> list[str]:
 
 
 def _titles(columns: Sequence[Column]) -> list[str]:
-    """The data set, the run or both: whichever tells the columns apart."""
-    for names in ([column.dataset for column in columns], [column.run for column in columns]):
-        if len(set(names)) == len(names):
-            return names
-    return [f"{column.run}: {column.dataset}" for column in columns]
+    """The data set, the run or both, whichever tells the columns apart; and the measure, among several."""
+    places = {(column.run, column.dataset) for column in columns}
+    if len({dataset for _, dataset in places}) == len(places):
+        titles = [column.dataset for column in columns]
+    elif len({run for run, _ in places}) == len(places):
+        titles = [column.run for column in columns]
+    else:
+        titles = [f"{column.run}: {column.dataset}" for column in columns]
+    if len({column.measure for column in columns}) == 1:
+        return titles
+    return [f"{title} {column.measure}" for title, column in zip(titles, columns, strict=True)]
 
 
 def _cells(
-    metric: str, columns: Sequence[Column], transposed: bool, escape: Callable[[str], str], bold: str
+    columns: Sequence[Column], transposed: bool, escape: Callable[[str], str], bold: str
 ) -> tuple[Rows, Rows, Rows]:
     """The head, the figures, and the rows about the columns."""
 
     def cell(column: Column, method: str) -> str:
-        text = escape(figure(column.figures.get(method, Estimate())))
+        text = escape(figure(column.figures.get(method, Estimate()), "+.3f" if column.against else ".3f"))
         return bold % text if column.best == method else text
 
     tasks = {column.finding.nouns for column in columns if column.finding}
@@ -146,7 +163,7 @@ def _cells(
     rules_differ = len({column.rule for column in columns}) > 1
     about = [["chance", f"{nouns.right} / {nouns.wrong}", "finding", "rule", *keys]]
     for column in columns:
-        chance = figure(Estimate(column.chance)) if metric == "auprc" else ""
+        chance = figure(Estimate(column.chance)) if column.chance else ""
         counts = "" if column.right is None else f"{column.right} / {column.wrong}"
         finding = IN_SHORT[column.finding.kind] if column.finding else ""
         rule = column.rule if column.rule and rules_differ else ""
@@ -158,18 +175,21 @@ def _cells(
     return [head], body, []
 
 
-def _caption(metric: str, columns: Sequence[Column]) -> str:
-    caption = _NAMES.get(metric, metric)
+def _caption(columns: Sequence[Column]) -> str:
+    metrics = list(dict.fromkeys(column.metric for column in columns))
+    caption = listed([_NAMES.get(metric, metric) for metric in metrics])
     rules = {column.rule for column in columns}
     if rules == {"given"}:
         caption += ", against the data's own labels"
     elif len(rules) == 1 and None not in rules:
         caption += f", with answers judged by the rule {rules.pop()}"
     caption += ". Brackets hold 95% intervals."
-    figures = [cell for column in columns for cell in column.figures.values()]
-    if metric != "ece" and any(cell.value is not None and cell.low is None for cell in figures):
+    if any(column.against for column in columns):
+        caption += " Differences are paired, on the rows that both scored; each interval holds for itself alone."
+    figures = [cell for column in columns if column.metric != "ece" for cell in column.figures.values()]
+    if any(cell.value is not None and cell.low is None for cell in figures):
         caption += " A figure without them rests on too few rows."
-    if metric == AUROC:
+    if AUROC in metrics:
         caption += " A finding allows for the number of methods, so it is stricter than one interval."
         if any(column.best for column in columns):
             return f"{caption} Bold is clearly above chance and the others on its data."

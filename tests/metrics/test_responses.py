@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, f1_score, roc_auc_score
 
 from inside_ray.metrics.bootstrap import Resampling
 from inside_ray.metrics.tags import tag_metrics
@@ -31,3 +31,15 @@ def test_response_and_character_f1_pooled_and_by_task(tmp_path):
         )
         aurocs.append(roc_auc_score(faulty, risk))
     assert found["mean_task_auroc"] == pytest.approx(np.mean(aurocs[1:]))
+
+
+def test_llm_aggrefacts_measure_is_the_mean_balanced_accuracy_of_its_sets(tmp_path):
+    dialogues = DIALOGUES[:9] + [row if row.faulty else replace(row, source=row.text) for row in DIALOGUES[9:]]
+    table = tagged_run(tmp_path, dialogues, "not_in_source").table("summaries")
+    table = table.append_column("input_dataset", [["Wice"] * 9 + ["Reveal"] * 21])
+    found = {metric.metric: metric.value for metric in tag_metrics("d", table, "t", Resampling(20, 0))}
+    each = [
+        balanced_accuracy_score(own.gold_faulty, own.flagged) for _, own in table.to_pandas().groupby("input_dataset")
+    ]
+    assert found["mean_task_balanced_accuracy"] == pytest.approx(np.mean(each))
+    assert found["balanced_accuracy"] != pytest.approx(np.mean(each))

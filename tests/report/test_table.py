@@ -102,6 +102,7 @@ def test_runs_of_taggers_on_the_same_rows_are_ranked_in_one_column(tmp_path, tab
         (["--rule", "contains"], "Choose from: exact"),
         (["--metric", "auprk"], "Did you mean auprc?"),
         (["gone"], "gone is no run"),
+        (["--against", "enrgy"], "Did you mean energy?"),
     ],
 )
 def test_a_mistake_is_named_and_no_store_is_made(runs, words, said, capsys, tmp_path, monkeypatch):
@@ -118,3 +119,41 @@ def test_a_run_with_no_labels_is_left_out_with_a_warning(runs, tmp_path, capsys)
     assert cells(shown)["detector"] == ["quiz"]
     assert "bare has no auroc, and is left out" in warned
     assert main(["table", str(tmp_path / "bare")]) == 2
+
+
+def test_several_metrics_each_have_their_paired_difference_from_a_method(runs, table):
+    words = (runs[0], "--metric", "auroc,auprc", "--against", "energy")
+    found = pd.read_csv(io.StringIO(table(*words, "--format", "csv", "--transpose"))).set_index(["metric", "method"])
+    for metric, score in (("auroc", roc_auc_score), ("auprc", average_precision_score)):
+        gap = found.loc[f"{metric} minus energy", "ln_entropy"]
+        scores = SCORES["clear"]
+        assert gap.value == pytest.approx(score(WRONG, scores["ln_entropy"]) - score(WRONG, scores["energy"]))
+        assert 0 < gap.low < gap.value < gap.high
+    rows = cells(table(*words))
+    assert rows["detector"] == ["quiz auroc", "quiz auroc minus energy", "quiz auprc", "quiz auprc minus energy"]
+    assert rows["energy"][1] == "-"
+    assert rows["ln_entropy"][1].startswith("+0.")
+
+
+def test_a_difference_from_a_run_is_paired(runs, table):
+    found = pd.read_csv(io.StringIO(table(*runs[:2], "--against", "clear", "--format", "csv")), index_col="method")
+    energy = found.loc["energy"]
+    gap = "'=close auroc minus clear"
+    assert energy[f"{gap} value"] == pytest.approx(energy["'=close auroc value"] - energy["clear auroc value"])
+    assert 0 < energy[f"{gap} low"] < energy[f"{gap} value"]
+
+
+def test_taggers_share_a_column_for_each_metric_and_its_difference(tmp_path, table):
+    folders = [tmp_path / "a", tmp_path / "b"]
+    for folder, tagger in zip(folders, ("all_o", "not_in_source"), strict=True):
+        tagged_run(folder, DIALOGUES, tagger)
+    rows = cells(table(*folders, "--metric", "auroc", "--metric", "response_f1", "--against", "all_o"))
+    assert len(rows["tagger"]) == 4
+    assert rows["all_o"][2].startswith("0.000")
+    assert rows["not_in_source"][3].startswith("+" + rows["not_in_source"][2][:5])
+    assert rows["text_length"][1:] == ["-"] * 3
+
+
+def test_a_difference_that_cannot_be_paired_is_named(runs, capsys):
+    assert main(["table", runs[0], "--metric", "ece", "--against", "energy"]) == 0
+    assert "no paired difference from energy in ece on quiz" in capsys.readouterr().err

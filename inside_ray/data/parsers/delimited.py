@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
+from inside_ray.data import mmlu
 from inside_ray.data.parsers.tables import (
     HEADER_SEARCH_ROWS,
     FileOptions,
@@ -24,6 +25,9 @@ _MARKDOWN_RULE = re.compile(r"\|?(\s*:?-{3,}:?\s*\|)+(\s*:?-{3,}:?)?\s*")
 def delimited_records(lines: Iterator[str], path: str, options: FileOptions, *, tabs: bool) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
     top = list(islice(lines, (options.data.header_line or 0) + 2 * HEADER_SEARCH_ROWS))
+    if not options.data.header_line and (subject := mmlu.subject_of(path, top)):
+        rows = _rows(chain(top, lines), path, options, ",", len(mmlu.COLUMNS), spaced=False)
+        return mmlu.records(rows, path, subject)
     headers = {separator: _header(top, separator, options) for separator in ("\t,;|" if tabs else ",;\t|")}
     separator = max(headers, key=lambda separator: _fit(headers[separator], options))
     header = headers[separator]
