@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from inside_ray.actors.runner import Stages
 from inside_ray.config.schema import Sampling
 from inside_ray.data.scan import Rows
+from inside_ray.metrics.abstentions import abstains
+from inside_ray.metrics.rules import without_reasoning
 from inside_ray.pipeline.executor import Executor
 from inside_ray.pipeline.stream import Meter, TableWriter, stream_rows
 from inside_ray.planning.plan import Answering, Rescoring
@@ -35,6 +37,7 @@ def answer(job: Answering, questions: Rows, run: Run, executor: Executor) -> Non
     schema = answers_schema(job.scorer)
     writer = TableWriter(run.folder, ANSWERS, schema, questions.datasets, questions.extra, with_signals=True)
     _drop_cramped_batches(run.folder, job.backend.settings.sampling)
+    _drop_judged_abstentions(run.folder)
     _open_signals(run.folder)
     done = writer.open()
     if len(done) == questions.count:
@@ -64,6 +67,7 @@ def rescore(job: Rescoring, run: Run, executor: Executor) -> None:
         questions = signals.stored_questions(job.source)
         extra = list(dict.fromkeys(name for row in questions for name, _ in row.extra))
         writer = TableWriter(run.folder, ANSWERS, answers_schema(job.scorer), datasets, extra, job.keep_signals)
+        _drop_judged_abstentions(run.folder)
         _open_signals(run.folder)
         by_dataset = groupby(sorted(keys), lambda key: key[0])  # a sample's positions have gaps
         wanted = {key for _, own in by_dataset for key in islice(own, job.limit)}
@@ -98,6 +102,15 @@ def _drop_cramped_batches(folder: RunFolder, sampling: Sampling) -> None:
     stored = folder.batch_files(SIGNALS)
     for name, path in folder.batch_files(ANSWERS).items():
         if name in stored and signals.is_cramped(read_parquet(stored[name]), sampling):
+            path.unlink()
+
+
+def _drop_judged_abstentions(folder: RunFolder) -> None:
+    """Earlier releases called them wrong. Their batches are made again."""
+    for path in folder.batch_files(ANSWERS).values():
+        batch = read_parquet(path)
+        answers = () if "abstained" in batch.column_names else batch["answer"].drop_null().to_pylist()
+        if any(abstains(without_reasoning(answer)) for answer in answers):
             path.unlink()
 
 

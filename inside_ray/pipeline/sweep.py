@@ -5,6 +5,7 @@ import logging
 import traceback
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from inside_ray.config.grid import SWEEP, Point, Sweep
@@ -13,11 +14,14 @@ from inside_ray.config.paths import with_absolute_paths
 from inside_ray.config.schema import Config
 from inside_ray.config.text import redact
 from inside_ray.config.upgrade import FORMER_JUDGE, as_first_released
+from inside_ray.data.scan import scan_rows
+from inside_ray.data.sources import Reading
 from inside_ray.errors import InsideRayError, first_line, lack_of_room
 from inside_ray.pipeline.logs import logged
 from inside_ray.pipeline.open_run import NO_TEXTS, Destination, Outcome, track
 from inside_ray.pipeline.run import run_plan
 from inside_ray.pipeline.session import ray_session
+from inside_ray.planning.defaults import for_kinds
 from inside_ray.planning.make import make_plan
 from inside_ray.planning.parts import answering
 from inside_ray.planning.rescoring import AFTER_SAMPLING
@@ -102,11 +106,13 @@ class _Runner:
 
     def groups(self) -> list[list[Point]]:
         groups: dict[str, list[Point]] = {}
+        scan = cache(scan_rows)
         for point in self._sweep.points:
             try:
                 config = with_absolute_paths(point.config)
                 load_plugins(config.plugins)
-                config, _ = answering(config, given_answers=False)
+                kinds = scan(config.data, Reading.ANY, config.limit, config.draw).kinds
+                config, _ = answering(for_kinds(config, kinds), given_answers=False, kinds=kinds)
             except InsideRayError as error:
                 self._record(point, error=str(error))
             else:

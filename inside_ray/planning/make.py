@@ -43,7 +43,7 @@ def make_plan(command: str, config: Config, begun: Manifest | None = None, *, ke
 
 def draft_plan(config: Config) -> Plan:
     """The settings of `eval`, as far as they can be resolved with no data and no access to the model."""
-    plan = _with_no_job("eval", defaults.for_long_answers(config))
+    plan = _with_no_job("eval", defaults.for_kinds(defaults.for_long_answers(config), set()))
     backend = choose_backend(sampler_settings(plan.config))
     return replace(plan, config=defaults.with_detectors(plan.config, backend, given_answers=False))
 
@@ -123,7 +123,8 @@ def _answer(plan: Plan) -> Plan:
     reading = Reading.ANSWERS if is_score else Reading.ANY
     scan = scan_rows(plan.config.data, reading, plan.config.limit, plan.config.draw)
     config, job = parts.answering(
-        defaults.for_data(plan.config, scan),
+        defaults.for_data(defaults.for_kinds(plan.config, scan.kinds), scan),
+        kinds=scan.kinds,
         given_answers=is_score or scan.most_samples > 0,
         has_contexts=any(isinstance(row, QARow) and row.has_source for row in scan.questions.without(set())),
     )

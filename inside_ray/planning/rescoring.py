@@ -9,7 +9,7 @@ from inside_ray.detectors.risk import RISK
 from inside_ray.errors import InsideRayError
 from inside_ray.planning import defaults
 from inside_ray.planning.hardware import Pool
-from inside_ray.planning.parts import scorer_part
+from inside_ray.planning.parts import check_kinds, scorer_part
 from inside_ray.planning.placement import scoring_pool
 from inside_ray.planning.plan import Rescoring
 from inside_ray.records import Generation, embedding_name
@@ -34,6 +34,11 @@ def rescoring(config: Config, *, keep_signals: bool) -> tuple[Config, Rescoring]
         raise InsideRayError(f"{folder.path} holds no signals to score")
     check_signals(folder)
     config = defaults.with_stored_layer(config, source.config)
+    kinds = {row.kind for row in stored_questions(folder)}
+    if others := kinds - defaults.kinds_asked(config, kinds):
+        raise InsideRayError(f"{folder.path} was made with prompt.kind={min(others)}, and --from cannot change that")
+    check_kinds(config, kinds)
+    config = defaults.for_kinds(config, kinds)
     backend = choose_backend(sampler_settings(config))
     config = defaults.with_detectors(config, backend, given_answers=stored.command == "score")
     has_contexts = RISK in config.detectors and any(row.has_source for row in stored_questions(folder))
