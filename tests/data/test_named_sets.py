@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from inside_ray.data import sources
+from inside_ray.report.split import split_values
 from tests.named_sets import FAITHBENCH, RIGHT, SOURCE, WRONG, use_hub
 from tests.reading import TAG, refusal, rows, said
 
@@ -89,3 +91,9 @@ def test_faithbenchs_batches_give_the_spans_that_are_not_benign(saved):
     assert [row.faulty for row in read] == [True, False, False, True]
     assert read[3].spans is None
     assert "row 4 has a span that is not inside" in said(path, reading=TAG)
+
+
+def test_simpleqas_metadata_can_split_a_run(hub):
+    (row,) = rows("simpleqa")
+    table = pa.Table.from_pylist([dict(row.extra)])
+    assert split_values(table, "metadata.topic") == ["metadata.topic=Art"]
