@@ -2,4 +2,15 @@
 
 # Importing a family registers it.
 # ruff: noqa: F401
-from inside_ray.detectors import agreement, learned, likelihood, relevance, risk, semantic, spectral, tokenwise, trivial
+from inside_ray.detectors import (
+    agreement,
+    learned,
+    likelihood,
+    relevance,
+    risk,
+    semantic,
+    spectral,
+    tokenwise,
+    trivial,
+    votes,
+)

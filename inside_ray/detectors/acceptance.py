@@ -125,6 +125,8 @@ def with_its_settings(settings: Settings) -> Settings:
     allowed = _SUPPLIED_KEYS + _SUPPLIED_SECTIONS
     supplied = {key: value for key, value in acceptance.holds_for.items() if key.startswith(allowed)}
     supplied |= {"scoring.probe": acceptance.probe} if acceptance.probe else {}
+    if not acceptance.for_tagger:
+        supplied.setdefault("prompt.kind", "short")  # earlier releases knew no other
     supplied |= {"sentences": True} if acceptance.for_sentences else {}
     if settings.get("model.name", supplied.get("model.name")) != supplied.get("model.name"):
         supplied.pop("model.revision", None)  # it is no revision of a copy, or of another model

@@ -20,7 +20,7 @@ def lexical_similarity(evidence: Evidence) -> float | Unscored:
     if len(evidence.samples) < 2:
         return Unscored("it needs two samples")
     overlap = cache(_overlap)
-    return 1 - fmean(overlap(*pair) for pair in _pairs([sample.text for sample in evidence.samples]))
+    return 1 - fmean(overlap(*pair) for pair in _pairs([sample.compared for sample in evidence.samples]))
 
 
 def _overlap(text: str, other: str) -> float:
@@ -39,11 +39,11 @@ def _pairs(texts: list[str]) -> Iterable[tuple[str, str]]:
 @detector("answer_overlap", needs={Signal.ANSWER, Signal.SAMPLES})
 def answer_overlap(evidence: Evidence) -> float:
     """1 - mean ROUGE-L between the answer and the samples."""
-    return 1 - fmean(_overlap(evidence.answer.text, sample.text) for sample in evidence.samples)
+    return 1 - fmean(_overlap(evidence.answer.compared, sample.compared) for sample in evidence.samples)
 
 
 @detector("selfcheckgpt", needs={Signal.ANSWER, Signal.SAMPLES})
 def selfcheck_bertscore(evidence: Evidence) -> float:
     """1 - mean BERTScore between the answer and the samples (Manakul et al., 2023)."""
-    texts = [sample.text for sample in evidence.samples]
-    return 1 - fmean(evidence.helpers.bertscorer.bertscores(evidence.answer.text, texts))
+    texts = [sample.compared for sample in evidence.samples]
+    return 1 - fmean(evidence.helpers.bertscorer.bertscores(evidence.answer.compared, texts))

@@ -33,7 +33,7 @@ def shifting_attention_to_relevance(evidence: Evidence) -> float | Unscored:
         return TOO_MANY_PAIRS
     distinct = {sample.token_ids: sample for sample in evidence.samples}
     surprise = {tokens: _relevant_surprise(evidence, sample) for tokens, sample in distinct.items()}
-    texts = [evidence.in_context(sample.text) for sample in evidence.samples]
+    texts = [evidence.in_context(sample.compared) for sample in evidence.samples]
     like = {text: _similarities(evidence, text, texts) for text in set(texts)}
     weights = np.array([like[text] for text in texts]) / SAR_TEMPERATURE
     np.fill_diagonal(weights, 1)
@@ -44,5 +44,5 @@ def shifting_attention_to_relevance(evidence: Evidence) -> float | Unscored:
 @detector("cocoa", needs={Signal.ANSWER, Signal.SAMPLES, Signal.LOGPROBS, Signal.SIMILARITY})
 def confidence_and_consistency(evidence: Evidence) -> float:
     """Sequence NLL times the mean dissimilarity between the answer and the samples (Vashurin et al., 2025)."""
-    unlike = 1 - _similarities(evidence, evidence.answer.text, [sample.text for sample in evidence.samples])
+    unlike = 1 - _similarities(evidence, evidence.answer.compared, [sample.compared for sample in evidence.samples])
     return evidence.answer.surprise * float(unlike.mean())

@@ -10,7 +10,7 @@ from inside_ray.components import Signal
 from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.metrics.rules import without_reasoning
 from inside_ray.metrics.terms import find_terms
-from inside_ray.records import QARow, TextRow, Unscored
+from inside_ray.records import Completion, QARow, TextRow, Unscored
 from inside_ray.taggers.judgement import WordJudge, judge_rows
 from inside_ray.text.overlap import FUNCTION_WORDS, stem
 from inside_ray.text.words import find_words
@@ -48,6 +48,13 @@ def gist_of(text: str, question: str) -> Gist:
     return Gist(stems, content if picks_one else content - asked, bool((_DENIALS & words) - asked))
 
 
+def _gist(completion: Completion, question: str) -> Gist:
+    """A final answer agrees only with itself, even where it is a number of the question."""
+    if completion.final:
+        return Gist(frozenset({completion.final}), frozenset({completion.final}), denies=False)
+    return gist_of(without_reasoning(completion.text), question)
+
+
 def agreement(first: Gist, second: Gist) -> float:
     """The most of one text's reply that stands in the other, so a sentence agrees with the word in it."""
     if first.denies != second.denies or not (first.reply and second.reply):
@@ -63,10 +70,11 @@ def risk(evidence: Evidence) -> float | Unscored:
     """
     if evidence.context_risk is not None:
         return evidence.context_risk
-    answer = gist_of(without_reasoning(evidence.answer.text), evidence.question)
+    answer = _gist(evidence.answer, evidence.question)
     if not answer.stems:
         return NO_WORDS
-    gists = {text: gist_of(text, evidence.question) for text in {sample.text for sample in evidence.samples}}
+    distinct = {sample.text: sample for sample in evidence.samples}
+    gists = {text: _gist(sample, evidence.question) for text, sample in distinct.items()}
     samples = [gists[sample.text] for sample in evidence.samples]
     if evidence.has_other_writer:
         if len(samples) < 2:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from inside_ray.detectors.registry import CLIPPED, Evidence, Method, find_detect
 from inside_ray.detectors.risk import DOES_NOT_KNOW, NO_WORDS, RISK, context_risk
 from inside_ray.detectors.sentences.scorer import SentenceScore, SentenceScorer, SentencesPart
 from inside_ray.errors import InsideRayError
-from inside_ray.metrics.rules import find_rule, without_reasoning
+from inside_ray.metrics.rules import Rule, is_abstention, without_reasoning
 from inside_ray.models.helpers import Helpers, timed
 from inside_ray.models.hub import describe_model, folder_fingerprint
 from inside_ray.models.linear_probe import PROBE_FILE, Probe
@@ -39,6 +39,8 @@ class Scores:
     probability: float | None = None  # that the answer is wrong, where there are thresholds
     accepted: bool | None = None
     no_verdict: Unscored | None = None  # why the answer cannot be judged, though it has scores
+    unjudged: dict[str, Unscored] = field(default_factory=dict)  # by rule
+    abstained: bool = False  # it says that it does not know, which is neither right nor wrong
 
 
 def methods_of(detectors: Iterable[str], *, clipped: bool) -> dict[str, Method]:
@@ -64,7 +66,7 @@ class ScorerPart:
     """The detectors and rules of a job. It holds their functions, since a worker may not have the user's plug-ins."""
 
     methods: Mapping[str, Method]
-    rules: tuple[str, ...]
+    rules: Mapping[str, Rule]
     scoring: Scoring
     eigenscore: EigenScore
     k: int
@@ -131,9 +133,7 @@ class ScorerPart:
         return fingerprint | plugin_fingerprint(method.score.__module__ for method in self.methods.values())
 
     def check(self, generated_by: Fingerprint) -> None:
-        """Before any model loads: its rules and models exist, and its thresholds and probe fit what they will score."""
-        for rule in self.rules:
-            find_rule(rule)
+        """Before any model loads: its models exist, and its thresholds and probe fit what they will score."""
         for name in self._second_models().values():
             describe_model(Model(name=name))
         if self.scoring.probe:
@@ -153,7 +153,7 @@ class ScorerPart:
     def _only(self, names: Iterable[str]) -> "ScorerPart":
         methods = {name: self.methods[name] for name in names if name in self.methods}
         tagger = self.tagger if RISK in methods else None
-        return replace(self, methods=methods, rules=(), sentences=None, tagger=tagger)
+        return replace(self, methods=methods, rules={}, sentences=None, tagger=tagger)
 
     def helpers(self, locate: Locate = str) -> Helpers:
         return Helpers(self.scoring, self.trust_remote_code, locate, self.on_gpu)
@@ -175,7 +175,6 @@ class Scorer:
         self._helpers = helpers
         self._tagger = tagger
         self._acceptance = Acceptance.read(locate(part.thresholds)) if part.thresholds else None
-        self._rules = {name: find_rule(name) for name in part.rules}
         self.sentences = SentenceScorer(part.sentences, locate) if part.sentences else None
         self.seconds = dict.fromkeys(part.methods, 0.0)  # by method
 
@@ -206,13 +205,25 @@ class Scorer:
         if answer.cut_off and row.needs_whole_answer:
             return Scores(scores, {}, {}, _without_last(sentences), no_verdict=CUT_OFF)
 
+        if is_abstention(row, answer.text):
+            return self._abstained(Scores(scores, {}, {}, sentences))
+
         matches = {}
         correct = {}
-        for name, rule in self._rules.items():
-            if (match := rule.match(row, answer.text, self._helpers)) is not None:
+        unjudged = {}
+        for name, rule in part.rules.items():
+            if isinstance(match := rule.match(row, answer.text, self._helpers), Unscored):
+                unjudged[name] = match
+            elif match is not None:
                 matches[name] = match
                 correct[name] = match > rule.threshold(part.scoring)
-        return self._with_verdict(Scores(scores, matches, correct, sentences), row, answer)
+        return self._with_verdict(Scores(scores, matches, correct, sentences, unjudged=unjudged), row, answer)
+
+    def _abstained(self, result: Scores) -> Scores:
+        """It claims nothing, so nothing in it is made up."""
+        scores = result.scores | ({RISK: 0.0} if RISK in result.scores else {})
+        result = replace(result, scores=scores, abstained=True)
+        return replace(result, probability=0.0, accepted=True) if self._acceptance else result
 
     def _with_verdict(self, result: Scores, row: QARow, answer: Completion) -> Scores:
         acceptance = self._acceptance

@@ -23,7 +23,7 @@ def _on_graph(name: str, *needs: Signal) -> Callable[[OnGraph], Score]:
         def run(evidence: Evidence) -> float | Unscored:
             if len(evidence.samples) > MOST_PAIRED:
                 return TOO_MANY_PAIRS
-            texts = [evidence.in_context(sample.text) for sample in evidence.samples]
+            texts = [evidence.in_context(sample.compared) for sample in evidence.samples]
             chances = evidence.helpers.entailment.chances(list(product(texts, texts)))
             graph = chances.reshape(len(texts), -1, 3)
             return _TOO_LONG if np.isnan(graph).any() else score(graph, evidence)
@@ -96,6 +96,6 @@ def kernel_language_entropy(graph: Floats, _: Evidence) -> float:
 @detector("selfcheck_nli", needs={Signal.ANSWER, Signal.SAMPLES, Signal.NLI})
 def selfcheck_nli(evidence: Evidence) -> float | Unscored:
     """Mean chance that a sample contradicts the answer, against entailing it (Manakul et al., 2023)."""
-    answer = evidence.in_context(evidence.answer.text)
-    chances = evidence.helpers.entailment.chances([(evidence.in_context(s.text), answer) for s in evidence.samples])
+    answer = evidence.in_context(evidence.answer.compared)
+    chances = evidence.helpers.entailment.chances([(evidence.in_context(s.compared), answer) for s in evidence.samples])
     return _TOO_LONG if np.isnan(chances).any() else float(np.mean(chances[:, 2] / (chances[:, 0] + chances[:, 2])))

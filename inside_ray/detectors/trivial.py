@@ -11,4 +11,4 @@ def answer_length(evidence: Evidence) -> float:
 
 @detector("distinct_answers", needs={Signal.SAMPLES})
 def distinct_answers(evidence: Evidence) -> float:
-    return len({sample.text for sample in evidence.samples})
+    return len({sample.compared for sample in evidence.samples})
