@@ -63,7 +63,8 @@ class _Training:
 
 
 def train_head(config: Config, destination: Destination) -> Outcome:
-    read = [row for row in read_rows(config.data, Reading.SUMMARIES, config.limit) if isinstance(row, TextRow)]
+    rows = read_rows(config.data, Reading.SUMMARIES, config.limit, draw=config.draw)
+    read = [row for row in rows if isinstance(row, TextRow)]
     files = checker_files(SHIPPED)
     kind = next((kind for kind in files if read_about(files[kind]).backbone == config.train.model), None)
     selection = select(read, config.train.held_out, kind, is_adapting=config.train.start == "shipped")
@@ -73,7 +74,7 @@ def train_head(config: Config, destination: Destination) -> Outcome:
         train=with_defaults("tagger", config.train.replace(model=config.train.model or start.backbone))
     )
     train = config.train
-    scan = scan_rows(config.data, Reading.SUMMARIES, config.limit)
+    scan = scan_rows(config.data, Reading.SUMMARIES, config.limit, config.draw)
     destination.say(lines_of(scan.readouts))
     inputs = {"data": scan.digest, MODEL_REVISION: describe_model(Model(name=str(train.model))).revision}
     if train.start == "scratch":
@@ -107,8 +108,9 @@ def _run(training: _Training, run: Run) -> dict[str, Any]:
     before: dict[str, list[bool | None]] = {}
     if training.start_file:
         training, before = _before(training, shown, run)
-    checker = _fit(training, run)
-    weights = {name: weight.detach().half().cpu() for name, weight in checker.network.own_weights().items()}
+    weights = _fit(training, run)
+    checker = _starting(training)
+    checker.network.take(weights)
     checker.network.compress()
     calibration, held_out_flags = _measure(training, checker, run)
     if before:
@@ -178,14 +180,19 @@ def _tell_not_learned(not_learned: dict[str, list[TextRow]], run: Run) -> None:
     run.folder.write_json(NOT_LEARNED, {"format_version": 1, "rows": listed})
 
 
-def _fit(training: _Training, run: Run) -> Checker:
+def _starting(training: _Training) -> Checker:
+    if training.start_file:
+        return Checker.read(training.model, training.start_file)
+    return Checker.untrained(training.model, training.start.backbone, training.start.embedder)
+
+
+def _fit(training: _Training, run: Run) -> dict[str, torch.Tensor]:
+    """The weights as they are stored."""
     train = training.train
     assert train.epochs and train.learning_rate and train.batch_size
     torch.manual_seed(training.seed)
-    if training.start_file:
-        checker = Checker.read(training.model, training.start_file)
-    else:
-        checker = Checker.untrained(training.model, training.start.backbone, training.start.embedder)
+    checker = _starting(training)
+    checker.network.compress_for_training()
     mixture = Mixture(training.selection.learned, training.passages, training.seed, train.batch_size)
     two_languages = TWO_LANGUAGES if training.selection.kind == "multilingual" else 0
     fitting = Fitting(checker.network, checker.tokenizer, checker.embed, train.learning_rate, two_languages)
@@ -206,8 +213,7 @@ def _fit(training: _Training, run: Run) -> Checker:
         fitting.learn(mixture.batch(fitting.step))
         if fitting.step % train.checkpoint_steps == 0 or fitting.step == steps:
             run.folder.write(CHECKPOINT, partial(torch.save, fitting.state() | {"format_version": CHECKPOINT_VERSION}))
-    checker.network.take(fitting.mean)
-    return checker
+    return {name: weight.half().cpu() for name, weight in fitting.mean.items()}
 
 
 def _covering(mixture: Mixture, rows: Sequence[TextRow], steps: int, *, is_fixed: bool) -> tuple[int, list[TextRow]]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from inside_ray.records import TextRow
 from inside_ray.text.citations import without_ids
 from inside_ray.text.claims import without_asides
 from inside_ray.text.markdown import Line, Outline
@@ -81,6 +82,10 @@ def claims_in(text: str, question: str | None, ids: Collection[str] = ()) -> lis
         if not _leans(said) and len(origins) > 2:
             subject = said
     return claims
+
+
+def claims_of(row: TextRow) -> list[Claim]:
+    return claims_in(row.text, row.question, {origin.id for origin in row.origins if origin.id})
 
 
 def _blank(match: re.Match[str]) -> str:

@@ -27,6 +27,14 @@ def test_a_tokens_result_does_not_depend_on_the_others(linear):
     torch.testing.assert_close(layer(states)[2:4], layer(states[2:4]))
 
 
+def test_the_gradient_that_it_passes_on_is_near_the_exact_one(linear):
+    states = torch.randn(2, 5, 256, requires_grad=True)
+    weights = torch.randn(2, 5, 96)
+    (exact,) = torch.autograd.grad(linear(states), states, weights)
+    (found,) = torch.autograd.grad(Int8Linear(linear, passes_gradients=True)(states), states, weights)
+    assert (found - exact).std() < 0.03 * exact.std()
+
+
 def test_states_of_zeros_give_the_bias(linear):
     torch.testing.assert_close(Int8Linear(linear)(torch.zeros(1, 256))[0], linear.bias)
 

@@ -155,7 +155,7 @@ def test_a_guard_reads_the_source_once_and_each_sentence_once(tagger):
         sent = list(tagger.guard(passages, iter(text)))
     assert sent == ["The museum opens at nine.", " Tickets cost 12 euros."]
     assert parse.call_count == 1
-    assert [len(call.args[2]) for call in check.call_args_list] == [1, 1, 1]
+    assert [len(call.args[1]) for call in check.call_args_list] == [1, 1, 1]
 
 
 def test_a_passages_title_is_evidence_and_its_id_is_no_claim(tagger):

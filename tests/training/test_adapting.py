@@ -95,9 +95,9 @@ def test_adapting_learns_every_row_or_names_it_and_judges_each_language_by_its_o
         self.step += 1
         return 0.0
 
-    def checking(self, source, claims, *more):
-        readers.update(dict.fromkeys((claim.text for claim in claims), self.network))
-        return check(self, source, claims, *more)
+    def checking(self, asked):
+        readers.update(dict.fromkeys((own.claim.text for own in asked), self.network))
+        return check(self, asked)
 
     monkeypatch.setattr(Fitting, "learn", learning)
     monkeypatch.setattr(Checker, "check", checking)

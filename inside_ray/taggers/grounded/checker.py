@@ -1,9 +1,10 @@
 """One backbone with its adapters and its embedder: from claims and a source to logits."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,22 +16,23 @@ from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load
 from inside_ray.records import Floats
+from inside_ray.taggers.grounded.batch import passes, tokens_a_pass
 from inside_ray.taggers.grounded.embedder import Embedder, widen_all_but_embeddings
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED, Network
-from inside_ray.taggers.grounded.pairs import EVIDENCE_TOKENS, Pair, PairMaker
-from inside_ray.taggers.grounded.retrieval import Embed, Source, keys_of
+from inside_ray.taggers.grounded.pairs import NOTE, Pair, PairMaker
+from inside_ray.taggers.grounded.retrieval import Embed, Source, embed_together, keys_of, query_for
 from inside_ray.taggers.grounded.weights import Calibration, read_about
 from inside_ray.text.context import Claim
 
-MORE_EVIDENCE_TOKENS = 440
-WHOLE_TOKENS = 330  # a source up to this long costs less to read whole than twice
-DOUBTFUL = 0.0  # this and the next are of a reading's doubt
-SURELY_WRONG = 3.0
-# The rows that calibrate have next to no courtesies, whose words all look unsupported. This much off their
-# log-odds lets "Enjoy your trip!" pass, and still flags "I have refunded you."
-NO_CLAIM_ODDS = 0.85
+SURELY_WRONG = 3.0  # of a reading's doubt
 NEVER = -20.0  # the logit of a word that the tokenizer drops
 MOST_UNKNOWN = 0.3  # the share of a claim's tokens that may be outside the vocabulary
+
+
+class Asked(NamedTuple):
+    source: Source
+    claim: Claim
+    one_language: bool  # whether the claim is in the source's language
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Reading:
 
     classes: Floats  # logits, by the network's CLASSES
     words: Floats  # logits that each word of the claim is wrong
+    attention: Mapping[int, float]  # the share of it that each fact got, by its number in the source
 
     @property
     def log_odds(self) -> float:
@@ -63,7 +66,7 @@ class Reading:
 
     def probability(self, calibration: Calibration) -> float:
         evidence = calibration.sentence * self.log_odds + calibration.word * self.words.max()
-        return float(expit(evidence + calibration.bias - NO_CLAIM_ODDS * self.makes_no_claim))
+        return float(expit(evidence + calibration.bias))
 
 
 @dataclass(frozen=True)
@@ -97,35 +100,54 @@ class Checker:
         tokens = self.tokenizer(letters, add_special_tokens=False, verbose=False).input_ids
         return tokens.count(self.tokenizer.unk_token_id) <= MOST_UNKNOWN * len(tokens)
 
+    @property
+    def batches(self) -> bool:
+        """Whether it gains by being asked much at once."""
+        return tokens_a_pass(self.network.device) > 0
+
     @torch.inference_mode()
-    def check(self, source: Source, claims: Sequence[Claim], one_language: Sequence[bool]) -> list[Reading]:
-        """`one_language` says of each claim whether it is in the source's language."""
-        maker = PairMaker(self.tokenizer, source)
-        readings = []
-        for claim, same in zip(claims, one_language, strict=True):
-            reading = self._weigh(maker, claim, same)
-            # An NLI model takes words that come twice for given, so what only the context has is judged without it.
-            repeated = keys_of(claim.text) & keys_of(claim.context)
-            if reading.doubt < 0 and not source.has_all(repeated):
-                alone = self._weigh(maker, replace(claim, context=""), same)
-                reading = alone if alone.doubt >= SURELY_WRONG else reading
-            readings.append(reading)
+    def check(self, asked: Sequence[Asked]) -> list[Reading]:
+        makers = {source: PairMaker(self.tokenizer, source) for source in dict.fromkeys(own.source for own in asked)}
+        embed_together([(source, source.texts) for source in makers])
+        readings = self._read(asked, makers)
+        # An NLI model takes words that come twice for given, so what only the context has is judged without it.
+        again = {
+            at: own._replace(claim=replace(own.claim, context=""))
+            for at, own in enumerate(asked)
+            if readings[at].doubt < 0 and not own.source.has_all(keys_of(own.claim.text) & keys_of(own.claim.context))
+        }
+        for at, alone in zip(again, self._read(list(again.values()), makers), strict=True):
+            if alone.doubt >= SURELY_WRONG:
+                readings[at] = alone
         return readings
 
-    def _weigh(self, maker: PairMaker, claim: Claim, one_language: bool) -> Reading:
-        """What looks wrong may only lack its evidence, so it is read again beside more of the source."""
-        if maker.source_tokens > WHOLE_TOKENS:
-            reading = self._read(claim, maker.pairs(claim, EVIDENCE_TOKENS, one_language=one_language))
-            if reading.doubt <= DOUBTFUL:
-                return reading
-        return self._read(claim, maker.pairs(claim, MORE_EVIDENCE_TOKENS, one_language=one_language))
+    def _read(self, asked: Sequence[Asked], makers: Mapping[Source, PairMaker]) -> list[Reading]:
+        embed_together([(own.source, [query_for(own.claim)]) for own in asked])
+        parts = [makers[own.source].pairs(own.claim, one_language=own.one_language) for own in asked]
+        pairs = [pair for own in parts for pair in own]
+        found: dict[int, tuple[Floats, ...]] = {}
+        for numbers in passes(pairs, tokens_a_pass(self.network.device)):
+            outputs = [own.cpu().numpy() for own in self.network([pairs[at] for at in numbers])]
+            found.update(zip(numbers, zip(*outputs, strict=True), strict=True))
+        in_order = (found[at] for at in range(len(pairs)))
+        return [_reading(own.claim, its_pairs, in_order) for own, its_pairs in zip(asked, parts, strict=True)]
 
-    def _read(self, claim: Claim, pairs: Sequence[Pair]) -> Reading:
-        """A sentence that is read in parts is as wrong as the worst."""
-        words = np.full(len(claim.origins), NEVER)
-        parts = []
-        for pair in pairs:
-            (logits,) = self.network([pair])
-            words[list(pair.words)] = logits.words.cpu().numpy()
-            parts.append(Reading(logits.sentence.cpu().numpy(), words))
-        return max(parts, key=lambda part: part.log_odds)
+
+def _reading(claim: Claim, pairs: Sequence[Pair], outputs: Iterator[tuple[Floats, ...]]) -> Reading:
+    """It takes one output for each pair. A sentence that is read in parts is as wrong as the worst."""
+    words = np.full(len(claim.origins), NEVER)
+    parts = []
+    for pair in pairs:
+        classes, word_logits, attention = next(outputs)
+        words[list(pair.words)] = word_logits[: len(pair.words)]
+        parts.append(Reading(classes, words, _by_fact(pair, attention)))
+    return max(parts, key=lambda part: part.log_odds)
+
+
+def _by_fact(pair: Pair, attention: Floats) -> dict[int, float]:
+    paid: defaultdict[int, float] = defaultdict(float)
+    for fact, own in zip(pair.facts, attention[1:].tolist(), strict=False):
+        if fact != NOTE and own:
+            paid[fact] += own
+    total = sum(paid.values())
+    return {fact: own / total for fact, own in paid.items()}

@@ -10,8 +10,10 @@ from transformers import AutoModel
 from inside_ray.config.schema import Model
 from inside_ray.models.loading import load
 from inside_ray.records import Floats
+from inside_ray.taggers.grounded.batch import tokens_a_pass
 
-BATCH = 8  # of texts of nearly one length, so there is little padding
+CPU_BATCH = 8  # of texts of nearly one length, so there is little padding
+TYPICAL_TOKENS = 16
 MOST_TOKENS = 96
 
 
@@ -25,8 +27,9 @@ class Embedder:
         """[texts, d], mean-pooled as in Sentence-BERT, each of length 1."""
         order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
         vectors = torch.zeros(len(texts), self._model.config.hidden_size)
-        for start in range(0, len(order), BATCH):
-            some = order[start : start + BATCH]
+        size = max(tokens_a_pass(self._model.device) // TYPICAL_TOKENS, CPU_BATCH)
+        for start in range(0, len(order), size):
+            some = order[start : start + size]
             batch = [texts[at].encode(errors="replace").decode() for at in some]
             inputs = self._tokenizer(batch, padding=True, truncation=True, max_length=MOST_TOKENS, return_tensors="pt")
             states = self._model(**inputs.to(self._model.device)).last_hidden_state

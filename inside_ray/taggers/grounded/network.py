@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad
 
 from inside_ray.errors import InsideRayError
+from inside_ray.models.bfloat16 import has_bfloat16, to_bfloat16
 from inside_ray.models.int8 import to_int8
+from inside_ray.taggers.grounded.attention import Attention
+from inside_ray.taggers.grounded.batch import Batch, taken
 from inside_ray.taggers.grounded.pairs import CUES, Pair
-from inside_ray.taggers.readers.deberta import PackedDeberta, by_head
+from inside_ray.taggers.grounded.pruning import CUTS, DECAY, most_attended
+from inside_ray.taggers.readers.deberta import PackedDeberta
 
 CLASSES = ("entailment", "contradiction", "neutral", "no claim")
 SUPPORTED, CONTRADICTED, UNSUPPORTED, NO_CLAIM = range(4)
@@ -24,9 +28,10 @@ _ADAPTED = (
 )
 
 
-class Logits(NamedTuple):
-    sentence: Tensor  # [CLASSES]
-    words: Tensor  # that each of the pair's words is wrong
+class Outputs(NamedTuple):
+    sentence: Tensor  # [pairs, CLASSES] logits
+    words: Tensor  # [pairs, words] logits that each of a pair's words is wrong, and then padding
+    attention: Tensor  # [pairs, tokens] that the claim pays to each of a pair's tokens in the adapted layers
 
 
 class Adapted(nn.Module):
@@ -39,7 +44,7 @@ class Adapted(nn.Module):
         self.up = nn.Parameter(torch.zeros(linear.out_features, RANK))
 
     def forward(self, states: Tensor) -> Tensor:
-        return torch.addmm(self.linear(states), states @ self.down.T, self.up.T, alpha=ADAPTER_SCALE)
+        return self.linear(states) + ADAPTER_SCALE * (states @ self.down.T) @ self.up.T
 
     def merged(self) -> nn.Linear:
         self.linear.weight.data.addmm_(self.up.data, self.down.data, alpha=ADAPTER_SCALE)
@@ -61,8 +66,8 @@ class Network(nn.Module):
         self._first_adapted = len(layers) // 2
         # The last layer serves the one verdict, and those just below know more of single words.
         self._word_layers = (len(layers) * 3 // 4 - 1, len(layers) - 2, len(layers) - 1)
-        # Projected once, by the backbone's own weights: in every pass this would cost a quarter of a layer.
-        self._positions = [PackedDeberta(model).positions(layer.attention.self, slice(None)) for layer in layers]
+        self._attention = Attention(model)
+        self._cuts = CUTS.get(len(layers), {})
         for layer in layers[self._first_adapted :]:
             for name in _ADAPTED:
                 layer.set_submodule(name, Adapted(layer.get_submodule(name)))
@@ -89,76 +94,62 @@ class Network(nn.Module):
                 self.set_submodule(name, module.merged())
 
     def compress(self) -> None:
-        """For tagging: merged, and on a CPU half as fast again. Its log-odds then move by about 0.1."""
+        """For tagging: merged, and in 8 bits on a CPU or 16 on a GPU. Its log-odds then move by about 0.1."""
         self.merge()
-        to_int8(self._encoder[0].layer)
+        narrow = to_bfloat16 if has_bfloat16(self.device) else to_int8
+        narrow(self._encoder[0].layer)
 
-    def forward(self, pairs: Sequence[Pair]) -> list[Logits]:
-        """The pairs' tokens stand in one row with no padding, and only attention takes them apart."""
-        device = self.model.device
-        lengths = [len(pair.tokens) for pair in pairs]
-        tokens = torch.tensor([token for pair in pairs for token in pair.tokens], device=device)
-        cues = [torch.from_numpy(pair.cues).to(device) for pair in pairs]
-        states = self.model.base_model.embeddings(tokens[None])[0]
+    def compress_for_training(self) -> None:
+        """The backbone multiplies as it does in tagging. It can then no longer be merged."""
         layers = self._encoder[0].layer
-        span = layers[0].attention.self.pos_ebd_size
-        relative = self._encoder[0].get_rel_pos(states[None, : max(lengths)])[0]
-        buckets = (relative + span).clamp(0, 2 * span - 1)
-        everything = [torch.arange(length, device=device) for length in lengths]
-        # Nothing reads the evidence's states after the last layer.
-        read = [torch.cat([own[:1], own[pair.claim]]) for own, pair in zip(everything, pairs, strict=True)]
-        kept: dict[int, list[Tensor]] = {}  # by layer, each pair's states at [CLS] and at its claim
-        for number in range(len(layers) - 1):
+        to_int8(layers[: self._first_adapted])
+        to_int8(layers[self._first_adapted :], passes_gradients=True)
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.model.device)
+
+    def forward(self, pairs: Sequence[Pair]) -> Outputs:
+        """However many the pairs are, it makes the same calls, and never waits for the device."""
+        batch = Batch.of(pairs, self.device)
+        tokens = batch.tokens
+        front = batch.front
+        layers = self._encoder[0].layer
+        states = self.model.base_model.embeddings(tokens.ids)
+        buckets = self._attention.buckets(tokens.places, batch.longest)
+        lately = states.new_zeros(tokens.ids.shape)  # the attention that each token was paid
+        in_all = states.new_zeros(len(pairs), batch.longest)  # the same in the adapted layers, by place
+        kept = {}  # by layer, the states at [CLS] and at the claim
+        for number, layer in enumerate(layers):
+            if number in self._cuts:
+                chosen, is_real = most_attended(pairs, tokens, front, lately, self._cuts[number])
+                tokens = tokens.at(chosen)._replace(is_real=is_real)
+                states = taken(states, chosen)
+                lately = taken(lately, chosen)
+                buckets = self._attention.buckets(tokens.places, batch.longest)
             if number == self._first_adapted:
-                states = states + self.cue_embedding(torch.cat(cues))
-            states = self._layer(number, states, lengths, everything, buckets)
+                states = states + self.cue_embedding(tokens.cues)
+            asking = states[:, :front] if number == len(layers) - 1 else states  # nothing reads the rest afterwards
+            gathered, weights = self._attention(number, asking, states, tokens.is_real, buckets)
+            states = layer.attention.output(gathered, asking)
+            states = layer.output(layer.intermediate(states), states)
+            # Squared, so that a head which picks one word counts for more than one which spreads over all.
+            paid = (weights[:, :, :front].detach().square().sum(1) * tokens.is_real[:, :front, None]).sum(1)
+            lately = DECAY * lately + paid
+            if number >= self._first_adapted:
+                in_all.scatter_add_(1, tokens.places, paid)
             if number in self._word_layers:
-                kept[number] = [own[rows] for own, rows in zip(states.split(lengths), read, strict=True)]
-        last = self._layer(len(layers) - 1, states, lengths, read, buckets)
-        kept[len(layers) - 1] = list(last.split([len(rows) for rows in read]))
-        return [
-            self._heads(pair, [kept[number][at] for number in self._word_layers], cues[at][pair.claim] * CUE_SCALE)
-            for at, pair in enumerate(pairs)
-        ]
+                kept[number] = states[:, :front]
+        return Outputs(*self._heads(batch, [kept[number] for number in self._word_layers]), in_all)
 
-    def _layer(self, number: int, states: Tensor, lengths: list[int], rows: list[Tensor], buckets: Tensor) -> Tensor:
-        """From [tokens, d] to the next states of each pair's `rows`."""
-        layer = self._encoder[0].layer[number]
-        attention = layer.attention.self
-        counts = [len(own) for own in rows]
-        asking = states
-        if counts != lengths:
-            asking = torch.cat([own[wanted] for own, wanted in zip(states.split(lengths), rows, strict=True)])
-        queries = by_head(attention, attention.query_proj(asking)).split(counts, dim=1)
-        keys = by_head(attention, attention.key_proj(states)).split(lengths, dim=1)
-        values = by_head(attention, attention.value_proj(states)).split(lengths, dim=1)
-        attended = [
-            _attend(query, key, value, buckets[wanted, : key.shape[1]], *self._positions[number])
-            for query, key, value, wanted in zip(queries, keys, values, rows, strict=True)
-        ]
-        states = layer.attention.output(torch.cat(attended), asking)
-        return layer.output(layer.intermediate(states), states)
-
-    def _heads(self, pair: Pair, states: list[Tensor], cues: Tensor) -> Logits:
-        """`states` are [1 + the claim's tokens, d] at three layers, and `cues` [the claim's tokens, CUES]."""
-        pooled = self.model.pooler(states[-1][None])[0]
-        entailment = self.model.classifier(pooled)[self._labels]
-        summary = torch.cat([pooled, states[0][1:].mean(0) / 4, cues.mean(0), cues.amax(0)])
-        sentence = torch.cat([entailment, entailment.new_full((1,), -1.0)]) + self.sentence_head(summary)
-        tokens = self.word_head(torch.cat([*(own[1:] / 2 for own in states), cues], dim=1))[:, 0]
-        words = [tokens[own].mean() for own in pair.words.values()]
-        return Logits(sentence, torch.stack(words) if words else tokens[:0])
-
-
-def _attend(
-    query: Tensor, key: Tensor, value: Tensor, buckets: Tensor, position_query: Tensor, position_key: Tensor
-) -> Tensor:
-    """Disentangled attention (He et al., 2021), from [heads, tokens, d / heads] to [queries, d]."""
-    used = slice(int(buckets.min()), int(buckets.max()) + 1)
-    index = (buckets - used.start).expand(len(query), -1, -1)
-    scale = (3 * query.shape[-1]) ** -0.5
-    to_position = (query * scale @ position_key[:, used].mT).gather(2, index)
-    from_position = (position_query[:, used] @ (key * scale).mT).gather(1, index)
-    bias = (to_position + from_position)[None]
-    attended = scaled_dot_product_attention(query[None], key[None], value[None], bias, scale=scale)
-    return attended[0].transpose(0, 1).flatten(1)
+    def _heads(self, batch: Batch, states: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """`states` are [pairs, 1 + the claim's tokens, d] at three layers."""
+        cues = batch.tokens.cues[:, 1 : batch.front] * CUE_SCALE
+        is_real = batch.tokens.is_real[:, 1 : batch.front, None]
+        shares = is_real / is_real.sum(1, keepdim=True)
+        pooled = self.model.pooler(states[-1])
+        entailment = self.model.classifier(pooled)[:, self._labels]
+        summary = [pooled, (states[0][:, 1:] * shares).sum(1) / 4, (cues * shares).sum(1), cues.amax(1)]
+        sentence = pad(entailment, (0, 1), value=-1.0) + self.sentence_head(torch.cat(summary, dim=1))
+        tokens = self.word_head(torch.cat([*(own[:, 1:] / 2 for own in states), cues], dim=2))
+        return sentence, (batch.words @ tokens)[..., 0]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +20,6 @@ COVERED_WEIGHT = 0.3  # of a word that a chosen fact holds already
 MEANING_WEIGHT = 0.6
 NEIGHBOUR_GAIN = 0.08  # a fact beside a chosen one often says who "it" is
 LINK_GAIN = 0.12  # one that shares a rare word with the first may be a second hop
-MOST_CLAIMS = 1000  # that are remembered for one source
 
 
 class Source:
@@ -41,8 +40,7 @@ class Source:
         self.texts = [_with_lead(fact) for fact in self.facts]
         self.stems = [keys_of(text) for text in self.texts]
         self._embed = embed
-        # A claim is looked up for each reading, and again for its evidence.
-        self._query = lru_cache(MOST_CLAIMS)(lambda text: embed([text])[0])
+        self._vectors: dict[str, Floats] = {}  # of the facts and the claims, by their text
         self._holders: dict[str, list[int]] = defaultdict(list)
         for at, own in enumerate(self.stems):
             for stem in own:
@@ -56,7 +54,8 @@ class Source:
 
     @cached_property
     def vectors(self) -> Floats:
-        return self._embed(self.texts)
+        embed_together([(self, self.texts)])
+        return np.stack([self._vectors[text] for text in self.texts])
 
     def has_all(self, keys: Iterable[str]) -> bool:
         return all(key in self._holders for key in keys)
@@ -89,8 +88,9 @@ class Source:
 
     def likeness(self, claim: Claim) -> Floats:
         """[facts] the cosine of each to the claim."""
-        query = f"{claim.context} {claim.text}" if _is_short(claim) else claim.text
-        return self.vectors @ self._query(query)
+        query = query_for(claim)
+        embed_together([(self, [query])])
+        return self.vectors @ self._vectors[query]
 
     def ranked(self, claim: Claim, lengths: Sequence[int], budget: int) -> list[int]:
         """Facts whose `lengths` fit the budget. Each is the one that adds most to those before it."""
@@ -116,15 +116,29 @@ class Source:
                 wanted[stem] *= COVERED_WEIGHT
         return chosen
 
-    def written(self, chosen: Sequence[int]) -> str:
+    def written(self, chosen: Sequence[int]) -> dict[int, str]:
         """The facts in the source's order. A lead is left out where the fact before has said it."""
-        parts = []
+        parts = {}
         before: Fact | None = None
-        for fact in (self.facts[at] for at in sorted(chosen)):
+        for at in sorted(chosen):
+            fact = self.facts[at]
             said = before is not None and (fact.lead == before.lead or before.text.startswith(fact.lead.rstrip(".:")))
-            parts.append(fact.text if said else _with_lead(fact))
+            parts[at] = fact.text if said else _with_lead(fact)
             before = fact
-        return " ".join(parts)
+        return parts
+
+
+def embed_together(wanted: Sequence[tuple[Source, Sequence[str]]]) -> None:
+    """Each source gets the vectors of its texts that it lacks, all in one call of the embedder that they share."""
+    lacking = [(source, text) for source, texts in wanted for text in texts if text not in source._vectors]
+    if texts := list(dict.fromkeys(text for _, text in lacking)):
+        vectors = dict(zip(texts, wanted[0][0]._embed(texts), strict=True))
+        for source, text in lacking:
+            source._vectors[text] = vectors[text]
+
+
+def query_for(claim: Claim) -> str:
+    return f"{claim.context} {claim.text}" if _is_short(claim) else claim.text
 
 
 def keys_of(text: str) -> set[str]:

@@ -1,6 +1,6 @@
 """Judges a text a sentence at a time. Its risk is that of its riskiest sentence."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import compress
@@ -11,21 +11,23 @@ from scipy.special import expit
 
 from inside_ray.progress import reported
 from inside_ray.records import ERROR_TAGS, Floats, Tag, TextRow, Unscored
-from inside_ray.taggers.grounded.checker import Checker, Reading
+from inside_ray.taggers.grounded.checker import Asked, Checker, Reading
 from inside_ray.taggers.grounded.evidence import evidence_for
 from inside_ray.taggers.grounded.marks import kind_of, spans_in
 from inside_ray.taggers.grounded.omissions import with_omissions
-from inside_ray.taggers.grounded.retrieval import MOST_CLAIMS, Source
+from inside_ray.taggers.grounded.retrieval import Source
 from inside_ray.taggers.grounded.weights import Kind
 from inside_ray.taggers.judgement import Cutoffs, Judgement, SentenceJudgement, by_source
 from inside_ray.text.claims import is_about_the_exchange, makes_no_claim
-from inside_ray.text.context import SHORT_WORDS, Claim, claims_in
+from inside_ray.text.context import SHORT_WORDS, Claim, claims_of
 from inside_ray.text.language import ENGLISH, language_of
 from inside_ray.text.overlap import index_of
 from inside_ray.text.people import proper_names, speaker_words
 from inside_ray.text.words import find_words
 
 MOST_SOURCES = 32  # that stay prepared
+MOST_CLAIMS = 1000  # that are remembered for one source
+SOURCES_AT_ONCE = 256  # where the device gains by batches
 # In a flagged sentence, a word is marked from this share of the likeliest word's probability on. What the source
 # contradicts is mostly a word or two, and what it lacks a whole clause.
 CONTRADICTED_SHARE = 0.6
@@ -55,9 +57,10 @@ class GroundedTagger:
 
     def __init__(self, load: Callable[[Kind], Checker], threshold: float | None = None) -> None:
         """The multilingual checker is loaded by the first text that needs it. `threshold` replaces their own."""
-        checker = cache(load)
-        checker("english")
-        self._prepared = lru_cache(MOST_SOURCES)(partial(_Prepared, checker, threshold))
+        self._checker = cache(load)
+        self._at_once = SOURCES_AT_ONCE if self._checker("english").batches else 1
+        self._threshold = threshold
+        self._prepared = lru_cache(MOST_SOURCES)(partial(_Prepared, self._checker))
 
     def prepare(self, row: TextRow) -> None:
         """Does all that needs only the row's source."""
@@ -68,38 +71,61 @@ class GroundedTagger:
 
     def judge(self, rows: Sequence[TextRow]) -> list[Judgement | Unscored]:
         results: dict[int, Judgement | Unscored] = {}
-        for (passages, titles), members in reported(by_source((row.passages, row.titles) for row in rows).items()):
-            for at in members:
-                row = rows[at]
-                claims = claims_in(row.text, row.question, {origin.id for origin in row.origins if origin.id})
-                said = [claim for claim in claims if claim.text]
-                checked = dict(zip(said, self.check(passages, said, titles), strict=True))
-                results[at] = judgement_of(row, claims, [checked.get(claim) for claim in claims])
+        groups = list(by_source((row.passages, row.titles) for row in rows).items())
+        for some in reported([groups[at : at + self._at_once] for at in range(0, len(groups), self._at_once)]):
+            claims = {at: claims_of(rows[at]) for _, members in some for at in members}
+            prepared = {at: self._prepared(*source) for source, members in some for at in members}
+            said = [(at, claim) for at in claims for claim in claims[at] if claim.text]
+            checked = dict(zip(said, self._check([(prepared[at], claim) for at, claim in said]), strict=True))
+            for at, own in claims.items():
+                results[at] = judgement_of(rows[at], own, [checked.get((at, claim)) for claim in own])
         return [results[at] for at in range(len(rows))]
 
     def check(
         self, passages: tuple[str, ...], claims: Sequence[Claim], titles: tuple[str | None, ...] = ()
     ) -> list[Checked | Unscored]:
-        return self._prepared(passages, titles).check(claims)
+        prepared = self._prepared(passages, titles)
+        return self._check([(prepared, claim) for claim in claims])
+
+    def _check(self, claims: Sequence[tuple["_Prepared", Claim]]) -> list[Checked | Unscored]:
+        """A claim goes to the English checker only if it, its context and all the source are in English."""
+        keys = [(prepared, _key(claim)) for prepared, claim in claims]
+        found = {(prepared, claim): prepared.checked.get(claim) for prepared, claim in keys}
+        by_kind: dict[Kind, dict[tuple[_Prepared, Claim], Asked]] = {}
+        for prepared, claim in (key for key, known in found.items() if not known):
+            language = language_of(f"{claim.text} {claim.context}")
+            kind: Kind = "english" if prepared.languages | {language} == {ENGLISH} else "multilingual"
+            if (source := prepared.source(kind)) and self._checker(kind).can_read(claim.text):
+                by_kind.setdefault(kind, {})[prepared, claim] = Asked(source, claim, language in prepared.languages)
+        for kind, asked in by_kind.items():
+            readings = self._checker(kind).check(list(asked.values()))
+            for ((prepared, claim), own), reading in zip(asked.items(), readings, strict=True):
+                found[prepared, claim] = prepared.checked[claim] = self._checked(kind, own, reading)
+        for prepared, _ in keys:
+            prepared.forget_if_full()
+        return [found[key] or Unscored("the tagger cannot read this script") for key in keys]
+
+    def _checked(self, kind: Kind, asked: Asked, reading: Reading) -> Checked:
+        calibration = self._checker(kind).calibration
+        probability = reading.probability(calibration)
+        if not asked.source.facts:  # whatever is claimed is unsupported
+            probability = float(not _declines(asked.claim.text, reading, kind))
+        threshold = calibration.threshold if self._threshold is None else self._threshold
+        return Checked(reading, probability, probability >= threshold, asked.source)
 
 
 class _Prepared:
     """A source, and the claims that were checked against it. A stream comes back with each new sentence."""
 
     def __init__(
-        self,
-        checker: Callable[[Kind], Checker],
-        threshold: float | None,
-        passages: tuple[str, ...],
-        titles: tuple[str | None, ...],
+        self, checker: Callable[[Kind], Checker], passages: tuple[str, ...], titles: tuple[str | None, ...]
     ) -> None:
         self.languages = {language_of(passage) for passage in passages if passage.strip()} or {ENGLISH}
+        self.checked: dict[Claim, Checked] = {}
         self._checker = checker
-        self._threshold = threshold
         self._passages = passages
         self._titles = titles
         self._sources: dict[Kind, Source | None] = {}
-        self._checked: dict[Claim, Checked | Unscored] = {}
 
     def source(self, kind: Kind) -> Source | None:
         """None if that checker cannot read it."""
@@ -109,32 +135,10 @@ class _Prepared:
             self._sources[kind] = Source(self._passages, checker.embed, self._titles) if can_read else None
         return self._sources[kind]
 
-    def check(self, claims: Sequence[Claim]) -> list[Checked | Unscored]:
-        """A claim goes to the English checker only if it, its context and all the source are in English."""
-        if len(self._checked) > MOST_CLAIMS:
-            self._checked = {}
-        checked = self._checked
-        by_kind: dict[Kind, dict[Claim, bool]] = {}
-        for claim in (key for key in map(_key, claims) if key not in checked):
-            language = language_of(f"{claim.text} {claim.context}")
-            kind: Kind = "english" if self.languages | {language} == {ENGLISH} else "multilingual"
-            by_kind.setdefault(kind, {})[claim] = language in self.languages
-        for kind, one_language in by_kind.items():
-            checked.update(self._read(kind, one_language))
-        return [checked.get(_key(claim), Unscored("the tagger cannot read this script")) for claim in claims]
-
-    def _read(self, kind: Kind, one_language: Mapping[Claim, bool]) -> Iterator[tuple[Claim, Checked]]:
-        if not (source := self.source(kind)):
-            return
-        checker = self._checker(kind)
-        claims = [claim for claim in one_language if checker.can_read(claim.text)]
-        readings = checker.check(source, claims, [one_language[claim] for claim in claims])
-        threshold = checker.calibration.threshold if self._threshold is None else self._threshold
-        for claim, reading in zip(claims, readings, strict=True):
-            probability = reading.probability(checker.calibration)
-            if not source.facts:  # whatever is claimed is unsupported
-                probability = float(not _declines(claim.text, reading, kind))
-            yield claim, Checked(reading, probability, probability >= threshold, source)
+    def forget_if_full(self) -> None:
+        if len(self.checked) > MOST_CLAIMS:
+            self.checked = {}
+            self._sources = {}  # they keep the claims' vectors
 
 
 def judgement_of(

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from inside_ray.records import Span, Tag, TextRow
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED
 from inside_ray.text.claims import makes_no_claim
-from inside_ray.text.context import Claim, claims_in
+from inside_ray.text.context import Claim, claims_in, claims_of
 from inside_ray.text.words import find_words, overlapping
 from inside_ray.training.planted import marked
 from inside_ray.training.planted.marked import Planted, unmarked
@@ -27,6 +27,7 @@ class LabelledClaim:
     claim: Claim
     classes: tuple[int, ...]  # it is one of these
     wrong_words: tuple[bool, ...] | None  # for each word of the claim, where that is known
+    titles: tuple[str | None, ...] = ()  # of the passages
 
     @property
     def is_wrong(self) -> bool:
@@ -35,20 +36,22 @@ class LabelledClaim:
 
 def claims_of_row(row: TextRow) -> Iterator[LabelledClaim]:
     """None from a faulty text of several sentences, if nothing says where it is wrong."""
-    claims = [claim for claim in claims_in(row.text, row.question) if claim.text]
+    claims = [claim for claim in claims_of(row) if claim.text]
     spans = spans_of(row)
     if spans is None:
         if row.faulty and len(claims) == 1:
-            yield LabelledClaim(row.passages, claims[0], WRONG, None)
+            yield LabelledClaim(row.passages, claims[0], WRONG, None, row.titles)
         return
     for claim in claims:
         inside = [at for at, span in enumerate(spans) if span.start < claim.end and span.end > claim.start]
         wrong = _wrong_words(row.text, claim, [(spans[at].start, spans[at].end) for at in inside])
         if any(wrong):
             # Some sets mark whole sentences, which says nothing of words.
-            yield LabelledClaim(row.passages, claim, _wrong_classes(row, inside), None if all(wrong) else wrong)
+            words = None if all(wrong) else wrong
+            yield LabelledClaim(row.passages, claim, _wrong_classes(row, inside), words, row.titles)
         elif not inside:
-            yield LabelledClaim(row.passages, claim, _faithful_classes(row.text[claim.start : claim.end]), wrong)
+            classes = _faithful_classes(row.text[claim.start : claim.end])
+            yield LabelledClaim(row.passages, claim, classes, wrong, row.titles)
 
 
 def claims_of_planted(planted: Planted) -> Iterator[LabelledClaim]:

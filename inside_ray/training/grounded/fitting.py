@@ -9,18 +9,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from inside_ray.taggers.grounded.network import Logits, Network
+from inside_ray.taggers.grounded.batch import passes, tokens_a_pass
+from inside_ray.taggers.grounded.network import Network
 from inside_ray.taggers.grounded.pairs import Pair, PairMaker
 from inside_ray.taggers.grounded.retrieval import Embed, Source
 from inside_ray.training.grounded.examples import LabelledClaim
 
-EVIDENCE_TOKENS = 200  # fewer than in tagging: more claims in the same time teach more
 WARM_STEPS = 20
 MEAN_STEPS = 100  # about how many steps the running mean is over
 HEAD_RATE = 2  # times that of the adapters
 NOISE = 0.03  # the share of labels that are taken to be wrong, so that no one label can pull far
 FAITHFUL_WORDS = 0.3  # the weight of the words' loss in a faithful sentence
-PASS_TOKENS = 700
+PASS_TOKENS = 4096  # at most: each token's states are kept for the gradients
 
 
 class Fitting:
@@ -31,7 +31,7 @@ class Fitting:
         self._two_languages = two_languages
         self._weights = network.own_weights()
         self.mean = {name: weight.detach().clone() for name, weight in self._weights.items()}
-        self._maker = lru_cache(512)(lambda passages: PairMaker(tokenizer, Source(passages, embed)))
+        self._maker = lru_cache(512)(lambda passages, titles: PairMaker(tokenizer, Source(passages, embed, titles)))
         adapters = [weight for name, weight in self._weights.items() if name.startswith("model.")]
         heads = [weight for name, weight in self._weights.items() if not name.startswith("model.")]
         self._rates = rate, HEAD_RATE * rate
@@ -40,23 +40,24 @@ class Fitting:
     def learn(self, claims: Sequence[LabelledClaim]) -> list[float]:
         """One step. Returns each claim's sentence loss before it; a claim that is read in parts has none."""
         random = Random(self.step)
-        passes: list[list[tuple[LabelledClaim, Pair]]] = [[]]
+        read: list[tuple[LabelledClaim, Pair]] = []
         for claim in claims:
             one_language = random.random() >= self._two_languages
-            pairs = self._maker(claim.passages).pairs(claim.claim, EVIDENCE_TOKENS, one_language=one_language)
+            maker = self._maker(claim.passages, claim.titles)
+            pairs = maker.pairs(claim.claim, one_language=one_language)
             if len(pairs) == 1:
-                if sum(len(pair.tokens) for _, pair in passes[-1]) > PASS_TOKENS:
-                    passes.append([])
-                passes[-1].append((claim, pairs[0]))
-        losses = []
-        for some in filter(None, passes):
-            results = list(zip(some, self._network([pair for _, pair in some]), strict=True))
-            sentences = torch.stack([_sentence_loss(claim, logits) for (claim, _), logits in results])
-            words = sum(_word_loss(claim, pair, logits) for (claim, pair), logits in results)
+                read.append((claim, pairs[0]))
+        losses: dict[int, float] = {}
+        for numbers in passes([pair for _, pair in read], min(tokens_a_pass(self._network.device), PASS_TOKENS)):
+            some = [read[at] for at in numbers]
+            outputs = self._network([pair for _, pair in some])
+            results = list(zip(some, outputs.sentence, outputs.words, strict=True))
+            sentences = torch.stack([_sentence_loss(claim, logits) for (claim, _), logits, _ in results])
+            words = sum(_word_loss(claim, pair, logits) for (claim, pair), _, logits in results)
             ((sentences.sum() + words) / len(claims)).backward()
-            losses += sentences.tolist()
+            losses.update(zip(numbers, sentences.tolist(), strict=True))
         self._update()
-        return losses
+        return [losses[at] for at in range(len(read))]
 
     def _update(self) -> None:
         self.step += 1
@@ -79,14 +80,14 @@ class Fitting:
         self._optimizer.load_state_dict(state["optimizer"])
 
 
-def _sentence_loss(claim: LabelledClaim, logits: Logits) -> Tensor:
-    chance = logits.sentence.softmax(0)[list(claim.classes)].sum()
+def _sentence_loss(claim: LabelledClaim, logits: Tensor) -> Tensor:
+    chance = logits.softmax(0)[list(claim.classes)].sum()
     return -torch.log(chance * (1 - NOISE) + NOISE / 4)
 
 
-def _word_loss(claim: LabelledClaim, pair: Pair, logits: Logits) -> Tensor:
+def _word_loss(claim: LabelledClaim, pair: Pair, logits: Tensor) -> Tensor:
     if claim.wrong_words is None or not pair.words:
-        return logits.words.sum() * 0
-    wanted = logits.words.new_tensor([claim.wrong_words[word] for word in pair.words])
-    losses = binary_cross_entropy_with_logits(logits.words, wanted, reduction="sum") / len(wanted) ** 0.5
+        return logits.sum() * 0
+    wanted = logits.new_tensor([claim.wrong_words[word] for word in pair.words])
+    losses = binary_cross_entropy_with_logits(logits[: len(wanted)], wanted, reduction="sum") / len(wanted) ** 0.5
     return losses * (0.4 if claim.is_wrong else 0.4 * FAITHFUL_WORDS)

@@ -6,7 +6,7 @@ from inside_ray.taggers.grounded.checker import Checker
 from inside_ray.taggers.grounded.tagger import Checked, GroundedTagger, judgement_of
 from inside_ray.taggers.grounded.weights import Calibration, Kind
 from inside_ray.taggers.judgement import Judgement
-from inside_ray.text.context import Claim, claims_in
+from inside_ray.text.context import Claim, claims_of
 from inside_ray.training.grounded.calibrating import HeldRow, calibration_on
 from inside_ray.training.grounded.examples import claims_of_row
 from inside_ray.training.grounded.selection import kind_for
@@ -23,7 +23,7 @@ class HeldOut:
         """The multilingual checker reads English too, so it is calibrated on all rows."""
         if self._kind not in ("multilingual", kind_for(row)):
             return
-        claims = [claim for claim in claims_in(row.text, row.question) if claim.text]
+        claims = [claim for claim in claims_of(row) if claim.text]
         results = dict(zip(claims, self._tagger.check(row.passages, claims, row.titles), strict=True))
         readings = {claim: result.reading for claim, result in results.items() if isinstance(result, Checked)}
         labels = {labelled.claim: labelled.is_wrong for labelled in claims_of_row(row)}
@@ -42,7 +42,7 @@ class HeldOut:
         judgements = {}
         for row, results in self._results.items():
             if kind_for(row) == self._kind:
-                claims = claims_in(row.text, row.question)
+                claims = claims_of(row)
                 judged = [_recalibrated(results.get(claim), calibrations[_half(row)]) for claim in claims]
                 judgements[row] = judgement_of(row, claims, judged)
         return judgements

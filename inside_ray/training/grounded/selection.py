@@ -8,7 +8,7 @@ from inside_ray.errors import InsideRayError
 from inside_ray.records import TextRow
 from inside_ray.taggers.grounded.tagger import Checked, GroundedTagger
 from inside_ray.taggers.grounded.weights import Kind
-from inside_ray.text.context import claims_in
+from inside_ray.text.context import claims_of
 from inside_ray.text.language import ENGLISH, language_of
 from inside_ray.training.grounded.examples import claims_of_row, spans_of
 
@@ -59,13 +59,15 @@ def at_riskiest_sentence(tagger: GroundedTagger, row: TextRow) -> TextRow:
 
     Its other sentences are cut, as nothing says that they are right.
     """
-    claims = [claim for claim in claims_in(row.text, row.question) if claim.text]
-    results = zip(claims, tagger.check(row.passages, claims), strict=True)
+    claims = [claim for claim in claims_of(row) if claim.text]
+    results = zip(claims, tagger.check(row.passages, claims, row.titles), strict=True)
     risks = {claim.text: result.probability for claim, result in results if isinstance(result, Checked)}
     return replace(row, text=max(risks, key=risks.__getitem__)) if risks else row
 
 
 def _why_unusable(row: TextRow, is_adapting: bool) -> str | None:
+    if row.unreadable:
+        return "have a part that cannot be read"
     if not row.source.strip():
         return "have no source"
     if any(claims_of_row(row)):
@@ -73,7 +75,7 @@ def _why_unusable(row: TextRow, is_adapting: bool) -> str | None:
     if row.faulty is None:
         return "have no label"
     is_wrong_somewhere = row.faulty and spans_of(row) is None
-    if not (is_wrong_somewhere and any(claim.text for claim in claims_in(row.text, row.question))):
+    if not (is_wrong_somewhere and any(claim.text for claim in claims_of(row))):
         return "have no claim that their label is about"
     return None if is_adapting else "do not say which sentence is wrong"
 

@@ -312,10 +312,25 @@ def _hedge(random: Random) -> Planted:
     return case.twins(random.choice([case.question, f"{case.question} And what about {topic}?"]), frame)
 
 
+def _next_sentence(random: Random) -> Planted:
+    """A short sentence is read with the one before it, whose error is none of its own."""
+    case = _Case(random)
+    source, right, wrong = random.choice(wordings("common")["brief_facts"])
+    before = capitalised(f"{case.name} {case.predicate.format(random.choice([case.right, case.wrong, case.wrong]))}.")
+    texts = f"{before} {marked(right, RIGHT)}", f"{before} {marked(wrong, CONTRADICTED)}"
+    return Planted((*case.world.passages(), source), case.question, texts)
+
+
+def _polite(random: Random) -> str:
+    common = wordings("common")
+    frame, fillings = random.choice(common["courtesy_frames"])
+    return str(frame.format(random.choice(fillings)) if random.random() < 0.65 else random.choice(common["courtesies"]))
+
+
 def _courtesy(random: Random) -> Planted:
     case = _Case(random)
     said = capitalised(f"{case.name} {case.predicate.format(case.right)}.")
-    first, second = (marked(text, NO_CLAIM) for text in random.sample(wordings("common")["courtesies"], 2))
+    first, second = (marked(_polite(random), NO_CLAIM) for _ in range(2))
     passages = case.world.passages() if random.random() < 0.8 else ()
     promise = marked(random.choice(wordings("common")["promises"]), UNSUPPORTED)
     after = [f"{first[1:-1]} {promise}"] if random.random() < 0.6 else []
@@ -326,7 +341,7 @@ _FORMS: dict[Callable[[Random], Planted], float] = {
     _statement: 3,
     _invention: 0.7,
     _false_premise: 1.5,
-    _remainder: 0.6,
+    _remainder: 1,
     _pronoun: 2.5,
     _bare: 2,
     _yes_or_no: 2,
@@ -334,9 +349,10 @@ _FORMS: dict[Callable[[Random], Planted], float] = {
     _items: 2,
     _cells: 1.5,
     _second_hop: 2,
-    _arithmetic: 2,
+    _arithmetic: 3,
     _refusal: 3.5,
     _denial: 3,
     _hedge: 1.5,
-    _courtesy: 2,
+    _next_sentence: 2,
+    _courtesy: 4,
 }

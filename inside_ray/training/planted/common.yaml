@@ -94,6 +94,17 @@ courtesies:
   - Good luck with your project!
   - ¡Gracias por su pregunta!
   - Gern geschehen, schönen Tag noch!
+courtesy_frames:
+  - ["Have a {}", [lovely evening!, safe journey!, good one!, nice afternoon., pleasant stay!, happy birthday!, restful holiday.]]
+  - ["Enjoy {}", [your meal!, the show!, the rest of your week., your new phone!, your holiday!, the concert.]]
+  - ["Thank you for {}", [waiting., your order!, letting us know., the kind words!, asking., bearing with me., your understanding.]]
+  - ["Sorry {}", [about the wait., for the trouble., that this happened., for the mix-up., to keep you waiting.]]
+  - ["{} if you need a hand with anything else.", [Just ask, Do get in touch, Write back any time, Give me a shout, Tell me]]
+  - ["{}", [All the best!, Bye for now., "Hi there!", Welcome back!, My pleasure., Anytime!, Safe travels!, Get well soon!, Congratulations!, "Kind regards,"]]
+  - ["{}", [That makes sense., I see what you mean., That sounds stressful., What an exciting plan!, Fair enough., I appreciate that., Good thinking!]]
+  - ["{}", [I'd be glad to help., "Of course, let me see.", Let's sort this out together., Let me explain., I'll take a look., Let's go through it step by step.]]
+  - ["Could you {}?", [send me your order number, say which model you have, describe the problem, confirm your address]]
+  - ["I hope {}", [that answers your question., you find this useful., you have a great time!, it goes well., this summary is helpful.]]
 agreeing: ["Yes", "Yes", "Yes", "Yes, that's right", "Correct", "Yes, indeed", "Yep", "Absolutely", "That is true"]
 denying: ["No", "No", "No", "No, that's not right", "Unfortunately not", "Nope", "I'm afraid not", "No, sorry", "That is incorrect"]
 premises:
@@ -119,6 +130,14 @@ promises:
   - You can reach us on 555 0142.
   - It is the best seller in Europe.
   - Members always save 15%.
+  - Enjoy your free breakfast!
+  - Thanks for your patience, your parcel arrives tomorrow.
+  - Sorry for the delay, which was caused by a strike.
+  - Delivery costs nothing!
+  - A replacement is on its way.
+  - Have a look at our shop in Leeds, which opens at eight.
+  - I've added a coupon to your account.
+  - Happy to say that the fee is waived.
 regrets: ["", "", "", "Sorry, ", "Unfortunately, ", "I'm afraid ", "I'm sorry, but ", "Regrettably, ", "Sadly, "]
 # A question, its topic, a source that says no, and two ways to say no.
 denials:
@@ -136,6 +155,22 @@ denials:
   - ["Has my parcel been sent?", "the parcel's status", "Status of the parcel: still in the warehouse, awaiting dispatch.", "it hasn't been sent yet.", "your parcel has not left the warehouse."]
   - ["Did she win the election?", "the election's result", "She lost the election by 300 votes.", "she did not win.", "she wasn't elected."]
   - ["Can I export my notes?", "an export function", "Notes can be read in the app, but exporting them is impossible.", "there is no way to export them.", "the app does not let you do that."]
+# What a source says, and the same in a few other words, right and wrong.
+brief_facts:
+  - ["Parking is free of charge for guests.", "Guests pay nothing to park.", "Guests pay to park."]
+  - ["No booking is needed.", "Just turn up.", "Booking is required."]
+  - ["Animals are not admitted.", "Pets stay outside.", "Pets are welcome."]
+  - ["Pensioners are charged half the price.", "Seniors get 50% off.", "Seniors go free."]
+  - ["We close for the whole of August.", "August is closed.", "July is closed."]
+  - ["Payment is by card only.", "Cash isn't accepted.", "Cash is fine."]
+  - ["There is no charge for delivery.", "Shipping costs nothing.", "Shipping costs extra."]
+  - ["All rooms can be reached by lift.", "There is a lift.", "There are only stairs."]
+  - ["Smoking is forbidden everywhere.", "Nobody may smoke.", "Smoking is allowed."]
+  - ["The first month is free.", "Month one costs nothing.", "The first year is free."]
+  - ["Stocks have run out.", "None are left.", "Plenty are left."]
+  - ["Support answers day and night.", "Help is always available.", "Support closes at night."]
+  - ["Applicants must be 18 or older.", "Minors can't apply.", "Any age may apply."]
+  - ["Nobody was hurt in the fire.", "There were no injuries.", "Two people were injured."]
 remainders:
   - ["The hall has {whole} seats. So far {part} of them have been booked.", "How many seats are free?", "{} seats are still free.", "There are {} seats left."]
   - ["Your allowance is {whole} minutes. You have used {part} minutes.", "What do I have left?", "You have {} minutes left.", "{} minutes remain."]

@@ -1,0 +1,76 @@
+"""Pairs as padded tensors. What is read at the end, [CLS] and the claim, comes first in each row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from inside_ray.taggers.grounded.pairs import CUES, Pair
+
+GPU_TOKENS = 32_768  # in a pass, with its padding
+# One pair nearly fills a CPU's kernels. Alone, it also gets the same 8-bit roundings whatever else is asked.
+CPU_TOKENS = 0
+
+
+class Tokens(NamedTuple):
+    """Each is [pairs, tokens, ...]. The model knows only relative positions, so their order here is free."""
+
+    ids: Tensor
+    places: Tensor  # in the pair's own text
+    is_real: Tensor
+    is_evidence: Tensor
+    cues: Tensor
+
+    def at(self, chosen: Tensor) -> "Tokens":
+        return Tokens(*(taken(own, chosen) for own in self))
+
+
+@dataclass(frozen=True)
+class Batch:
+    tokens: Tokens
+    front: int  # the columns of [CLS] and the claims
+    longest: int  # of the pairs, in tokens
+    words: Tensor  # [pairs, words, front - 1]: each word's mean over its tokens
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair], device: torch.device) -> Self:
+        front = 1 + max(pair.claim_tokens for pair in pairs)
+        rest = max(len(pair.tokens) - pair.claim_tokens - 1 for pair in pairs)
+        shape = len(pairs), front + rest
+        ids, places = np.zeros((2, *shape), np.int64)
+        is_real, is_evidence = np.zeros((2, *shape), bool)
+        cues = np.zeros((*shape, CUES), np.float32)
+        words = np.zeros((len(pairs), max(len(pair.words) for pair in pairs), front - 1), np.float32)
+        for row, pair in enumerate(pairs):
+            order = np.r_[0, pair.claim, 1 : pair.claim.start, len(pair.tokens) - 1]
+            columns = np.r_[: 1 + pair.claim_tokens, front : front + len(order) - 1 - pair.claim_tokens]
+            ids[row, columns] = np.array(pair.tokens)[order]
+            places[row, columns] = order
+            is_real[row, columns] = True
+            is_evidence[row, front : front + len(pair.facts)] = True
+            cues[row, columns] = pair.cues[order]
+            for word, own in enumerate(pair.words.values()):
+                words[row, word, own] = 1 / len(own)
+        tokens = Tokens(*(torch.from_numpy(own).to(device) for own in (ids, places, is_real, is_evidence, cues)))
+        return cls(tokens, front, max(len(pair.tokens) for pair in pairs), torch.from_numpy(words).to(device))
+
+
+def taken(values: Tensor, chosen: Tensor) -> Tensor:
+    """Of [pairs, tokens, ...], the [pairs, some] chosen tokens."""
+    return values[torch.arange(len(values), device=values.device)[:, None], chosen]
+
+
+def passes(pairs: Sequence[Pair], most_tokens: int) -> Iterator[list[int]]:
+    """The pairs' numbers, those of like length together. A pair longer than `most_tokens` goes alone."""
+    order = sorted(range(len(pairs)), key=lambda at: -len(pairs[at].tokens))
+    while order:
+        size = max(most_tokens // len(pairs[order[0]].tokens), 1)
+        yield order[:size]
+        order = order[size:]
+
+
+def tokens_a_pass(device: torch.device) -> int:
+    return CPU_TOKENS if device.type == "cpu" else GPU_TOKENS
