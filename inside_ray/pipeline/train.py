@@ -70,7 +70,6 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
     start = describe_model(config.model.replace(name=config.train.model))
     check_start(kind, str(config.train.model), start)
     scan = scan_rows(config.data, Reading.SUMMARIES, config.limit, config.draw)
-    destination.say(lines_of(scan.readouts))
     rows = [row for row in scan.summaries.without(set()) if isinstance(row, TextRow)]
     # Such a row's source lacks what could not be read, so its label would teach the wrong thing.
     unreadable = Counter(row.unreadable for row in rows if row.unreadable)
@@ -82,6 +81,7 @@ def train(kind: str, config: Config, destination: Destination) -> Outcome:
             f"no usable rows in {', '.join(config.data.sources)}: training needs a source with a text to "
             "learn from and another to hold out, and takes none from a test part, nor any that cannot be read"
         )
+    destination.say(lines_of(scan.readouts))
     inputs = {
         "data": scan.digest,
         MODEL_REVISION: start.revision,

@@ -19,7 +19,7 @@ _PAPERS_FIGURES = {"coqa": "80.4 / 80.8"}  # the only ones that have been checke
 # and so is HaluEval's accuracy, as half of its texts are made up.
 _PUBLISHED = {
     "ragtruth": {
-        "response_f1": "GPT-4-turbo 63.4, Luna 65.4, LettuceDetect large 79.2, RAG-HAT 83.9",
+        "response_f1": "GPT-4-turbo 63.4, LettuceDetect large 79.2, RAG-HAT 83.9",
         "character_f1": "GPT-4-turbo 28.3, LettuceDetect large 58.9",
     },
     "llm-aggrefact": {"mean_task_balanced_accuracy": "Bespoke-MiniCheck-7B 77.4"},
