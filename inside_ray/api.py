@@ -132,12 +132,15 @@ class Detector:
         rows = [as_asked(with_kind(row), job.backend) for row in rows]
         with self._lock:
             answered = answer_rows(self._backend, job.backend, rows, job.bounds, self_check=job.self_check)
-            return [
-                Check(row.question, row.answer, unscored=result.reason)
-                if isinstance(result, Unscored)
-                else Check.of(row, result.generation, scorer(row, result.generation))
-                for row, result in zip(rows, answered, strict=True)
-            ]
+            results = list(zip(rows, answered, strict=True))
+            generated = [(row, result.generation) for row, result in results if not isinstance(result, Unscored)]
+            scores = iter(scorer.batch(generated))
+        return [
+            Check(row.question, row.answer, unscored=result.reason)
+            if isinstance(result, Unscored)
+            else Check.of(row, result.generation, next(scores))
+            for row, result in results
+        ]
 
 
 class Tagger:

@@ -1,6 +1,7 @@
 """The first detector for given answers: the tagger's where there is a context, and else the samples'."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
@@ -88,15 +89,16 @@ def consistency(samples: list[Gist]) -> float:
     return fmean(agreement(*pair) for pair in combinations(samples[:COMPARED_SAMPLES], 2))
 
 
-def context_risk(tagger: WordJudge, row: QARow, answer: str) -> float | Unscored:
-    """The chance that the row's context does not support the answer."""
-    if not find_words(answer := without_reasoning(answer)):
-        return NO_WORDS
-    text = TextRow(
-        source=row.context or "",
-        text=answer,
-        question=row.question or None,
-        nothing_retrieved=row.nothing_retrieved,
-    )
-    (judgement,) = judge_rows(tagger, [text])
-    return judgement if isinstance(judgement, Unscored) else judgement.risk
+def context_risks(tagger: WordJudge, answers: Sequence[tuple[QARow, str]]) -> list[float | Unscored]:
+    """For each, the chance that the row's context does not support the answer."""
+    texts = [
+        TextRow(
+            source=row.context or "",
+            text=without_reasoning(answer),
+            question=row.question or None,
+            nothing_retrieved=row.nothing_retrieved,
+        )
+        for row, answer in answers
+    ]
+    risks = (result if isinstance(result, Unscored) else result.risk for result in judge_rows(tagger, texts))
+    return [risk if find_words(text.text) else NO_WORDS for text, risk in zip(texts, risks, strict=True)]

@@ -1,7 +1,7 @@
 """Scores one generation with every chosen detector, and judges its answer by every chosen rule."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,14 +12,16 @@ from inside_ray.config.schema import EigenScore, Embedding, Model, Scoring
 from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.detectors.choice import LEARNED
 from inside_ray.detectors.registry import CLIPPED, Evidence, Method, find_detector
-from inside_ray.detectors.risk import DOES_NOT_KNOW, NO_WORDS, RISK, context_risk
+from inside_ray.detectors.risk import DOES_NOT_KNOW, NO_WORDS, RISK, context_risks
 from inside_ray.detectors.sentences.scorer import SentenceScore, SentenceScorer, SentencesPart
 from inside_ray.errors import InsideRayError
 from inside_ray.metrics.rules import Rule, is_abstention, without_reasoning
 from inside_ray.models.helpers import Helpers, timed
 from inside_ray.models.hub import describe_model, folder_fingerprint
 from inside_ray.models.linear_probe import PROBE_FILE, Probe
+from inside_ray.models.remembered import read_ahead
 from inside_ray.plugins import is_plugin, plugin_failure, plugin_fingerprint
+from inside_ray.progress import in_portions, portion
 from inside_ray.records import Completion, Generation, QARow, Unscored
 from inside_ray.stores import file_digest
 from inside_ray.taggers.judgement import WordJudge
@@ -27,6 +29,8 @@ from inside_ray.taggers.part import TaggerPart
 from inside_ray.text.words import WORD
 
 _SECOND_MODELS = ("bertscore_model", "similarity_model", "nli_model", "judge_model")
+ROWS_AT_ONCE = 32  # whose second models and tagger work in the same batches
+Answer = tuple[QARow, Generation]
 CUT_OFF = Unscored("the answer was cut off; see sampling.max_new_tokens")
 
 
@@ -179,10 +183,39 @@ class Scorer:
         self.seconds = dict.fromkeys(part.methods, 0.0)  # by method
 
     def __call__(self, row: QARow, generation: Generation) -> Scores:
+        return self.batch([(row, generation)])[0]
+
+    def batch(self, answers: Sequence[Answer]) -> list[Scores]:
+        runs = [answers[at : at + ROWS_AT_ONCE] for at in range(0, len(answers), ROWS_AT_ONCE)]
+        return [scores for run in in_portions(self._together, runs) for scores in run]
+
+    def _together(self, answers: Sequence[Answer]) -> list[Scores]:
+        ahead = 0.1 if self.sentences else 0.9  # about this share of the work comes before the rows' turns
+        tagged = ahead * any(self._tagger and row.has_source for row, _ in answers)
+        with portion(0, tagged):
+            risks = self._context_risks(answers)
+        with portion(tagged, ahead):
+            names = [name for name, method in self._part.methods.items() if _asks_second_model(method)]
+            names += [name for name in self._part.rules if name in ("similarity", "judge")]
+            in_portions(partial(self._read_ahead, answers), names)
+        with portion(ahead, 1):
+            return in_portions(lambda at: self._scores(*answers[at], risks.get(at)), range(len(answers)))
+
+    def _read_ahead(self, answers: Sequence[Answer], name: str) -> None:
+        """For a detector or a rule."""
+        if not (method := self._part.methods.get(name)):
+            match = self._part.rules[name].match
+            read_ahead(partial(match, row, generation.answer.text, self._helpers) for row, generation in answers)
+            return
+        if name.endswith(CLIPPED):
+            answers = [(row, replace(generation, samples=generation.clipped)) for row, generation in answers]
+        with timed(self.seconds, name, self._helpers):
+            read_ahead(partial(_score, method, self._evidence(*answer)) for answer in answers)
+
+    def _evidence(self, row: QARow, generation: Generation) -> Evidence:
         part = self._part
         answer = generation.answer
-        scores: dict[str, float | Unscored] = {}
-        evidence = Evidence(
+        return Evidence(
             row.question,
             row.context,
             answer,
@@ -191,10 +224,14 @@ class Scorer:
             part.embedding,
             part.eigenscore,
             p_true=generation.p_true,
-            scores=scores,
-            context_risk=self._context_risk(row, answer),
             has_other_writer=row.answer is not None and row.samples is None,
         )
+
+    def _scores(self, row: QARow, generation: Generation, risk: float | Unscored | None) -> Scores:
+        part = self._part
+        answer = generation.answer
+        scores: dict[str, float | Unscored] = {}
+        evidence = replace(self._evidence(row, generation), scores=scores, context_risk=risk)
         clipped = replace(evidence, samples=generation.clipped[: part.k])
         # A detector that reads the others' scores comes last.
         for name in sorted(part.methods, key=lambda name: Signal.SCORES in part.methods[name].needs):
@@ -238,12 +275,20 @@ class Scorer:
             return replace(result, no_verdict=score)
         return replace(result, probability=acceptance.chance_wrong(score), accepted=acceptance.accepts(score))
 
-    def _context_risk(self, row: QARow, answer: Completion) -> float | Unscored | None:
-        if not (self._tagger and row.has_source):
-            return None
+    def _context_risks(self, answers: Sequence[Answer]) -> dict[int, float | Unscored]:
+        """By their place, for those with a context."""
+        asked = {at: (row, generation.answer.text) for at, (row, generation) in enumerate(answers) if row.has_source}
+        if not (self._tagger and asked):
+            return {}
         tagger = self._tagger()  # loading is no part of a detector's cost
         with timed(self.seconds, RISK, self._helpers):
-            return context_risk(tagger, row, answer.text)
+            return dict(zip(asked, context_risks(tagger, list(asked.values())), strict=True))
+
+
+def _asks_second_model(method: Method) -> bool:
+    """A plug-in is never run ahead: it may do more than give a score."""
+    asks = method.name == "selfcheckgpt" or method.needs & {Signal.NLI, Signal.SIMILARITY}
+    return bool(asks) and not is_plugin(method.score.__module__)
 
 
 def is_empty(answer: str) -> bool:

@@ -1,11 +1,14 @@
 """Second models read the inputs of many rows together, and each distinct one once."""
 
+import json
+from contextlib import contextmanager
 from functools import partial
 
 import pytest
 import torch
 import transformers
 
+from inside_ray import Detector
 from inside_ray.models.batches import LIMITS, Limits, batches
 from inside_ray.models.helpers import Helpers
 from inside_ray.models.remembered import Remembered, read_ahead
@@ -43,6 +46,13 @@ def t5_folder(tmp_path_factory):
     return tiny.saved(model, tmp_path_factory.mktemp("t5"))
 
 
+@contextmanager
+def modules_run():
+    names = []
+    with torch.nn.modules.module.register_module_forward_hook(lambda module, *_: names.append(type(module).__name__)):
+        yield names
+
+
 def judged(helpers, answer):
     return helpers.judge.chance_right("Which city?", ["Paris"], answer)
 
@@ -78,3 +88,33 @@ def test_rows_that_are_read_ahead_take_one_pass_and_get_what_they_get_alone(ask,
     assert len(passes) == 1
     assert together == pytest.approx(alone, abs=1e-5)
     assert len(set(together)) == len(set(ANSWERS))
+
+
+@pytest.mark.parametrize(
+    ("values", "contexts"),
+    [
+        ({"detectors": "selfcheck_nli"}, None),
+        ({"detectors": "selfcheckgpt"}, None),
+        ({"detectors": "risk"}, "They met in Paris."),
+    ],
+)
+def test_a_detectors_rows_share_a_pass_and_get_their_own_scores(values, contexts, nli_folder, monkeypatch):
+    monkeypatch.setitem(LIMITS, "cpu", LIMITS["cuda"])
+    models = dict.fromkeys(("scoring.nli_model", "scoring.bertscore_model", "tagger.name"), nli_folder)
+    detector, other = (Detector(None, settings=values | models | {"scoring.bertscore_layer": 1}) for _ in range(2))
+    samples = ["Lyon", "Nice"]
+    alone = [other.check("Where?", answer, contexts, samples=samples)[0].scores for answer in ANSWERS[:4]]
+    with modules_run() as passes:
+        together = detector.check(["Where?"] * 4, ANSWERS[:4], contexts, samples=[samples] * 4)
+    assert passes.count("DebertaV2Model") == 1
+    assert [check.scores for check in together] == [pytest.approx(scores, abs=1e-5) for scores in alone]
+
+
+def test_a_runs_rows_share_the_judges_pass(home, nli_folder):
+    rows = [{"question": "Where?", "reference": "Oslo", "answer": city, "samples": ["a", "b"]} for city in "XYZ"]
+    (home.path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    values = ("rules=judge", f"scoring.judge_model={nli_folder}", "scoring.resamples=20", "tracking.uri=none://")
+    with modules_run() as passes:
+        assert home.run("score", "rows.jsonl", "--model", "none", "--out", "run", *values) == 0
+    assert passes.count("DebertaV2Model") == 1
+    assert home.table("run").match_judge.nunique() == len(rows)

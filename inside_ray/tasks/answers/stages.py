@@ -1,6 +1,7 @@
 """From batches of questions to signals, and from signals to scores."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -9,9 +10,8 @@ import pyarrow as pa
 
 from inside_ray.backends import Backend, BackendPart
 from inside_ray.components import Locate, Needs
-from inside_ray.detectors.scorer import Scorer, ScorerPart
+from inside_ray.detectors.scorer import Scorer, ScorerPart, Scores
 from inside_ray.plugins import FAILED
-from inside_ray.progress import portion, report
 from inside_ray.records import Generation, QARow, Unscored
 from inside_ray.runs.tables import Values, rows_of, table_of
 from inside_ray.sampling.request import Answered, Bounds
@@ -86,11 +86,9 @@ class ScoringStage:
     def _process(self, scorer: Scorer, batch: pa.Table) -> pa.Table:
         before = _seconds(scorer)
         generations = signals.generations_of(batch)
-        values = []
-        for at, (row, generation) in enumerate(zip(rows_of(batch, QARow), generations, strict=True)):
-            with portion(at / len(batch), (at + 1) / len(batch)):  # a tagger among the detectors reports too
-                values.append(self._values(scorer, row, generation))
-                report(1)
+        answers = list(zip(rows_of(batch, QARow), generations, strict=True))
+        scores = iter(scorer.batch([(row, own) for row, own in answers if isinstance(own, Generation)]))
+        values = [self._values(row, generation, scores) for row, generation in answers]
         costs = {name: seconds - before[name] for name, seconds in _seconds(scorer).items()}
         answered = [generation for generation in generations if isinstance(generation, Generation)]
         costs["sample_tokens"] = sum(map(sample_tokens, answered))
@@ -99,10 +97,10 @@ class ScoringStage:
         scored = with_extras(table_of(values, answers_schema(self.scorer)), scoring_note=note, **costs)
         return beside(scored, batch)
 
-    def _values(self, scorer: Scorer, row: QARow, generation: Generation | Unscored) -> Values:
+    def _values(self, row: QARow, generation: Generation | Unscored, scores: Iterator[Scores]) -> Values:
         if isinstance(generation, Unscored):
             return question_values(row) | {"unscored": generation.reason}
-        return question_values(row) | score_values(row, generation, scorer(row, generation), self.scorer.k)
+        return question_values(row) | score_values(row, generation, next(scores), self.scorer.k)
 
 
 def _seconds(scorer: Scorer) -> dict[str, float]:
