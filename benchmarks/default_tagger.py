@@ -1,32 +1,46 @@
 """The default tagger's speed, memory and evidence.
 
 python benchmarks/default_tagger.py sample RAGTRUTH --sources 40 > rows.jsonl    # test rows, for `inside-ray tag`
-python benchmarks/default_tagger.py speed rows.jsonl --tagger grounded           # seconds a row, and peak memory
+python benchmarks/default_tagger.py speed RAGTRUTH --release CHECKOUT            # beside other taggers, with memory
 python benchmarks/default_tagger.py length SQUAD                                 # a source ten times as long
 python benchmarks/default_tagger.py evidence SQUAD                               # does it point to the right place?
 """
 
 import argparse
 import json
+import os
+import platform
 import re
-import resource
+import subprocess
+import sys
+import tempfile
 import time
+from itertools import chain, zip_longest
+from pathlib import Path
 from random import Random
 from typing import Any
 
 from inside_ray import Tagger
 from inside_ray.config.schema import Data
 from inside_ray.data.sources import Reading, read_rows
+from inside_ray.taggers.registry import TAGGERS
 from inside_ray.text.sentences import trimmed_sentences
+
+CONTENDER = Path(__file__).parent / "peers" / "taggers.py"
+
+
+def _tasks(data: str, split: Any) -> dict[str, dict[str, list[Any]]]:
+    """The responses, by task and by source."""
+    tasks: dict[str, dict[str, list[Any]]] = {}
+    rows: Any = read_rows(Data(sources=[data], split=split), Reading.SUMMARIES)
+    for row in rows:
+        tasks.setdefault(dict(row.extra)["task_type"], {}).setdefault(row.source, []).append(row)
+    return tasks
 
 
 def sample(arguments: argparse.Namespace) -> None:
     """The responses to a seeded choice of each task's test sources."""
-    tasks: dict[str, dict[str, list[Any]]] = {}
-    rows: Any = read_rows(Data(sources=[arguments.data], split="test"), Reading.SUMMARIES)
-    for row in rows:
-        tasks.setdefault(dict(row.extra)["task_type"], {}).setdefault(row.source, []).append(row)
-    for task, sources in tasks.items():
+    for task, sources in _tasks(arguments.data, "test").items():
         for responses in Random(0).sample(list(sources.values()), min(arguments.sources, len(sources))):
             for row in responses[: arguments.responses]:
                 spans = [{"start": span.start, "end": span.end, "tag": span.tag} for span in row.spans]
@@ -35,17 +49,60 @@ def sample(arguments: argparse.Namespace) -> None:
 
 
 def speed(arguments: argparse.Namespace) -> None:
-    """A row at a time, as an application would call it, so that no two share a reading of their source."""
-    tagger, seconds = Tagger(arguments.tagger), {}
-    tagger.tag("Warm up.", "Warm up.")
-    rows: Any = read_rows(Data(sources=[arguments.data]), Reading.SUMMARIES)
-    for row in rows:
-        started = time.perf_counter()
-        tagger.tag(list(row.passages), row.text, row.question)
-        seconds.setdefault(dict(row.extra)["task_type"], []).append(time.perf_counter() - started)
-    for task, own in (seconds | {"all": sum(seconds.values(), [])}).items():
-        print(f"{task}: {sum(own) / len(own):.1f} s a row, on {len(own)}")
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
+    """Each tagger in a process of its own, on the same rows. Loading counts for its memory, but is not timed."""
+    names = arguments.taggers or [
+        *(name for name in TAGGERS if name.startswith("grounded")),
+        "release",
+        "lettucedetect",
+    ]
+    if "release" in names and not (arguments.release and Path(arguments.release, "inside_ray").is_dir()):
+        sys.exit("--release must be a checkout of the earlier release. Or leave `release` out of --taggers")
+    rows = _one_to_a_source(arguments.data, arguments.rows)
+    calls = [[row] for row in rows] if arguments.one_at_a_time else [rows]
+    print(f"{len(rows)} training rows of {len(rows)} sources, {len(calls[0])} in a call, on {_cpu()}\n", flush=True)
+    results = {name: _timed(name, arguments.release, calls) for name in names}
+    peers = [name for name in ("release", "lettucedetect") if name in results]
+    header = ["", "threads", "seconds a row", "CPU seconds a row", "peak GB", *(f"speed over {name}" for name in peers)]
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for name, own in results.items():
+        figures = [own["seconds"] / len(rows), own["cpu_seconds"] / len(rows), own["peak_gb"]]
+        figures += [results[peer]["seconds"] / own["seconds"] for peer in peers]
+        print(f"| {name} {own['version']} | {own['threads']} | {' | '.join(f'{value:.2f}' for value in figures)} |")
+
+
+def _one_to_a_source(data: str, count: int) -> list[dict[str, Any]]:
+    """A seeded choice, from each task in turn."""
+    random = Random(0)
+    by_task = [random.sample(list(sources.values()), len(sources)) for sources in _tasks(data, "train").values()]
+    in_turn = list(filter(None, chain.from_iterable(zip_longest(*by_task))))
+    rows = map(random.choice, in_turn[:count])
+    return [{"passages": row.passages, "text": row.text, "question": row.question} for row in rows]
+
+
+def _timed(name: str, release: str | None, calls: list[Any]) -> dict[str, Any]:
+    def run(*command: str, **environment: str) -> str:
+        options: Any = {"input": json.dumps(calls), "text": True, "env": os.environ | environment}
+        return subprocess.check_output([sys.executable, CONTENDER, *command], **options)
+
+    if name == "lettucedetect":
+        with tempfile.TemporaryDirectory() as folder:
+            run("fresh-weights", folder)
+            printed = run(name, folder)
+    elif name == "release":
+        printed = run("inside-ray", "grounded", PYTHONPATH=str(release))
+    else:
+        printed = run("inside-ray", name)
+    result = printed.splitlines()[-1]
+    print(name, result, file=sys.stderr)
+    return json.loads(result)
+
+
+def _cpu() -> str:
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    name = re.search(r"model name\s*: (.+)", text)
+    flags = [flag for flag in ("avx2", "avx512_vnni", "avx512_bf16", "amx_bf16") if flag in text.split()]
+    return ", ".join([name[1] if name else platform.machine(), *flags])
 
 
 def _passages(data: str) -> list[str]:
@@ -94,5 +151,10 @@ if __name__ == "__main__":
     parser.add_argument("--tagger", default="grounded")
     parser.add_argument("--sources", type=int, default=40)
     parser.add_argument("--responses", type=int, default=6, help="for each source")
+    timing = parser.add_argument_group("speed")
+    timing.add_argument("--taggers", nargs="+", help="any of ours, `release` and `lettucedetect`")
+    timing.add_argument("--release", help="a checkout of the earlier release, whose default tagger is timed")
+    timing.add_argument("--rows", type=int, default=30)
+    timing.add_argument("--one-at-a-time", action="store_true", help="a call for each row, as in an application")
     parsed = parser.parse_args()
     commands[parsed.command](parsed)

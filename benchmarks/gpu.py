@@ -1,9 +1,10 @@
-"""Times eleven answers a question on random models, beside batched `generate` and, if it is installed, vLLM.
+"""All that needs a GPU: the tests in tests/gpu, then the sampler's speed and the default tagger's, on random models.
 
-    python benchmarks/gpu.py --sizes 1b 7b
+    python benchmarks/gpu.py
 
-It downloads nothing, and needs neither Ray nor MLflow.
+It downloads nothing, and needs neither Ray nor MLflow. The tests need pytest and hypothesis.
 
+The sampler writes eleven answers a question, beside batched `generate` and, if it is installed, vLLM.
 A random model's samples part early and run to their limit, so the tree shares less than on a trained
 one. Only `--device cpu --sizes tiny` has been run, which leaves out vLLM and the busy share.
 """
@@ -11,19 +12,26 @@ one. Only `--device cpu --sizes tiny` has been run, which leaves out vLLM and th
 import argparse
 import gc
 import importlib.util
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from random import Random
 from statistics import median
 from typing import Any
 
 import torch
 from peers.generate import Generate
 from random_models import SHAPES, questions, random_model, random_tokenizer
+from random_taggers import fresh_rows, random_tagger
 from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile
 
+from inside_ray import Tagger
 from inside_ray.config.schema import Sampling
 from inside_ray.models.loading import choose_dtype
 from inside_ray.sampling.request import Request
@@ -31,6 +39,7 @@ from inside_ray.sampling.sampler import Sampler
 from inside_ray.sampling.settings import SamplerSettings
 
 GENERATE_SIZES = (8, 16, 32, 64)  # questions at once; the fastest that fits counts
+PARTS = ("tests", "sampler", "tagger")
 Work = Callable[[list[Any]], object]
 
 
@@ -129,18 +138,56 @@ def compare(size: str, arguments: argparse.Namespace) -> None:
     print(f"\ntokens a question: {tokens:.0f}; equal greedy answers: {equal} of {len(greedy)}")
 
 
+def time_tagger(arguments: argparse.Namespace, folder: Path) -> None:
+    """A `Tagger` remembers its last sources and their claims, so no row is used twice."""
+    size = "tiny" if arguments.sizes == ["tiny"] else "large"
+    on_gpu = arguments.device == "cuda"
+    count = arguments.questions
+    random = Random(0)
+    tagger = Tagger(random_tagger(size, folder), settings={"model.device": arguments.device})
+
+    def together(rows: list[tuple[str, str]]) -> None:
+        results = tagger.tag([source for source, _ in rows], [text for _, text in rows])
+        assert not any(result.unscored for result in results)
+
+    def singly(rows: list[tuple[str, str]]) -> None:
+        for row in rows:
+            together([row])
+
+    print(f"\nthe {size} tagger, {torch.cuda.get_device_name() if on_gpu else 'CPU'}, torch {torch.__version__}")
+    print(f"\n| | seconds for {count} rows | times ours | GPU busy |\n|---|---|---|---|")
+    batches = [[fresh_rows(count, random) for _ in range(arguments.repeats + 2)] for _ in range(2)]
+    ours = measure("ours, in one call", together, batches[0], profiled=on_gpu)
+    measure("a call for each row", singly, batches[1], profiled=on_gpu, ours=ours)
+
+
+def run_tests(device: str) -> int:
+    """Gives pytest's status."""
+    command = [sys.executable, "-m", "pytest", "-rs", "--confcutdir", "tests/gpu", "tests/gpu"]
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "INSIDE_RAY_TEST_DEVICE": device}
+    return subprocess.call(command, cwd=Path(__file__).parents[1], env=environment)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sizes", nargs="+", choices=SHAPES, default=["1b", "7b"])
-    parser.add_argument("--questions", type=int, default=256, help="in each repeat")
+    parser.add_argument("--questions", type=int, default=256, help="or rows to tag, in each repeat")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, help="unset: all, but on a CPU no tests")
     arguments = parser.parse_args()
     if arguments.device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU here. To try the benchmark out: --device cpu --sizes tiny")
-    for size in arguments.sizes:
+    parts = arguments.parts or (PARTS if arguments.device == "cuda" else PARTS[1:])
+    status = run_tests(arguments.device) if "tests" in parts else 0
+    for size in arguments.sizes if "sampler" in parts else ():
         compare(size, arguments)
         free_memory()
+    if "tagger" in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            time_tagger(arguments, Path(folder))
+    if status:
+        sys.exit("Not all tests passed: see above.")
 
 
 if __name__ == "__main__":

@@ -201,18 +201,6 @@ def test_packed_weights_in_bfloat16_give_its_logits_to_within_its_rounding():
     assert (model(ids).logits - plain).abs().mean() < 0.03 * plain.abs().mean()
 
 
-@pytest.mark.parametrize(("gpus", "places"), [(1, {0, "cpu"}), (2, {0, 1})])
-def test_a_model_split_across_gpus_or_offloaded_from_one_gives_the_whole_models_states(llama_folder, gpus, places):
-    if torch.cuda.device_count() < gpus:
-        pytest.skip(f"needs {gpus} GPUs")
-    split = {"model__gpus": gpus, "model__gpu_gb": 2.2e-4, "model__dtype": "float32", "clipping__block": -2}
-    config = settings(model__name=llama_folder, **split, **SHORT)
-    model, tokenizer = load(AutoModelForCausalLM, config.model)
-    assert places <= set(model.hf_device_map.values())
-    whole = embeddings(config, tiny.causal_model(), tokenizer)
-    np.testing.assert_allclose(embeddings(config, model, tokenizer), whole, atol=1e-3)
-
-
 def test_nothing_is_packed_where_pytorchs_private_operators_are_gone(monkeypatch):
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     assert type(packed(copy.deepcopy(tiny.causal_model())).get_output_embeddings()) is torch.nn.Linear
