@@ -14,6 +14,7 @@ from inside_ray.cli.settings import settings_of
 from inside_ray.config.grid import SWEEP, build_sweep
 from inside_ray.config.load import build_config, fields
 from inside_ray.detectors.registry import DETECTORS
+from inside_ray.metrics.rules import RULES
 from inside_ray.taggers.registry import TAGGERS
 
 ROOT = Path(__file__).parents[1]
@@ -46,7 +47,7 @@ def test_a_command_parses_and_its_settings_are_valid(words, monkeypatch):
 )
 def test_a_python_example_runs(code):
     """But for the default tagger's, whose models are 2 GB."""
-    with patch.dict(DETECTORS), patch.dict(TAGGERS), patch.dict(BACKENDS):
+    with patch.dict(DETECTORS), patch.dict(RULES), patch.dict(TAGGERS), patch.dict(BACKENDS):
         TAGGERS.pop("long_words", None)  # other tests load a plug-in of this name
         exec(code, {"__name__": "example"})
 

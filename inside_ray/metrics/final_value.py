@@ -1,5 +1,6 @@
 """The value that a worked answer ends in, and whether two values are the same."""
 
+import atexit
 import re
 from decimal import Decimal
 from fractions import Fraction
@@ -11,6 +12,7 @@ import regex
 from inside_ray.metrics.terms import find_terms
 
 LONGEST = 200  # characters of a value
+PLACES = 6  # to which a decimal must give a fraction such as 1/3, as in math-verify
 IDLE_SECONDS = 60
 _BOXED = regex.compile(r"\\(?:boxed|fbox)\s*(\{((?:[^{}]++|(?1))*+)\})")
 _MARK = r"#### (?=[-+$]*\d\S*\s*\Z)|\banswer(?: is\b|\**:)"
@@ -20,7 +22,7 @@ _DRESS = re.compile(r"\\?[$%]|\\[()\[\]!,;]|\*\*|\^\{?\\circ\}?|\\(?:left|right)
 _WORDS = re.compile(r"\\(?:text|textbf|mathrm|mbox)\{([^{}]*)\}(?:\^\d)?")
 _FORMULA = re.compile(r"[\\^√π]|^[(\[]|\d[abinxyz]\b|\b(?:\d+|[a-z])\s*[-+*]\s*[\d(]|\d, +-?\d|[a-z]/\d|\d{4}/|/\d{4}")
 _NUMBER = re.compile(r"-?\d{1,100}(?:/\d{1,100})?")  # as a term's key spells it
-_DECIMAL = re.compile(r"-?[\d.]+")
+_SPELT = re.compile(r"-?\d+(?:\.\d+|/[1-9]\d*)?")  # a number, as `_spelt` gives it
 
 
 def final_value(answer: str) -> str | None:
@@ -63,8 +65,10 @@ def _spelt(value: Fraction) -> str:
 
 @lru_cache(maxsize=4096)
 def same_value(first: str, second: str) -> bool:
-    if first == second or (_DECIMAL.fullmatch(first) and _DECIMAL.fullmatch(second)):
-        return first == second
+    if first == second:
+        return True
+    if _SPELT.fullmatch(first) and _SPELT.fullmatch(second):
+        return ("/" in first) != ("/" in second) and round(Fraction(first) - Fraction(second), PLACES) == 0
     return _algebra().submit(_are_equal, first, second).result()
 
 
@@ -73,7 +77,9 @@ def _algebra() -> Any:
     """A formula such as 9^{9^{9^9}} never ends, and math-verify can stop it only in a main thread."""
     from loky import ProcessPoolExecutor
 
-    return ProcessPoolExecutor(1, timeout=IDLE_SECONDS)
+    pool = ProcessPoolExecutor(1, timeout=IDLE_SECONDS)
+    atexit.register(pool.shutdown)
+    return pool
 
 
 def _are_equal(first: str, second: str) -> bool:

@@ -88,5 +88,5 @@ def test_scoring_with_the_default_detectors_needs_no_torch():
 
 def test_the_public_names():
     names = "Check Detector Evidence InsideRayError JointBart Signal Tagged Tagger Unscored".split()
-    names += ["detector", "eigenscore", "tagger"]
+    names += ["detector", "eigenscore", "rule", "tagger"]
     assert sorted(inside_ray.__all__) == [getattr(inside_ray, name).__name__ for name in names] == names

@@ -50,6 +50,11 @@ def test_formulas_are_compared_by_value_in_any_thread():
     assert not same_value("0.5", r"\frac{1}{3}")
 
 
+def test_a_decimal_is_a_fraction_only_to_six_places():
+    assert same_value("1/3", "0.333333")
+    assert not same_value("1/3", "0.33")
+
+
 @pytest.mark.parametrize(
     "answer",
     [

@@ -71,14 +71,13 @@ def test_a_sweep_takes_the_defaults_of_its_questions_kind(home):
     assert {(point["detector"], point["rule"]) for point in points} == {("self_consistency", "final_answer")}
 
 
-@pytest.mark.parametrize("clipping", ["off", "current"])
-def test_eigenscore_is_of_the_final_answers_whatever_the_working(llama_folder, clipping):
+@pytest.mark.parametrize(("clipping", "name"), [("off", "eigenscore"), ("current", "eigenscore_clipped")])
+def test_eigenscore_is_of_the_final_answers_whatever_the_working(llama_folder, clipping, name):
     detector = Detector(llama_folder, settings={"prompt.kind": "worked", "clipping.source": clipping})
     samples = [["6 * 7 = 42", "Add them up.\n#### 42", "42"], ["42"] * 3, ["6 * 7 = 42", "6 * 7 = 43", "6 * 7 = 44"]]
     reworded, same, differing = detector.check(["How many?"] * 3, ["It is 42"] * 3, samples=samples)
-    for name in {"eigenscore", "eigenscore_clipped"} & same.scores.keys() | {"eigenscore"}:
-        np.testing.assert_allclose(reworded.scores[name], same.scores[name], atol=1e-3)
-        assert differing.scores[name] > same.scores[name] + 0.1
+    np.testing.assert_allclose(reworded.scores[name], same.scores[name], atol=1e-3)
+    assert differing.scores[name] > same.scores[name] + 0.1
 
 
 def test_the_api_knows_a_kind_by_its_form():

@@ -212,7 +212,7 @@ def _columns(run: StoredRun) -> list[str]:
 def _read(run: StoredRun, columns: list[str]) -> pa.Table:
     """Those of them that it has: an earlier release wrote fewer."""
     stored = _columns(run)
-    return run.folder.read(ANSWERS, [name for name in columns if name in stored])
+    return run.folder.read(ANSWERS, ["position", *(name for name in columns if name in stored)])
 
 
 def _scores(run: StoredRun, by: str | None = None) -> tuple[pa.Table, list[str]]:
