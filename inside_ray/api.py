@@ -24,6 +24,7 @@ from inside_ray.planning.hardware import ThisMachine
 from inside_ray.planning.make import plan_detector, plan_tagger
 from inside_ray.planning.placement import place
 from inside_ray.planning.plan import Plan
+from inside_ray.progress import portion
 from inside_ray.records import QARow, TextRow, Unscored
 from inside_ray.results import Check, Results, Tagged
 from inside_ray.taggers.judgement import WordJudge, judge_rows
@@ -131,10 +132,12 @@ class Detector:
         job = self._job.answering
         rows = [as_asked(with_kind(row), job.backend) for row in rows]
         with self._lock:
-            answered = answer_rows(self._backend, job.backend, rows, job.bounds, self_check=job.self_check)
+            with portion(0, 0.5):
+                answered = answer_rows(self._backend, job.backend, rows, job.bounds, self_check=job.self_check)
             results = list(zip(rows, answered, strict=True))
             generated = [(row, result.generation) for row, result in results if not isinstance(result, Unscored)]
-            scores = iter(scorer.batch(generated))
+            with portion(0.5, 1):
+                scores = iter(scorer.batch(generated))
         return [
             Check(row.question, row.answer, unscored=result.reason)
             if isinstance(result, Unscored)
