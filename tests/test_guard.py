@@ -83,6 +83,11 @@ def test_wherever_the_chunks_are_cut_the_guard_gives_the_repaired_text(quick):
         assert guarded.tagged == whole
 
 
+def test_a_table_whose_rule_has_too_few_cells_is_guarded_as_it_is_repaired(quick):
+    text = "Max | 4 | 5\n--- | ---\nwrong | words here\n"
+    assert "".join(quick.guard("Max 4 5", iter(text))) == quick.tag("Max 4 5", text)[0].repaired()
+
+
 def test_a_model_reads_a_settled_sentence_as_it_would_in_the_whole_text(quick):
     random = Random(1)
     for _ in range(100):

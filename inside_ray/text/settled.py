@@ -18,6 +18,7 @@ _OPENING = re.compile(r"""[(（<{\[【"`‘‚“‛„‟«‹《「『]|(?<!\w
 _WHOLE_LINE = re.compile(r"\||\S[ \t]+(?:[•◦▪‣⁃]|(?:\d{1,3}|[a-z]{1,4})\.?\))", re.IGNORECASE)
 _PARAGRAPH = re.compile(rf"\n[ \t\r>]*(?:\n|(?={MARKER}))", re.IGNORECASE)
 _ASIDE = re.compile(rf"^[\s>#*]*{MARKER}|{_BRACKETED}|[(\[【].*", re.IGNORECASE | re.DOTALL)
+_TABLE_RULE = re.compile(r"[-|:> \t\r]+\n")  # it makes a header of the line before, even with too few cells
 _WHOLE_WORD = re.compile(r"[^\W\d_]{2}[^\w\s]*\s|[^\W\d_]{24}|[\u3040-\u30ff\u3400-\u9fff]{2}")
 
 
@@ -32,7 +33,7 @@ def settled_end(text: str, start: int) -> int:
 
 def _has_begun(sentence: str) -> bool:
     """Its first word tells a full stop from an abbreviation. A bracket may still be a citation of the one before."""
-    return bool(_WHOLE_WORD.search(_ASIDE.sub("", sentence)))
+    return bool(_WHOLE_WORD.search(_ASIDE.sub("", sentence))) and not _TABLE_RULE.match(sentence)
 
 
 def _is_open(text: str, cut: int) -> bool:

@@ -68,7 +68,7 @@ def test_in_16_bits_the_logits_stay_close(model, nli_folder, monkeypatch):
 
 @pytest.fixture
 def cut(model, monkeypatch):
-    monkeypatch.setitem(CUTS, model.config.num_hidden_layers, {1: 2})
+    monkeypatch.setitem(CUTS, (model.config.num_hidden_layers, model.config.vocab_size), {1: 2})
 
 
 def test_dropping_evidence_is_as_masking_it_from_that_layer_on(model, nli_folder, cut):

@@ -67,7 +67,7 @@ class Network(nn.Module):
         # The last layer serves the one verdict, and those just below know more of single words.
         self._word_layers = (len(layers) * 3 // 4 - 1, len(layers) - 2, len(layers) - 1)
         self._attention = Attention(model)
-        self._cuts = CUTS.get(len(layers), {})
+        self._cuts = CUTS.get((len(layers), model.config.vocab_size), {})
         for layer in layers[self._first_adapted :]:
             for name in _ADAPTED:
                 layer.set_submodule(name, Adapted(layer.get_submodule(name)))

@@ -12,9 +12,12 @@ from torch.nn.functional import avg_pool1d
 from inside_ray.taggers.grounded.batch import Tokens
 from inside_ray.taggers.grounded.pairs import Pair
 
-# By the backbone's depth: the layers that read less, and how many tokens of evidence on top of the claim's own number.
-# Each follows a layer at which that backbone's claim attends most sharply to the words that match it.
-CUTS = {24: {3: 224, 5: 128, 13: 64}}
+# The layers that read less, and how many tokens of evidence, on top of the claim's own number. Each follows a layer
+# at which the claim attends sharply to the words that match it. The multilingual backbone has no such early layer.
+CUTS = {  # by a backbone's layers and vocabulary
+    (24, 128_100): {3: 224, 5: 128, 13: 64},
+    (12, 128_100): {2: 160, 5: 96, 8: 48},
+}
 DECAY = 0.7  # of the attention that was paid, from one layer to the next
 NEIGHBOURS = 3  # on each side
 NEIGHBOUR_WEIGHT = 2.0
