@@ -172,6 +172,6 @@ def settings_fingerprint(settings: SamplerSettings) -> Fingerprint:
             "prompt", settings.prompt, "style", "template", "system", "examples", "stop", "template_arguments"
         )
         | section_settings("sampling", settings.sampling, "k", "temperature", "top_k", "top_p", "max_new_tokens")
-        | section_settings("sampling", settings.sampling, "max_thought_tokens")
+        | section_settings("sampling", settings.sampling, "max_thought_tokens", "stop_early")
         | section_settings("embedding", settings.embedding, "layer", "pooling")
     )

@@ -16,9 +16,10 @@ from inside_ray.backends.thoughts import ThinkingChat
 from inside_ray.components import ASKING, Fingerprint, Locate, Signal
 from inside_ray.data.prompts import answer_stops, answer_tokens, question_messages
 from inside_ray.errors import InsideRayError, import_extra
-from inside_ray.records import Completion, Generation, QARow, Unscored, unanswerable
+from inside_ray.records import Completion, QARow, Unscored, unanswerable
 from inside_ray.sampling.endings import find_stop
 from inside_ray.sampling.request import Answered, Bounds
+from inside_ray.sampling.rounds import Written, as_answered, in_rounds, stops_early
 from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.text.words import find_words
 
@@ -67,10 +68,15 @@ class EndpointBackend(Backend):
         activations: bool = False,
         self_check: bool = False,
     ) -> list[Answered | Unscored]:
-        asked = [[] if unanswerable(row) else self._conversations(row) for row in rows]
+        if stops_early(rows, self._settings):
+            return in_rounds(rows, self._settings, self._write)
+        return list(map(as_answered, self._write(rows, slice(None))))
+
+    def _write(self, rows: Sequence[QARow], part: slice) -> list[Written]:
+        asked = [[] if unanswerable(row) else self._conversations(row)[part] for row in rows]
         replies = iter(self.chat(list(chain.from_iterable(asked))))
         return [
-            unanswerable(row) or self._answered(row, list(islice(replies, len(conversations))))
+            unanswerable(row) or self._completions(row, list(islice(replies, len(conversations))))
             for row, conversations in zip(rows, asked, strict=True)
         ]
 
@@ -90,7 +96,7 @@ class EndpointBackend(Backend):
         messages = question_messages(settings.prompt, row)
         return [Conversation(messages, answer_tokens(sampling, row), own) for own in options]
 
-    def _answered(self, row: QARow, written: list[Reply | Unscored]) -> Answered | Unscored:
+    def _completions(self, row: QARow, written: list[Reply | Unscored]) -> Written:
         limit = answer_tokens(self._settings.sampling, row)
         replies = [] if row.answer is None else [Reply(row.answer, False)]
         for reply in written:
@@ -98,8 +104,7 @@ class EndpointBackend(Backend):
                 return reply
             replies.append(_answer_in(reply, limit, answer_stops(self._settings.prompt, row)))
         replies += [Reply(text, False) for text in row.samples or ()]
-        answer, *samples = map(_completion, replies)
-        return Answered(Generation(answer, tuple(samples)))
+        return list(map(_completion, replies))
 
 
 def _answer_in(reply: Reply, limit: int, stops: Sequence[str]) -> Reply:

@@ -184,6 +184,8 @@ class Summarize(Section):
 class Sampling(Section):
     k: int = Field(default=10, ge=1, le=MOST_SAMPLES)
     """Samples a question, beside the greedy answer. Unless it is set, all given samples count."""
+    stop_early: bool = False
+    """Draw fewer than `k` for a question once more would hardly change its `doubt`."""
     temperature: float = Field(default=0.5, gt=0)
     """Temperature of the samples."""
     top_k: int = Field(default=5, ge=0)

@@ -48,6 +48,7 @@ ADDED: dict[str, object] = {
     "model.reader": None,
     "prompt.kind": "auto",
     "prompt.template_arguments": {},
+    "sampling.stop_early": False,
     "sampling.max_thought_tokens": 2048,
     "summarize.candidates": 1,
     "summarize.chooser": None,

@@ -4,6 +4,7 @@
 # ruff: noqa: F401
 from inside_ray.detectors import (
     agreement,
+    doubt,
     learned,
     likelihood,
     relevance,

@@ -74,7 +74,8 @@ class Acceptance:
 
     @property
     def fingerprint(self) -> Fingerprint:
-        return Fingerprint(self.holds_for, self.digests)
+        all_samples = {} if self.for_tagger else {"sampling.stop_early": False}  # for earlier releases' files
+        return Fingerprint(all_samples | self.holds_for, self.digests)
 
     def check_answers(self, path: str, *, given_answers: bool) -> None:
         """A model scores its own answers far lower than another's, so no figure holds for the other kind."""

@@ -1,6 +1,6 @@
 """Detectors on how far the answers' texts agree."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import combinations
 from random import Random
@@ -9,7 +9,7 @@ from statistics import fmean
 from inside_ray.components import Signal
 from inside_ray.detectors.registry import Evidence, detector
 from inside_ray.metrics.rouge import rouge_l
-from inside_ray.records import Unscored
+from inside_ray.records import Completion, Unscored
 
 PARTNERS = 16  # on either side of a sample, where there are too many for every pair
 
@@ -39,7 +39,11 @@ def _pairs(texts: list[str]) -> Iterable[tuple[str, str]]:
 @detector("answer_overlap", needs={Signal.ANSWER, Signal.SAMPLES})
 def answer_overlap(evidence: Evidence) -> float:
     """1 - mean ROUGE-L between the answer and the samples."""
-    return 1 - fmean(_overlap(evidence.answer.compared, sample.compared) for sample in evidence.samples)
+    return fmean(disagreements(evidence.answer, evidence.samples))
+
+
+def disagreements(answer: Completion, samples: Sequence[Completion]) -> list[float]:
+    return [1 - _overlap(answer.compared, sample.compared) for sample in samples]
 
 
 @detector("selfcheckgpt", needs={Signal.ANSWER, Signal.SAMPLES})

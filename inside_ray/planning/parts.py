@@ -25,6 +25,7 @@ from inside_ray.sampling.clipping import read_bounds
 from inside_ray.summarisers.part import SummariserPart
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.registry import choose_tagger
+from inside_ray.tasks.answers.finals import has_enough_samples
 
 BATCH_TEXTS = 64
 ROLLING_BATCH = 64  # a rolling bank changes only between batches
@@ -43,7 +44,8 @@ def answering(
     check_kinds(config, defaults.kinds_asked(config, kinds))
     config = defaults.for_long_answers(config)
     clipping = config.clipping
-    backend = choose_backend(sampler_settings(config))
+    has_enough = has_enough_samples if config.sampling.stop_early else None
+    backend = choose_backend(replace(sampler_settings(config), has_enough=has_enough))
     if clipping.source != "off" and not backend.clips:
         raise InsideRayError(f"clipping needs a local model, not {backend.title}")
     config = defaults.with_detectors(config, backend, given_answers=given_answers, kinds=kinds)

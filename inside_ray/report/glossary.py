@@ -28,6 +28,8 @@ _RULES = {
 _DETECTORS = {
     "risk": "With a context, the tagger's chance that it does not support the answer. With none, how far the "
     "samples disagree with the answer.",
+    "doubt": "How surprised the model is by the answer's least likely tokens, plus how little its words overlap with "
+    "the samples'.",
     "eigenscore": "How far the samples' hidden states spread.",
     "effective_rank": "In how many directions the samples' hidden states spread.",
     "perplexity": "How surprised the model is by the answer, for each token.",

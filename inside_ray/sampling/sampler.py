@@ -18,6 +18,7 @@ from inside_ray.records import Generation, QARow, Unscored, unanswerable
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.request import Answered, Bounds, Decoding, Request, Result
+from inside_ray.sampling.rounds import Written, in_rounds, stops_early
 from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.sampling.thoughts import Thoughts
 
@@ -72,6 +73,8 @@ class Sampler:
         self_check: bool = False,
     ) -> list[Answered | Unscored]:
         """With clipping on, each sample has a clipped twin. With no `bounds`, the twin is the same."""
+        if stops_early(rows, self._settings):
+            return in_rounds(rows, self._settings, self._write)
         clipping = self._settings.clipping
         by_own_bounds = clipping.source == "current"
         requests = [self._first_request(row, bounds, activations or by_own_bounds) for row in rows]
@@ -93,6 +96,15 @@ class Sampler:
                 generation = Generation(result.completions[0], result.completions[1 : k + 1], clipped)
                 answered.append(Answered(generation, result.activations))
         return self._self_checked(rows, answered) if self_check else answered
+
+    def _write(self, rows: Sequence[QARow], part: slice) -> list[Written]:
+        whole = (self._first_request(row, None, False) for row in rows)
+        requests = [
+            request if isinstance(request, Unscored) else replace(request, decodings=request.decodings[part])
+            for request in whole
+        ]
+        results = self._run_to_limits(requests, [answer_tokens(self._settings.sampling, row) for row in rows])
+        return [result if isinstance(result, Unscored) else result.completions for result in results]
 
     def _first_request(self, row: QARow, bounds: Bounds | None, activations: bool) -> Request | Unscored:
         if problem := unanswerable(row):

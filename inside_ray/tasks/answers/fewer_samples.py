@@ -20,7 +20,10 @@ from inside_ray.tasks.answers.signals import generations_of
 MOST_SAMPLES_TRIED = 10
 MOST_ROWS = 1000  # of a data set, from its start
 # Those that need no second model. The others stand in the comparison with all their samples.
-_QUICK = ("eigenscore", "effective_rank", "ln_entropy", "lexical_similarity", "answer_overlap", "distinct_answers")
+_QUICK = (
+    *("doubt", "eigenscore", "effective_rank", "ln_entropy"),
+    *("lexical_similarity", "answer_overlap", "distinct_answers"),
+)
 
 
 def with_fewer_samples(
@@ -28,6 +31,8 @@ def with_fewer_samples(
 ) -> SampleCounts | None:
     """Of one data set's `rows`, under the first rule. None with too few labels, or no signals."""
     config = run.config
+    if config.sampling.stop_early:  # each row has had as few as would do
+        return None
     stored, used = labelled_scores("", rows, list(methods), config.rules[0])
     used = used[:MOST_ROWS]
     stored = stored.on(np.arange(len(used)))

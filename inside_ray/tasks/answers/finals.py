@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from inside_ray.backends import Backend, BackendPart
+from inside_ray.detectors.doubt import is_settled
 from inside_ray.metrics.final_value import same_value
 from inside_ray.metrics.rules import final_answer, without_reasoning
 from inside_ray.progress import portion
@@ -51,6 +52,13 @@ def answer_rows(
         for (at, row), reading in zip(to_read.items(), readings, strict=True):
             results[at] = _embedded(results[at], row.samples or (), reading)
     return results
+
+
+def has_enough_samples(row: QARow, generation: Generation) -> bool:
+    """For `sampling.stop_early`."""
+    if row.kind != "short":
+        generation = _marked(row, generation)
+    return is_settled(generation.answer, generation.samples)
 
 
 def _marked(row: QARow, generation: Generation) -> Generation:

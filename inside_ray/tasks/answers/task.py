@@ -48,6 +48,7 @@ _RULE_SETTINGS = {
 _SCORE_SETTINGS = (  # those under which one answer gets another score
     *("thresholds", "model.name", "model.revision", "model.quantization", "tagger.", "scoring."),
     *("sampling.k", "sampling.temperature", "sampling.top_", "embedding.", "eigenscore.", "clipping."),
+    "sampling.stop_early",
 )
 
 
@@ -109,7 +110,9 @@ class Answers(Task):
         facts = {"Model": model_of(run)}
         if run.summary["command"] == "score":
             facts["Model"] += "; it read answers that were given to it"
-        drawn = f"K = {sampling.k} samples at temperature {sampling.temperature:g}"
+        drawn = (
+            f"{'Up to' if sampling.stop_early else 'K ='} {sampling.k} samples at temperature {sampling.temperature:g}"
+        )
         facts["Sampling"] = f"{drawn}, top-k {sampling.top_k}, top-p {sampling.top_p:g}"
         if (clipping := config.clipping).source != "off":
             facts["Clipping"] = f"at the percentile {clipping.percentile:g}, source {clipping.source}"
@@ -187,6 +190,11 @@ class Answers(Task):
         if without_final := counts[_NO_FINAL]:
             yield f"{without_final:,} answers settle on no choice or value, so {FINAL_ANSWER} does not judge them."
         yield from _abstention_notes(run)
+        if run.config.sampling.stop_early:
+            counts_drawn = pc.list_value_length(run.folder.read(ANSWERS, ["samples"])["samples"]).drop_null()
+            if most := run.config.sampling.k * len(counts_drawn):
+                drawn = pc.sum(counts_drawn).as_py()
+                yield f"Stopping early drew {drawn:,} of {most:,} samples, and saved {1 - drawn / most:.0%} of them."
         blind = [name for name, about in run.summary["detectors"].items() if not about["reads_answer"]]
         if blind and run.summary["command"] == "score" and not run.config.sentences:
             yield f"These judge the question, and do not read the given answer: {', '.join(blind)}."
