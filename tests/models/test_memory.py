@@ -183,8 +183,10 @@ def test_a_model_split_across_memory_and_disk_gives_the_whole_models_states(llam
     np.testing.assert_allclose(embeddings(config, packed(model), tokenizer), whole, atol=1e-4)
 
 
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX512"])
 @pytest.mark.parametrize("kind", ["llama", "opt"])
-def test_packed_weights_change_no_state(tmp_path, kind):
+def test_packed_weights_change_no_state(tmp_path, monkeypatch, kind, instructions):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
     config = settings(model__name=tiny.saved(tiny.causal_model(kind), tmp_path), model__device="cpu", **SHORT)
     model, tokenizer = load(AutoModelForCausalLM, config.model)
     if not isinstance(packed(model).get_output_embeddings(), PackedLinear):
@@ -202,5 +204,6 @@ def test_packed_weights_in_bfloat16_give_its_logits_to_within_its_rounding():
 
 
 def test_nothing_is_packed_where_pytorchs_private_operators_are_gone(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
     monkeypatch.setattr(torch.ops, "mkldnn", object())
     assert type(packed(copy.deepcopy(tiny.causal_model())).get_output_embeddings()) is torch.nn.Linear
