@@ -13,7 +13,7 @@ from inside_ray.sampling.arrays import NONE, Ints, changes
 
 @dataclass(frozen=True)
 class Ancestors:
-    """Each key is seen by the rows from `first` to before `stop`. All are [keys], or in a layout [groups, keys]."""
+    """Each key is seen by the rows from `first` to before `stop`. All are [keys]."""
 
     slots: Ints
     positions: Ints

@@ -30,3 +30,8 @@ def padded(array: Ints, size: int, filler: int = 0) -> Ints:
 def to_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """A blocking copy would first wait for all the work that is queued on a GPU."""
     return torch.from_numpy(array).to(device, non_blocking=True)
+
+
+def beside(tensor: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    """On the other's device, for a model whose layers lie on several."""
+    return tensor if tensor.device == other.device else tensor.to(other.device)

@@ -10,7 +10,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from inside_ray.sampling.arrays import Ints, to_device
+from inside_ray.sampling.arrays import Ints, beside, to_device
 from inside_ray.sampling.layout import Layout
 
 NAME = "inside_ray_tree"
@@ -67,10 +67,15 @@ class _Scoring:
 
 
 class TreePass:
-    """What the attention layers need to know of one forward pass. Layers that are alike share its tensors."""
+    """What the attention layers need to know of one forward pass. Layers that are alike share its masks."""
 
     def __init__(
-        self, cache: KeyValueCache, slots: Ints, positions: Ints, layout: Layout, watched: Container[int] = ()
+        self,
+        cache: KeyValueCache,
+        slots: torch.Tensor,
+        positions: torch.Tensor,
+        layout: Layout,
+        watched: Container[int] = (),
     ) -> None:
         self.cache = cache
         self.layout = layout
@@ -79,6 +84,7 @@ class TreePass:
         self.self_weights: list[torch.Tensor] = []  # [rows, heads] for each watched layer: what a row gives itself
         self._slots = slots
         self._positions = positions
+        self._table = to_device(layout.table, slots.device)
         self._placed: dict[tuple[Any, ...], tuple[torch.Tensor, torch.Tensor, torch.Tensor]] = {}
 
     def tensors_for(self, query: torch.Tensor, shared: int, window: int | None) -> tuple[torch.Tensor, ...]:
@@ -86,32 +92,23 @@ class TreePass:
         kind = query.device, query.dtype, shared, window
         if kind not in self._placed:
             # Additive, so that no layer converts it again. As bytes, flags convert several times faster.
-            mask = self._masked(query.device, window).view(torch.uint8).to(query.dtype)
+            mask = self._masked(window).view(torch.uint8).to(query)
             mask.mul_(torch.finfo(query.dtype).min)
             mask = mask[:, None].expand(-1, shared, -1).flatten(0, 1)
-            slots = to_device(self._slots, query.device)
-            table = to_device(self.layout.table.slots, query.device)
-            self._placed[kind] = slots, table, mask
+            self._placed[kind] = beside(self._slots, query), beside(self._table[0], query), mask
         return self._placed[kind]
 
-    def _masked(self, device: torch.device, window: int | None) -> torch.Tensor:
+    def _masked(self, window: int | None) -> torch.Tensor:
         """[rows, keys of the row's group]: what each row does not see."""
-        table = self.layout.table
-        sizes = np.diff(self.layout.edges)
-        narrow = np.int16 if len(self._slots) < 2**15 else np.int32
-        arrays = [table.first.astype(narrow), table.stop.astype(narrow), np.arange(len(self._slots), dtype=narrow)]
+        table = self._table[1:, :, None]
+        if not self.layout.even:  # each row as a block of its own
+            table = table.repeat_interleave(torch.from_numpy(np.diff(self.layout.edges)), dim=1)
+        key_positions, first, stop = table  # [blocks, 1, keys] each
+        rows = torch.arange(len(self._slots), dtype=table.dtype, device=table.device).view(len(first), -1, 1)
+        outside = (rows < first) | (rows >= stop)
         if window is not None:
-            arrays += [table.positions, self._positions - window]
-        if self.layout.even:  # [blocks, 1, keys] against [blocks, rows, 1], on the device
-            shaped = [to_device(a[:, None] if a.ndim == 2 else a.reshape(len(sizes), -1, 1), device) for a in arrays]
-            return _outside(*shaped).flatten(0, 1)
-        return to_device(_outside(*(a.repeat(sizes, axis=0) if a.ndim == 2 else a[:, None] for a in arrays)), device)
-
-
-def _outside(first: Any, stop: Any, rows: Any, key_positions: Any = None, too_early: Any = None) -> Any:
-    """Of arrays or of tensors."""
-    outside = (rows < first) | (rows >= stop)
-    return outside if too_early is None else outside | (key_positions <= too_early)
+            outside |= key_positions <= self._positions.view_as(rows) - window
+        return outside.flatten(0, 1)
 
 
 def _tree_attention(
@@ -155,7 +152,8 @@ def _by_blocks(
     queries = queries.unflatten(1, (blocks, -1)).transpose(0, 1)
     mask = mask.view(blocks, 1, -1, keys)
     scores = 0 if scoring.fused else 3 * 4 * queries.shape[1] * queries.shape[2]
-    at_once = max(1, MOST_BYTES // (keys * (stored[0].nbytes + scores)))
+    key_bytes = stored[0].numel() * stored.element_size()
+    at_once = max(1, MOST_BYTES // (keys * (key_bytes + scores)))
     calls = zip(queries.split(at_once), table.split(at_once), mask.split(at_once), strict=True)
     outputs = [
         scoring.attend(some, stored.index_select(0, slots.flatten()).unflatten(0, (-1, keys)), their_mask)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.functional import embedding_bag
 
-from inside_ray.sampling.arrays import Ints, to_device
+from inside_ray.sampling.arrays import beside
 from inside_ray.sampling.hooks import Clamp
 
 SPARSE = 0.05  # the share of clipped features up to which correcting logits is faster than computing them again
@@ -22,15 +22,15 @@ class Head:
         # Each row's node, and [rows, d] of what clipping changed.
         self._correction: tuple[torch.Tensor, torch.Tensor] | None = None
 
-    def rows(self, hidden: torch.Tensor, places: Ints, clips: Ints, clamp: Clamp, *, corrects: bool) -> torch.Tensor:
+    def rows(
+        self, hidden: torch.Tensor, places: torch.Tensor, clips: torch.Tensor, clamp: Clamp, *, corrects: bool
+    ) -> torch.Tensor:
         """What the head takes [1, rows, d], from the last states [1, tokens, d]. `clips` index the clamp's bounds."""
-        plain = hidden[0].index_select(0, to_device(places, hidden.device))
+        plain = hidden[0].index_select(0, beside(places, hidden))
         self._correction = None
-        if not clips.any():
-            return plain[None]
         clipped = clamp(plain, clips)
-        if corrects and _few_changed(plain, clipped):
-            _, first, nodes = np.unique(places, return_index=True, return_inverse=True)
+        if corrects and clips.any() and _few_changed(plain, clipped):
+            _, first, nodes = np.unique(places.numpy(), return_index=True, return_inverse=True)
             self._correction = torch.from_numpy(nodes), clipped - plain
             return plain[None, first]
         return clipped[None]

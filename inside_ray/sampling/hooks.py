@@ -9,7 +9,7 @@ import torch
 
 from inside_ray.errors import InsideRayError
 from inside_ray.progress import report
-from inside_ray.sampling.arrays import Ints, to_device
+from inside_ray.sampling.arrays import Ints, beside, to_device
 from inside_ray.sampling.request import Bounds
 
 Change = Callable[[torch.Tensor], torch.Tensor]
@@ -18,29 +18,23 @@ Change = Callable[[torch.Tensor], torch.Tensor]
 class Clamp:
     """Clamps rows of states, each to its own bounds."""
 
-    def __init__(self, bounds: Sequence[Bounds | None]) -> None:
-        self._bounds = bounds
-        self._tables: dict[tuple[torch.device, torch.dtype], torch.Tensor] = {}  # [2, bounds, d]
+    def __init__(self, bounds: Sequence[Bounds | None], device: torch.device) -> None:
+        self._table: torch.Tensor | None = None  # [2, bounds, d]
+        if known := next(filter(None, bounds), None):
+            endless = np.full(len(known.low), np.inf)
+            pairs = [(own.low, own.high) if own else (-endless, endless) for own in bounds]
+            self._table = to_device(np.stack(pairs, axis=1, dtype=np.float32), device)
 
-    def __call__(self, states: torch.Tensor, which: Ints) -> torch.Tensor:
+    def __call__(self, states: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
         """Takes [rows, ..., d], and each row's index into the bounds."""
-        if not any(self._bounds):
+        if self._table is None:
             return states
         width = states.shape[-1]
-        key = states.device, states.dtype
-        if key not in self._tables:
-            self._tables[key] = to_device(self._table(width), states.device).to(states.dtype)
-        limits = self._tables[key].index_select(1, to_device(which, states.device))
+        if (features := self._table.shape[-1]) != width:
+            raise InsideRayError(f"the clipping bounds are for {features} features, not {width}")
+        limits = self._table.to(states).index_select(1, beside(which, states))
         low, high = limits.view(2, len(states), *[1] * (states.ndim - 2), width)
         return states.clamp(low, high)
-
-    def _table(self, width: int) -> np.ndarray:
-        for bounds in filter(None, self._bounds):
-            if len(bounds.low) != width:
-                raise InsideRayError(f"the clipping bounds are for {len(bounds.low)} features, not {width}")
-        endless = np.full(width, np.inf)
-        pairs = [(bounds.low, bounds.high) if bounds else (-endless, endless) for bounds in self._bounds]
-        return np.stack(pairs, axis=1, dtype=np.float32)
 
 
 class Hooks:
@@ -51,7 +45,7 @@ class Hooks:
         # Gemma 3n hands several streams from block to block; attention reads this one.
         self._stream: int | None = getattr(config, "altup_active_idx", None)
         stacks = (m for m in model.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == count)
-        self._blocks = next(stacks, ())
+        self._blocks: Any = next(stacks, ())
         self._head = model.get_output_embeddings()
         if not self._blocks or self._head is None:
             raise InsideRayError(f"cannot find the decoder blocks and LM head of {model.config.name_or_path}")
@@ -93,6 +87,32 @@ class Hooks:
             if self.block is not None:
                 stack.enter_context(blocks[self.block].register_forward_hook(after_block))
             stack.enter_context(self._head.register_forward_pre_hook(before_head))
+            yield
+
+    @contextmanager
+    def finishing_only(self, rows: Ints) -> Iterator[None]:
+        """On a CPU, the last block's MLP takes only these rows. The others are there for their keys and values."""
+        picked = torch.from_numpy(np.union1d(rows, 0))  # never none, which a mixture of experts cannot take
+        whole: list[torch.Tensor] = []
+
+        def gather(_: Any, args: Sequence[torch.Tensor], kwargs: dict[str, Any]) -> Any:
+            if kwargs or len(args) != 1:  # its other inputs may go by row too
+                return None
+            (states,) = args
+            whole.append(states)
+            return (states.index_select(-2, picked),), kwargs
+
+        def scatter(_: Any, args: Any, output: Any) -> Any:
+            if not whole:
+                return None
+            states = output[0] if isinstance(output, tuple) else output
+            states = states.new_zeros(whole.pop().shape).index_copy_(-2, picked, states)
+            return (states, *output[1:]) if isinstance(output, tuple) else states
+
+        with ExitStack() as stack:
+            if mlp := getattr(self._blocks[-1], "mlp", None):
+                stack.enter_context(mlp.register_forward_pre_hook(gather, with_kwargs=True))
+                stack.enter_context(mlp.register_forward_hook(scatter))
             yield
 
     @contextmanager

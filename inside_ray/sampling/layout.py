@@ -11,8 +11,8 @@ from inside_ray.sampling.ancestors import Ancestors
 from inside_ray.sampling.arrays import Ints, changes, ranges
 
 # A group costs about keys * (rows + GATHER) + CALL: the products, copying its keys out, and the calls.
-CPU_GATHER = 8
-CPU_CALL = 2000
+CPU_GATHER = 4
+CPU_CALL = 500
 CPU_MOST_ROWS = 64  # of one prompt in a group: early rows need not meet the later keys
 GPU_GATHER = 256
 BLOCK_ROWS = (64, 256, 1024, 4096)
@@ -24,7 +24,7 @@ LEAST_KEYS = 256
 class Layout:
     edges: Ints  # [groups + 1]: each group's first row
     counts: Ints  # [groups]: its keys. Past them, its row of the table is padding that no row sees.
-    table: Ancestors  # [groups, keys]
+    table: Ints  # [4, groups, keys]: the fields of `Ancestors`
     even: bool  # whether the groups are blocks of one size, to attend as a batch
 
 
@@ -96,4 +96,4 @@ def _layout(ancestors: Ancestors, edges: Ints, spare_slot: int, *, even: bool) -
     table[0] = spare_slot
     for row, values in zip(table, vars(ancestors).values(), strict=True):
         row[cells] = values[keys]
-    return Layout(edges, counts, Ancestors(*table.reshape(4, len(counts), width)), even)
+    return Layout(edges, counts, table.reshape(4, len(counts), width), even)

@@ -36,7 +36,9 @@ class PlainEngine:
         batch = np.arange(len(request.decodings))
         width = request.longest + 1  # slots for each sequence
         states = States(sequences, len(batch) * width)
-        clamp = Clamp(sequences.bounds)
+        device = input_device(self._model)
+        clamp = Clamp(sequences.bounds, device)
+        clips = to_device(sequences.clip, device)
 
         def step(_: Any, args: Any, kwargs: dict[str, Any], output: Any) -> None:
             self.tokens_forwarded += kwargs["input_ids"].numel()
@@ -59,9 +61,9 @@ class PlainEngine:
             return torch.full((len(ids),), bool(sequences.done(batch).all()), device=ids.device)
 
         def clip(hidden: torch.Tensor) -> torch.Tensor:
-            return clamp(hidden, sequences.clip)
+            return clamp(hidden, clips)
 
-        prompts = torch.tensor([request.prompt] * len(batch), device=input_device(self._model))
+        prompts = torch.tensor([request.prompt] * len(batch), device=device)
         to_head = clip if self._hooks.block is None else lambda hidden: hidden
         options = {}
         with ExitStack() as stack:

@@ -70,7 +70,7 @@ class TreeEngine:
 
         scheduler = Scheduler(self._prefixes, step_tokens, sequences, questions)
         states = States(sequences, self._cache.spare_slot + 1)
-        clamp = Clamp(sequences.bounds)
+        clamp = Clamp(sequences.bounds, self._device)
         # On a CPU one pass takes seconds, so its blocks report too.
         reporting = nullcontext() if self.bucketed else self._hooks.reporting()
         done = 0.0
@@ -100,10 +100,11 @@ class TreeEngine:
         else:
             layout = in_groups(batch.ancestors, batch.questions, spare)
         slots = padded(batch.slots, rows, spare)
-        positions = padded(batch.positions, rows)
-        block_clips = padded(batch.clips, rows)
-        head_rows, head_clips = np.divmod(pairs, len(sequences.bounds))
 
+        # The model gets tensors alone, so that on a GPU its call can be captured as one graph.
+        by_row = [slots, *(padded(array, rows) for array in (batch.tokens, batch.positions, batch.clips))]
+        own_slots, tokens, positions, block_clips = to_device(np.stack(by_row, dtype=np.int64), self._device)
+        head_rows, head_clips = to_device(np.stack(np.divmod(pairs, len(sequences.bounds))), self._device)
         watching = self._hooks.watch(
             pick=lambda hidden: hidden.flatten(0, -2),
             clip_block=lambda hidden: clamp(hidden.flatten(0, -2), block_clips).view_as(hidden),
@@ -111,17 +112,15 @@ class TreeEngine:
         )
         layers = middle_layers(self._model.config.get_text_config().num_hidden_layers)
         watched = layers if sequences.attends.any() else ()
-        tree_pass = TreePass(self._cache, slots, positions, layout, watched)
-        with watching, self._head.correcting():
-            logits = self._model(
-                input_ids=to_device(padded(batch.tokens.astype(np.int64), rows), self._device)[None],
-                position_ids=to_device(positions, self._device)[None],
-                use_cache=False,
-                tree_pass=tree_pass,
-            ).logits[0]
+        tree_pass = TreePass(self._cache, own_slots, positions, layout, watched)
+        sparing = nullcontext() if self.bucketed else self._hooks.finishing_only(batch.rows)
+        with watching, sparing, self._head.correcting():
+            output = self._model(
+                input_ids=tokens[None], position_ids=positions[None], use_cache=False, tree_pass=tree_pass
+            )
         self.tokens_forwarded += len(batch.tokens)
         states.store(slots, self._hooks.states())
         if tree_pass.self_weights:
             states.store_attention(slots, tree_pass.self_weights)
         if len(choosing):
-            sequences.append_tokens(choosing, logit_rows, logits, fixed_calls=self.bucketed)
+            sequences.append_tokens(choosing, logit_rows, output.logits[0], fixed_calls=self.bucketed)

@@ -1,6 +1,5 @@
 """The token tree against plain forward passes, in float32."""
 
-import copy
 from collections import Counter
 from dataclasses import replace
 
@@ -95,6 +94,16 @@ def test_each_distinct_node_is_forwarded_once_and_prefixes_outlive_their_batch()
     assert tree.tokens_forwarded == len(prefixes) + nodes
     run(tree, asked)
     assert tree.tokens_forwarded == len(prefixes) + 2 * nodes
+
+
+def test_the_last_mlp_is_spared_the_inner_tokens_of_a_prompt():
+    tree = engine()
+    (request,) = requests([STORY])
+    rows = []
+    last = causal_model("llama").model.layers[-1].mlp.down_proj
+    with last.register_forward_hook(lambda _, args, found: rows.append(found.shape[1])):
+        run(tree, [request])
+    assert tree.tokens_forwarded - sum(rows) == len(request.prompt) - 2  # the first row always goes through
 
 
 @pytest.mark.parametrize(("temperature", "top_k", "top_p"), [(0.5, 5, 0.99), (1.0, 0, 1.0), (0.8, 0, 0.6)])
@@ -202,10 +211,3 @@ def test_a_model_that_ignores_the_positions_it_is_given_is_caught_by_the_trial()
     model = causal_model()
     with model.register_forward_pre_hook(lambda _, a, k: (a, k | {"position_ids": None}), with_kwargs=True):
         assert "other probabilities" in choose_engine(model, tokenizer(), settings()).note
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_answers_of_the_cpu():
-    on_gpu = choose_engine(copy.deepcopy(causal_model()).cuda(), tokenizer(), settings()).engine
-    assert isinstance(on_gpu, TreeEngine)
-    assert_same(run(on_gpu, requests()), run(engine(), requests()))

@@ -11,6 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
+from torch._dynamo.testing import CompileCounter
 from torch.overrides import TorchFunctionMode
 from torch.profiler import profile
 
@@ -70,6 +71,18 @@ def test_a_pass_makes_no_more_calls_for_more_questions_and_waits_for_the_device_
     assert [one.total() for one in many] == [one.total() for one in few]
     assert {one["scaled_dot_product_attention"] for one in many} == {causal_model("llama").config.num_hidden_layers}
     assert max(one["wait"] for one in many) == 1
+
+
+@pytest.mark.parametrize(("kind", "block"), [("llama", None), ("gemma2", -2)])
+def test_passes_of_one_size_are_one_graph_with_no_break_and_no_array_of_the_host(kind, block):
+    tree = as_on_a_gpu(kind, step_tokens=64, clipping__block=block)
+    expected = run(tree, numbered(2)) + run(tree, numbered(3, 50))  # the first pass allocates the cache
+    counter = CompileCounter()
+    tree._model = torch.compile(causal_model(kind), backend=counter, fullgraph=True, dynamic=False)
+    with torch._dynamo.config.patch(trace_numpy=False):
+        found = run(tree, numbered(2)) + run(tree, numbered(3, 50))
+    assert counter.frame_count == 1
+    assert_same(found, expected)
 
 
 def test_batches_bring_few_shapes():
@@ -144,4 +157,5 @@ def test_the_gpu_benchmark_runs_with_no_ray_or_mlflow():
     ]
     printed = subprocess.run(command, cwd=Path(__file__).parents[2] / "benchmarks", capture_output=True, text=True)
     assert "| batched `generate` " in printed.stdout, printed.stderr
+    assert "| a call for each row " in printed.stdout, printed.stderr
     assert "equal greedy answers: 2 of 2" in printed.stdout, printed.stderr
