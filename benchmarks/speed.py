@@ -12,8 +12,8 @@ sizes in workloads.py. The slow ones get a part of each repeat's questions.
 - llama.cpp, unquantised and with its prompt cache, writes eleven answers in one request, and gives
   no hidden states.
 
-The share of the peak rate is the arithmetic of the distinct tokens' matrix products, against the
-machine's rate on one large product. The whole takes about 70 minutes.
+"The limit" is the time of the distinct tokens' matrix products, in every layer, at the machine's rate
+on one large product. Its ratio to ours is our share of the peak. The whole takes about 70 minutes.
 """
 
 import argparse
@@ -43,7 +43,7 @@ from inside_ray.config.presets import PRESETS
 from inside_ray.config.schema import Model
 from inside_ray.data.sources import read_rows
 from inside_ray.models.loading import load
-from inside_ray.models.packing import packed
+from inside_ray.models.packing import pack_layers, packed
 from inside_ray.models.shape import shape_of
 from inside_ray.sampling.clipping import percentile_bounds
 from inside_ray.sampling.request import Decoding
@@ -73,12 +73,15 @@ def fastest(name: str, sizes: tuple[int, ...], timed: Callable[[int, int], float
 def matrix_rate(model: Any) -> float:
     """Operations a second, by the faster of PyTorch's kernels, on a product that suits them."""
     layers = torch.nn.Sequential(torch.nn.Linear(2048, 2048, bias=False)).to(model.device, model.dtype)
-    layers.config, layers.dtype, rates = model.config, model.dtype, []
     rows = torch.randn(2048, 2048).to(model.device, model.dtype)
-    for prepare in (lambda same: same, packed):
-        product = prepare(layers).requires_grad_(False)
-        rates += [2 * 2048**3 / each(lambda _, f=product: f(rows)[0, 0].item(), [0]) for _ in range(8)]
-    return max(rates)
+    layers.requires_grad_(False)
+
+    def seconds() -> float:
+        return min(each(lambda _: layers(rows)[0, 0].item(), [0]) for _ in range(8))
+
+    plain = seconds()
+    pack_layers(layers)
+    return 2 * 2048**3 / min(plain, seconds())
 
 
 class Bench:
@@ -95,7 +98,8 @@ class Bench:
             llama_cpp.convert(self.plain, self.tokenizer, self.gguf)
 
     def run(self, load: Workload) -> Times:
-        count, repeats = load.ours * self.arguments.scale, self.arguments.repeats
+        count = (self.arguments.rows or load.ours) * self.arguments.scale
+        repeats = self.arguments.repeats
         settings = {"model.name": self.arguments.model, "limit": count * repeats, "batch_size": count} | load.settings
         self.config = build_config(settings)
         rows = list(read_rows(self.config.data, limit=self.config.limit))
@@ -152,7 +156,7 @@ class Bench:
     def transformers(self, load: Workload) -> Times:
         loop, scale = partial(self.generate.loop, sampling=self.config.sampling), self.arguments.scale
         times = {"`generate` loop": [each(loop, spaced(own, self.arguments.loop_rows)) for own in self.requests]}
-        if not load.batched:
+        if not load.batched or "batched" in self.arguments.skip:
             return times
 
         def timed(size: int, repeat: int) -> float:
@@ -181,7 +185,8 @@ class Bench:
         """Once: it is the slowest by far."""
         if not (self.arguments.polygraph and load.polygraph):
             return {}
-        sizes, requests = tuple(n * self.arguments.scale for n in load.polygraph), self.requests[0]
+        sizes = tuple(n * self.arguments.scale for n in load.polygraph[: self.arguments.polygraph_sizes])
+        requests = self.requests[0]
         seconds = polygraph.ask(
             self.arguments.polygraph,
             "seconds",
@@ -215,11 +220,13 @@ def main() -> None:
     parser.add_argument("--model", default=Model().name)
     parser.add_argument("--random", choices=PRESETS, help="this shape, with random weights and the model's tokenizer")
     parser.add_argument("--polygraph", metavar="PYTHON", help="of an environment with lm-polygraph==0.7.0")
+    parser.add_argument("--polygraph-sizes", type=int, help="try only this many of its batch sizes")
     parser.add_argument("--llama-server", metavar="PROGRAM")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", type=int, help="in each of our batches; the commands' default is 256")
     parser.add_argument("--loop-rows", type=int, default=2, help="in each repeat")
     parser.add_argument("--scale", type=int, default=1, help="this many times the questions, as for a GPU")
-    parser.add_argument("--skip", nargs="+", default=[], choices=["greedy", "generate", "clipping", "ray"])
+    parser.add_argument("--skip", nargs="+", default=[], choices=["greedy", "generate", "batched", "clipping", "ray"])
     parser.add_argument("--only", nargs="+", metavar="WORKLOAD")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
