@@ -15,7 +15,7 @@ from inside_ray.sampling.settings import SamplerSettings
 from inside_ray.stores import file_digest
 from inside_ray.taggers.calibration import CALIBRATION_FILE, calibration_fingerprint
 from inside_ray.taggers.frozen_head.file import HEAD_FILE, SHIPPED_HEAD, read_head
-from inside_ray.taggers.grounded.weights import SHIPPED, Kind, checker_files, has_checker, read_about
+from inside_ray.taggers.grounded.weights import FOLDERS, SHIPPED, Kind, checker_files, has_checker, read_about
 from inside_ray.taggers.judgement import WordJudge
 from inside_ray.taggers.part import TaggerPart
 from inside_ray.taggers.replying import ReplyingTagger
@@ -31,7 +31,7 @@ class GroundedPart(TaggerPart):
 
     def _files(self, locate: Locate = str) -> dict[Kind, Path]:
         name = self.settings.name
-        return checker_files(SHIPPED if name in TAGGERS else Path(locate(name)))
+        return checker_files(FOLDERS.get(name) or Path(locate(name)))
 
     @property
     def needs(self) -> Needs:
@@ -154,7 +154,7 @@ class TrivialPart(TaggerPart):
 
 
 TAGGERS: dict[str, type[TaggerPart]] = {
-    "grounded": GroundedPart,
+    **dict.fromkeys(FOLDERS, GroundedPart),
     "noncommercial": FrozenHeadPart,
     "prompted": PromptedPart,
     **dict.fromkeys(TRIVIAL_RULES, TrivialPart),
@@ -173,7 +173,7 @@ def choose_tagger(settings: Tagging, language_model: SamplerSettings) -> TaggerP
 
 def trained_on(name: str) -> TrainedOn:
     """What a tagger is known to have been fitted on."""
-    if name == "grounded":
+    if name in FOLDERS:
         return TrainedOn.read(SHIPPED)
     return TrainedOn() if name in TAGGERS else TrainedOn.read(Path(name))
 

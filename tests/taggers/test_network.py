@@ -10,9 +10,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from inside_ray.config.schema import Model
 from inside_ray.records import TextRow
-from inside_ray.taggers.grounded import batch
+from inside_ray.taggers.grounded import batch, embedder
 from inside_ray.taggers.grounded.checker import Checker
-from inside_ray.taggers.grounded.embedder import Embedder
 from inside_ray.taggers.grounded.network import Network
 from inside_ray.taggers.grounded.pairs import CLAIM_TOKENS, PairMaker
 from inside_ray.taggers.grounded.pruning import CUTS
@@ -106,8 +105,8 @@ class Calls(TorchFunctionMode):
 
 
 def test_as_on_a_gpu_64_rows_take_no_more_calls_than_4_and_get_the_same_risks(model, nli_folder, cut, monkeypatch):
-    embedder = Embedder(Model(name=str(nli_folder), device="cpu"))
-    checker = Checker(trained(model), AutoTokenizer.from_pretrained(nli_folder), embedder, Calibration())
+    embed = embedder.Embedder(Model(name=str(nli_folder), device="cpu"))
+    checker = Checker(trained(model), AutoTokenizer.from_pretrained(nli_folder), embed, Calibration())
     rows = [
         TextRow(
             source=f"The mill was built in {1800 + n}. It ground corn.", text="The mill is old. " + "It is. " * (n % 3)
@@ -120,7 +119,8 @@ def test_as_on_a_gpu_64_rows_take_no_more_calls_than_4_and_get_the_same_risks(mo
             return [found.risk for found in GroundedTagger(lambda _kind: checker).judge(rows)], calls.count
 
     one_by_one, _ = judged(rows[:4])
-    monkeypatch.setattr(batch, "CPU_TOKENS", batch.GPU_TOKENS)
+    for by_device in (batch.LIMITS, embedder.BATCH):
+        monkeypatch.setitem(by_device, "cpu", by_device["cuda"])
     _, for_few = judged(rows[:4])
     risks, for_many = judged(rows)
     assert for_many <= for_few

@@ -1,6 +1,6 @@
 """Pairs as padded tensors. What is read at the end, [CLS] and the claim, comes first in each row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from inside_ray.models.batches import ONE_AT_A_TIME, Limits, batches
 from inside_ray.taggers.grounded.pairs import CUES, Pair
 
-GPU_TOKENS = 32_768  # in a pass, with its padding
-# One pair nearly fills a CPU's kernels. Alone, it also gets the same 8-bit roundings whatever else is asked.
-CPU_TOKENS = 0
+# By device. One pair nearly fills a CPU's kernels, and alone it gets the same 8-bit roundings whatever else is asked.
+LIMITS = {"cpu": ONE_AT_A_TIME, "cuda": Limits(tokens=32_768, rows=512, padding=1024)}
 
 
 class Tokens(NamedTuple):
@@ -63,14 +63,6 @@ def taken(values: Tensor, chosen: Tensor) -> Tensor:
     return values[torch.arange(len(values), device=values.device)[:, None], chosen]
 
 
-def passes(pairs: Sequence[Pair], most_tokens: int) -> Iterator[list[int]]:
-    """The pairs' numbers, those of like length together. A pair longer than `most_tokens` goes alone."""
-    order = sorted(range(len(pairs)), key=lambda at: -len(pairs[at].tokens))
-    while order:
-        size = max(most_tokens // len(pairs[order[0]].tokens), 1)
-        yield order[:size]
-        order = order[size:]
-
-
-def tokens_a_pass(device: torch.device) -> int:
-    return CPU_TOKENS if device.type == "cpu" else GPU_TOKENS
+def passes(pairs: Sequence[Pair], limits: Limits) -> list[list[int]]:
+    """The pairs' numbers."""
+    return batches(range(len(pairs)), lambda at: len(pairs[at].tokens), limits)

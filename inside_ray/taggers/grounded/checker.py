@@ -16,7 +16,7 @@ from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
 from inside_ray.models.loading import load
 from inside_ray.records import Floats
-from inside_ray.taggers.grounded.batch import passes, tokens_a_pass
+from inside_ray.taggers.grounded.batch import LIMITS, passes
 from inside_ray.taggers.grounded.embedder import Embedder, widen_all_but_embeddings
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED, Network
 from inside_ray.taggers.grounded.pairs import NOTE, Pair, PairMaker
@@ -103,7 +103,7 @@ class Checker:
     @property
     def batches(self) -> bool:
         """Whether it gains by being asked much at once."""
-        return tokens_a_pass(self.network.device) > 0
+        return LIMITS[self.network.device.type].rows > 1
 
     @torch.inference_mode()
     def check(self, asked: Sequence[Asked]) -> list[Reading]:
@@ -126,7 +126,7 @@ class Checker:
         parts = [makers[own.source].pairs(own.claim, one_language=own.one_language) for own in asked]
         pairs = [pair for own in parts for pair in own]
         found: dict[int, tuple[Floats, ...]] = {}
-        for numbers in passes(pairs, tokens_a_pass(self.network.device)):
+        for numbers in passes(pairs, LIMITS[self.network.device.type]):
             outputs = [own.cpu().numpy() for own in self.network([pairs[at] for at in numbers])]
             found.update(zip(numbers, zip(*outputs, strict=True), strict=True))
         in_order = (found[at] for at in range(len(pairs)))

@@ -10,10 +10,8 @@ from transformers import AutoModel
 from inside_ray.config.schema import Model
 from inside_ray.models.loading import load
 from inside_ray.records import Floats
-from inside_ray.taggers.grounded.batch import tokens_a_pass
 
-CPU_BATCH = 8  # of texts of nearly one length, so there is little padding
-TYPICAL_TOKENS = 16
+BATCH = {"cpu": 8, "cuda": 2048}  # of texts of nearly one length, so there is little padding
 MOST_TOKENS = 96
 
 
@@ -27,7 +25,7 @@ class Embedder:
         """[texts, d], mean-pooled as in Sentence-BERT, each of length 1."""
         order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
         vectors = torch.zeros(len(texts), self._model.config.hidden_size)
-        size = max(tokens_a_pass(self._model.device) // TYPICAL_TOKENS, CPU_BATCH)
+        size = BATCH[self._model.device.type]
         for start in range(0, len(order), size):
             some = order[start : start + size]
             batch = [texts[at].encode(errors="replace").decode() for at in some]

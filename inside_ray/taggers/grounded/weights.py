@@ -12,6 +12,7 @@ Kind = Literal["english", "multilingual"]
 KINDS: tuple[Kind, ...] = ("english", "multilingual")
 VERSION = "1"
 SHIPPED = Path(__file__).parent
+FOLDERS = {"grounded": SHIPPED, "grounded-fast": SHIPPED / "fast"}  # by tagger
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from inside_ray.taggers.grounded.batch import passes, tokens_a_pass
+from inside_ray.models.batches import limits_for
+from inside_ray.taggers.grounded.batch import passes
 from inside_ray.taggers.grounded.network import Network
 from inside_ray.taggers.grounded.pairs import Pair, PairMaker
 from inside_ray.taggers.grounded.retrieval import Embed, Source
@@ -20,7 +21,6 @@ MEAN_STEPS = 100  # about how many steps the running mean is over
 HEAD_RATE = 2  # times that of the adapters
 NOISE = 0.03  # the share of labels that are taken to be wrong, so that no one label can pull far
 FAITHFUL_WORDS = 0.3  # the weight of the words' loss in a faithful sentence
-PASS_TOKENS = 4096  # at most: each token's states are kept for the gradients
 
 
 class Fitting:
@@ -48,7 +48,7 @@ class Fitting:
             if len(pairs) == 1:
                 read.append((claim, pairs[0]))
         losses: dict[int, float] = {}
-        for numbers in passes([pair for _, pair in read], min(tokens_a_pass(self._network.device), PASS_TOKENS)):
+        for numbers in passes([pair for _, pair in read], limits_for(self._network)):
             some = [read[at] for at in numbers]
             outputs = self._network([pair for _, pair in some])
             results = list(zip(some, outputs.sentence, outputs.words, strict=True))
