@@ -12,7 +12,7 @@ NO_MODEL = "none"
 MOST_SAMPLES = 1000
 NLI_MODEL = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 DEFAULT_DETECTORS = (
-    *("eigenscore", "perplexity", "energy", "ln_entropy", "lexical_similarity", "sequence_nll"),
+    *("doubt", "eigenscore", "perplexity", "energy", "ln_entropy", "lexical_similarity", "sequence_nll"),
     *("answer_length", "distinct_answers"),
 )
 DEFAULT_SENTENCE_DETECTORS = (

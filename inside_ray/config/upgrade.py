@@ -9,8 +9,12 @@ from typing import Any
 from inside_ray.config.schema import DEFAULT_SENTENCE_DETECTORS, NLI_MODEL
 
 FORMER_JUDGE = "google/flan-t5-base"
-# How the defaults for given answers began: with a model that reads them, and with none.
-_FORMER_DETECTORS = ({"sequence_nll", "answer_overlap"}, {"answer_overlap", "lexical_similarity"})
+_FORMER_DETECTORS = (  # how the defaults began
+    {"eigenscore", "perplexity"},
+    {"perplexity", "ln_entropy"},  # on an endpoint
+    {"sequence_nll", "answer_overlap"},  # for given answers, with a model that reads them
+    {"answer_overlap", "lexical_similarity"},  # and with none
+)
 
 
 @dataclass(frozen=True)

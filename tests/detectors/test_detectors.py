@@ -52,6 +52,7 @@ def score(generation, references=("The red fox.",), **values):
 
 def test_the_default_detectors_give_their_definitions_with_an_empty_sample_among_the_rest():
     expected = {
+        "doubt": 5**0.5 + 2 * (0 + 0.6 + 1) / 3,
         "eigenscore": -0.460101,
         "perplexity": 1.5,
         "energy": -15,

@@ -1,4 +1,4 @@
-"""The fixed combination, and stopping early: on a local model, an endpoint and a reader."""
+"""Where `doubt` is a default, and stopping early: on a local model, an endpoint and a reader."""
 
 from itertools import cycle
 
@@ -9,17 +9,16 @@ from inside_ray.components import Fingerprint
 from inside_ray.detectors.acceptance import Acceptance
 from inside_ray.errors import InsideRayError
 from inside_ray.planning.parts import answering
-from inside_ray.records import Generation
 from tests.backends.providers import choice, detector, provider
-from tests.detectors.test_detectors import ANSWER, SAMPLES, score
 from tests.tiny import CASES, settings
 
 EARLY = {"sampling__stop_early": True}
 
 
-def test_doubt_is_the_norm_of_the_surprises_and_twice_the_disagreement():
-    found = score(Generation(ANSWER, SAMPLES), detectors="doubt").scores["doubt"]
-    assert found == pytest.approx((1 + 4) ** 0.5 + 2 * (0 + 0.6 + 1) / 3)
+@pytest.mark.parametrize("given", [False, True])
+def test_doubt_is_a_default_only_for_the_models_own_answers(llama_folder, given):
+    config, _ = answering(settings(model__name=llama_folder), given_answers=given, has_contexts=False)
+    assert ("doubt" in config.detectors) is not given
 
 
 def answering_with(answer, samples):
@@ -122,6 +121,17 @@ def test_a_run_reports_its_saving_and_cannot_be_scored_by_what_needs_all_samples
 def test_what_needs_all_the_samples_is_refused(values, given, message):
     with pytest.raises(InsideRayError, match=message):
         answering(settings(**values, **EARLY), given_answers=given)
+
+
+def test_a_run_that_was_begun_before_doubt_is_finished_without(home):
+    (home.path / "who.csv").write_text("question,references\nWho?,Ann\n")
+    with provider(answering_with("Ann", ["Ann"])) as server:
+        hosted = ("--model", "m", f"api.base_url={server.settings['api.base_url']}", "tracking.uri=none://")
+        command = ("eval", "--data", "who.csv", *hosted, "--out", "begun")
+        assert home.run(*command, "detectors=perplexity,ln_entropy,lexical_similarity") == 0
+        (home.path / "begun" / "summary.json").unlink()
+        assert home.run(*command) == 0
+    assert "score_doubt" not in home.table("begun")
 
 
 def test_a_threshold_of_an_earlier_release_holds_only_for_all_the_samples():

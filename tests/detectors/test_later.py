@@ -69,7 +69,7 @@ def test_each_gives_its_definition(name, expected):
 def test_the_real_nli_model_reads_each_distinct_pair_once_and_as_it_would_alone():
     config = settings()
     nli, rows = Helpers(config.scoring).entailment, []
-    nli._model.register_forward_hook(lambda _, args, output: rows.append(len(output.logits)))
+    nli.classifier.model.register_forward_hook(lambda _, args, output: rows.append(len(output.logits)))
     pairs = [
         ("It is in Paris.", "It is in France."),
         ("It is in Rome, they all say.", "It is not in Rome."),

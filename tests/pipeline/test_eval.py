@@ -166,8 +166,9 @@ def test_the_terminal_lists_the_detectors_and_a_finished_run_is_not_done_twice(h
     before = home.summary("first")
     assert home.run(*first, "--out", "first") == 0
     shown = capfd.readouterr().out.partition("\nquiz\n")[2]
-    listed = [f"score_{line.split()[0]}" for line in shown.splitlines()[2:14]]
-    assert listed == list(home.table("first").filter(like="score_"))
+    columns = list(home.table("first").filter(like="score_"))
+    listed = [f"score_{line.split()[0]}" for line in shown.splitlines()[2 : 2 + len(columns)]]
+    assert listed == columns
     assert "too few rows" in shown
     assert f"Results: {home.path / 'first'}" in shown
     assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", before["date"])
