@@ -195,7 +195,7 @@ def _fit(training: _Training, run: Run) -> dict[str, torch.Tensor]:
     checker.network.compress_for_training()
     mixture = Mixture(training.selection.learned, training.passages, training.seed, train.batch_size)
     two_languages = TWO_LANGUAGES if training.selection.kind == "multilingual" else 0
-    fitting = Fitting(checker.network, checker.tokenizer, checker.embed, train.learning_rate, two_languages)
+    fitting = Fitting(checker, train.learning_rate, two_languages)
     checkpoint = run.folder.path / CHECKPOINT
     if checkpoint.exists():
         with checkpoint.open("rb") as file:

@@ -27,7 +27,7 @@ def marked(found):
 
 
 def test_what_ships_is_under_twenty_megabytes():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED.glob("*.safetensors")) < 20e6
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.rglob("*.safetensors")) < 20e6
 
 
 def is_right(row, found):
@@ -54,6 +54,14 @@ def test_plain_answers_of_sixteen_kinds_get_the_right_verdict(tagger):
 def test_the_question_is_no_evidence(tagger, question, answer):
     (found,) = tagger.tag("Acme accepts Visa and Mastercard.", answer, question)
     assert found.flagged
+
+
+def test_the_fast_tagger_finds_a_wrong_value_among_much_that_it_drops():
+    source = " ".join(
+        [*(f"Stall {n} of the market sells fruit and bread." for n in range(40)), "The ferry leaves at noon."]
+    )
+    right, wrong = Tagger("grounded-fast").tag(source, ["The ferry leaves at noon.", "The ferry leaves at midnight."])
+    assert (right.flagged, wrong.flagged) == (False, True)
 
 
 def test_a_courtesy_passes_but_a_promise_or_a_denial_is_a_claim(tagger):

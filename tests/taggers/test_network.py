@@ -1,6 +1,7 @@
 """The default tagger's network beside transformers' own DeBERTa."""
 
 from copy import deepcopy
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from inside_ray.config.schema import Model
 from inside_ray.records import TextRow
 from inside_ray.taggers.grounded import batch, embedder
+from inside_ray.taggers.grounded.batch import Tokens
 from inside_ray.taggers.grounded.checker import Checker
 from inside_ray.taggers.grounded.network import Network
 from inside_ray.taggers.grounded.pairs import CLAIM_TOKENS, PairMaker
@@ -73,9 +75,11 @@ def cut(model, monkeypatch):
 def test_dropping_evidence_is_as_masking_it_from_that_layer_on(model, nli_folder, cut):
     (pair,) = pairs_of(nli_folder, "It is old.")
     reference = deepcopy(model)
-    found = Network(model)([pair])
-    stayed = found.attention[0] > 0
-    assert (~stayed).sum() == len(pair.facts) - 2 - pair.claim_tokens > 0
+    with patch.object(Tokens, "at", autospec=True, side_effect=Tokens.at) as narrowed:
+        found = Network(model)([pair])
+    tokens, chosen = narrowed.call_args.args
+    stayed = torch.isin(torch.arange(len(pair.tokens)), tokens.at(chosen).places)
+    assert (~stayed).sum() == pair.evidence_tokens - 2 - pair.claim_tokens > 0
 
     def masked(_layer, given):
         return given[0], stayed.expand(1, 1, len(stayed), -1), *given[2:]

@@ -50,7 +50,7 @@ class Batch:
             ids[row, columns] = np.array(pair.tokens)[order]
             places[row, columns] = order
             is_real[row, columns] = True
-            is_evidence[row, front : front + len(pair.facts)] = True
+            is_evidence[row, front : front + pair.evidence_tokens] = True
             cues[row, columns] = pair.cues[order]
             for word, own in enumerate(pair.words.values()):
                 words[row, word, own] = 1 / len(own)

@@ -1,6 +1,5 @@
 """One backbone with its adapters and its embedder: from claims and a source to logits."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,11 +18,14 @@ from inside_ray.records import Floats
 from inside_ray.taggers.grounded.batch import LIMITS, passes
 from inside_ray.taggers.grounded.embedder import Embedder, widen_all_but_embeddings
 from inside_ray.taggers.grounded.network import CONTRADICTED, NO_CLAIM, SUPPORTED, UNSUPPORTED, Network
-from inside_ray.taggers.grounded.pairs import NOTE, Pair, PairMaker
+from inside_ray.taggers.grounded.pairs import EVIDENCE_TOKENS, Pair, PairMaker
 from inside_ray.taggers.grounded.retrieval import Embed, Source, embed_together, keys_of, query_for
 from inside_ray.taggers.grounded.weights import Calibration, read_about
 from inside_ray.text.context import Claim
 
+LARGE_WIDTH = 1024
+FIRST_TOKENS = 220  # of evidence, that a large backbone reads first
+WHOLE_TOKENS = 330  # a source up to this long costs less to read whole than twice
 SURELY_WRONG = 3.0  # of a reading's doubt
 NEVER = -20.0  # the logit of a word that the tokenizer drops
 MOST_UNKNOWN = 0.3  # the share of a claim's tokens that may be outside the vocabulary
@@ -41,7 +43,6 @@ class Reading:
 
     classes: Floats  # logits, by the network's CLASSES
     words: Floats  # logits that each word of the claim is wrong
-    attention: Mapping[int, float]  # the share of it that each fact got, by its number in the source
 
     @property
     def log_odds(self) -> float:
@@ -105,25 +106,46 @@ class Checker:
         """Whether it gains by being asked much at once."""
         return LIMITS[self.network.device.type].rows > 1
 
+    @property
+    def first_tokens(self) -> int:
+        """Of evidence, in training and in the first reading of a long source."""
+        return FIRST_TOKENS if self.network.model.config.hidden_size >= LARGE_WIDTH else EVIDENCE_TOKENS
+
     @torch.inference_mode()
     def check(self, asked: Sequence[Asked]) -> list[Reading]:
         makers = {source: PairMaker(self.tokenizer, source) for source in dict.fromkeys(own.source for own in asked)}
         embed_together([(source, source.texts) for source in makers])
-        readings = self._read(asked, makers)
+        readings = self._weigh(asked, makers)
         # An NLI model takes words that come twice for given, so what only the context has is judged without it.
         again = {
             at: own._replace(claim=replace(own.claim, context=""))
             for at, own in enumerate(asked)
             if readings[at].doubt < 0 and not own.source.has_all(keys_of(own.claim.text) & keys_of(own.claim.context))
         }
-        for at, alone in zip(again, self._read(list(again.values()), makers), strict=True):
+        for at, alone in zip(again, self._weigh(list(again.values()), makers), strict=True):
             if alone.doubt >= SURELY_WRONG:
                 readings[at] = alone
         return readings
 
-    def _read(self, asked: Sequence[Asked], makers: Mapping[Source, PairMaker]) -> list[Reading]:
+    def _weigh(self, asked: Sequence[Asked], makers: Mapping[Source, PairMaker]) -> list[Reading]:
+        """What looks wrong may only lack its evidence, so it is read again beside more of the source."""
         embed_together([(own.source, [query_for(own.claim)]) for own in asked])
-        parts = [makers[own.source].pairs(own.claim, one_language=own.one_language) for own in asked]
+        is_long = [makers[own.source].source_tokens > WHOLE_TOKENS for own in asked]
+        budgets = [self.first_tokens if long else EVIDENCE_TOKENS for long in is_long]
+        readings = self._read(asked, budgets, makers)
+        again = [at for at, reading in enumerate(readings) if reading.doubt > 0 and budgets[at] < EVIDENCE_TOKENS]
+        fuller = self._read([asked[at] for at in again], [EVIDENCE_TOKENS] * len(again), makers)
+        for at, reading in zip(again, fuller, strict=True):
+            readings[at] = reading
+        return readings
+
+    def _read(
+        self, asked: Sequence[Asked], budgets: Sequence[int], makers: Mapping[Source, PairMaker]
+    ) -> list[Reading]:
+        parts = [
+            makers[own.source].pairs(own.claim, budget, one_language=own.one_language)
+            for own, budget in zip(asked, budgets, strict=True)
+        ]
         pairs = [pair for own in parts for pair in own]
         found: dict[int, tuple[Floats, ...]] = {}
         for numbers in passes(pairs, LIMITS[self.network.device.type]):
@@ -138,16 +160,7 @@ def _reading(claim: Claim, pairs: Sequence[Pair], outputs: Iterator[tuple[Floats
     words = np.full(len(claim.origins), NEVER)
     parts = []
     for pair in pairs:
-        classes, word_logits, attention = next(outputs)
+        classes, word_logits = next(outputs)
         words[list(pair.words)] = word_logits[: len(pair.words)]
-        parts.append(Reading(classes, words, _by_fact(pair, attention)))
+        parts.append(Reading(classes, words))
     return max(parts, key=lambda part: part.log_odds)
-
-
-def _by_fact(pair: Pair, attention: Floats) -> dict[int, float]:
-    paid: defaultdict[int, float] = defaultdict(float)
-    for fact, own in zip(pair.facts, attention[1:].tolist(), strict=False):
-        if fact != NOTE and own:
-            paid[fact] += own
-    total = sum(paid.values())
-    return {fact: own / total for fact, own in paid.items()}

@@ -13,7 +13,7 @@ from inside_ray.models.int8 import to_int8
 from inside_ray.taggers.grounded.attention import Attention
 from inside_ray.taggers.grounded.batch import Batch, taken
 from inside_ray.taggers.grounded.pairs import CUES, Pair
-from inside_ray.taggers.grounded.pruning import CUTS, DECAY, most_attended
+from inside_ray.taggers.grounded.pruning import CUTS, most_attended, with_attention
 from inside_ray.taggers.readers.deberta import PackedDeberta
 
 CLASSES = ("entailment", "contradiction", "neutral", "no claim")
@@ -28,10 +28,9 @@ _ADAPTED = (
 )
 
 
-class Outputs(NamedTuple):
-    sentence: Tensor  # [pairs, CLASSES] logits
-    words: Tensor  # [pairs, words] logits that each of a pair's words is wrong, and then padding
-    attention: Tensor  # [pairs, tokens] that the claim pays to each of a pair's tokens in the adapted layers
+class Logits(NamedTuple):
+    sentence: Tensor  # [pairs, CLASSES]
+    words: Tensor  # [pairs, words] that each of a pair's words is wrong, and then padding
 
 
 class Adapted(nn.Module):
@@ -109,7 +108,7 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return torch.device(self.model.device)
 
-    def forward(self, pairs: Sequence[Pair]) -> Outputs:
+    def forward(self, pairs: Sequence[Pair]) -> Logits:
         """However many the pairs are, it makes the same calls, and never waits for the device."""
         batch = Batch.of(pairs, self.device)
         tokens = batch.tokens
@@ -118,7 +117,6 @@ class Network(nn.Module):
         states = self.model.base_model.embeddings(tokens.ids)
         buckets = self._attention.buckets(tokens.places, batch.longest)
         lately = states.new_zeros(tokens.ids.shape)  # the attention that each token was paid
-        in_all = states.new_zeros(len(pairs), batch.longest)  # the same in the adapted layers, by place
         kept = {}  # by layer, the states at [CLS] and at the claim
         for number, layer in enumerate(layers):
             if number in self._cuts:
@@ -133,16 +131,13 @@ class Network(nn.Module):
             gathered, weights = self._attention(number, asking, states, tokens.is_real, buckets)
             states = layer.attention.output(gathered, asking)
             states = layer.output(layer.intermediate(states), states)
-            # Squared, so that a head which picks one word counts for more than one which spreads over all.
-            paid = (weights[:, :, :front].detach().square().sum(1) * tokens.is_real[:, :front, None]).sum(1)
-            lately = DECAY * lately + paid
-            if number >= self._first_adapted:
-                in_all.scatter_add_(1, tokens.places, paid)
+            if self._cuts:
+                lately = with_attention(lately, weights, tokens, front)
             if number in self._word_layers:
                 kept[number] = states[:, :front]
-        return Outputs(*self._heads(batch, [kept[number] for number in self._word_layers]), in_all)
+        return self._heads(batch, [kept[number] for number in self._word_layers])
 
-    def _heads(self, batch: Batch, states: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def _heads(self, batch: Batch, states: list[Tensor]) -> Logits:
         """`states` are [pairs, 1 + the claim's tokens, d] at three layers."""
         cues = batch.tokens.cues[:, 1 : batch.front] * CUE_SCALE
         is_real = batch.tokens.is_real[:, 1 : batch.front, None]
@@ -152,4 +147,4 @@ class Network(nn.Module):
         summary = [pooled, (states[0][:, 1:] * shares).sum(1) / 4, (cues * shares).sum(1), cues.amax(1)]
         sentence = pad(entailment, (0, 1), value=-1.0) + self.sentence_head(torch.cat(summary, dim=1))
         tokens = self.word_head(torch.cat([*(own[:, 1:] / 2 for own in states), cues], dim=2))
-        return sentence, (batch.words @ tokens)[..., 0]
+        return Logits(sentence, (batch.words @ tokens)[..., 0])

@@ -18,7 +18,6 @@ CONTEXT_TOKENS = 64
 CLAIM_TOKENS = 120  # a longer sentence is judged in parts
 MAIN_FACTS = 3  # sums and differences are of the numbers in these
 MOST_NOTES = 2
-NOTE = -1
 CUES = 13
 WORDING_CUES = slice(7, CUES)  # they mean nothing where the claim and the source are in two languages
 
@@ -28,7 +27,7 @@ class Pair:
     """[CLS] evidence [SEP] context claim [SEP]. The context stands with the claim, so it supports nothing."""
 
     tokens: list[int]
-    facts: list[int]  # for each token of the evidence, its fact's number in the source; NOTE for our own words
+    evidence_tokens: int
     claim: slice  # of the tokens
     cues: Floats  # [tokens, CUES]
     words: dict[int, list[int]]  # for a word of the claim, by its number there, its tokens from the claim's first on
@@ -47,34 +46,34 @@ class PairMaker:
         texts = [fact.text for fact in source.facts]
         self._lengths = [len(ids) + 1 for ids in self._encode(texts).input_ids] if texts else []
 
-    def pairs(self, claim: Claim, *, one_language: bool = True) -> list[Pair]:
-        chosen = self._source.ranked(claim, self._lengths, EVIDENCE_TOKENS)
-        written = {at: written_as_in(claim.text, text) for at, text in self._source.written(chosen).items()}
-        evidence = " ".join(written.values())
+    @property
+    def source_tokens(self) -> int:
+        return sum(self._lengths)
+
+    def pairs(self, claim: Claim, evidence_tokens: int = EVIDENCE_TOKENS, *, one_language: bool = True) -> list[Pair]:
+        chosen = self._source.ranked(claim, self._lengths, evidence_tokens)
+        evidence = written_as_in(claim.text, self._source.written(chosen))
         main = [self._source.texts[at] for at in chosen[:MAIN_FACTS]]
         words = find_words(claim.text)
         number_cues, notes = _numbers(claim.text, words, evidence, main)
         wording_cues = self._wording(claim, words, evidence, main)
         word_cues = np.column_stack([number_cues, wording_cues * one_language])
-        encoded = self._encode([claim.text, claim.context, *written.values(), " ".join(notes)])
-        said, context, *parts = encoded.input_ids
+        encoded = self._encode([" ".join([evidence, *notes]), claim.context, claim.text])
+        seen, context, said = encoded.input_ids
         # Leads and notes come on top of the budget, and one fact may be past it.
-        seen = [(token, at) for at, part in zip([*written, NOTE], parts, strict=True) for token in part]
-        places = tokens_of_words(words, encoded.offset_mapping[0])
-        return list(
-            self._parts(seen[: 2 * EVIDENCE_TOKENS], context[-CONTEXT_TOKENS:], said, places, word_cues, one_language)
-        )
+        front = [self._opening, *seen[: 2 * evidence_tokens], self._separator]
+        places = tokens_of_words(words, encoded.offset_mapping[2])
+        return list(self._parts(front, context[-CONTEXT_TOKENS:], said, places, word_cues, one_language))
 
     def _parts(
         self,
-        seen: list[tuple[int, int]],
+        front: list[int],
         context: list[int],
         said: list[int],
         places: Sequence[list[int]],
         word_cues: Floats,
         one_language: bool,
     ) -> Iterator[Pair]:
-        front = [self._opening, *(token for token, _ in seen), self._separator]
         first = len(front) + len(context)
         for at in range(0, len(said), CLAIM_TOKENS):
             part = said[at : at + CLAIM_TOKENS]
@@ -87,7 +86,7 @@ class PairMaker:
             cues[first:-1, -1] = one_language
             for word, own in words.items():
                 cues[first + np.array(own), 2:-1] = word_cues[word]
-            yield Pair(tokens, [fact for _, fact in seen], slice(first, len(tokens) - 1), cues, words)
+            yield Pair(tokens, len(front) - 2, slice(first, len(tokens) - 1), cues, words)
 
     def _encode(self, texts: list[str]) -> Any:
         texts = [text.encode(errors="replace").decode() for text in texts]  # the tokenizer refuses lone surrogates

@@ -12,15 +12,20 @@ from torch.nn.functional import avg_pool1d
 from inside_ray.taggers.grounded.batch import Tokens
 from inside_ray.taggers.grounded.pairs import Pair
 
-# The layers that read less, and how many tokens of evidence, on top of the claim's own number. Each follows a layer
-# at which the claim attends sharply to the words that match it. The multilingual backbone has no such early layer.
-CUTS = {  # by a backbone's layers and vocabulary
-    (24, 128_100): {3: 224, 5: 128, 13: 64},
-    (12, 128_100): {2: 160, 5: 96, 8: 48},
-}
+# By a backbone's layers and vocabulary: the layers that read less, and how many tokens of evidence, on top of the
+# claim's own number. Each follows a layer at which the claim attends sharply to the words that match it. Only the
+# base English backbone has them. They cost the large one 1.6 points, and the multilingual one has no such early layer.
+CUTS = {(12, 128_100): {2: 160, 5: 96, 8: 48}}
 DECAY = 0.7  # of the attention that was paid, from one layer to the next
 NEIGHBOURS = 3  # on each side
 NEIGHBOUR_WEIGHT = 2.0
+
+
+def with_attention(attention: Tensor, weights: Tensor, tokens: Tokens, front: int) -> Tensor:
+    """The [pairs, tokens] attention that the claim has paid lately, after a layer with these weights."""
+    # Squared, so that a head which picks one word counts for more than one which spreads over all.
+    sharp = weights[:, :, :front].detach().square().sum(1)
+    return DECAY * attention + (sharp * tokens.is_real[:, :front, None]).sum(1)
 
 
 def most_attended(
@@ -45,5 +50,5 @@ def most_attended(
 
 
 def _behind_the_claim(pair: Pair, most: int) -> int:
-    others = len(pair.tokens) - 1 - pair.claim_tokens - len(pair.facts)
-    return others + min(len(pair.facts), most + pair.claim_tokens)
+    others = len(pair.tokens) - 1 - pair.claim_tokens - pair.evidence_tokens
+    return others + min(pair.evidence_tokens, most + pair.claim_tokens)

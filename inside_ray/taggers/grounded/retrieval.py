@@ -116,16 +116,15 @@ class Source:
                 wanted[stem] *= COVERED_WEIGHT
         return chosen
 
-    def written(self, chosen: Sequence[int]) -> dict[int, str]:
+    def written(self, chosen: Sequence[int]) -> str:
         """The facts in the source's order. A lead is left out where the fact before has said it."""
-        parts = {}
+        parts = []
         before: Fact | None = None
-        for at in sorted(chosen):
-            fact = self.facts[at]
+        for fact in (self.facts[at] for at in sorted(chosen)):
             said = before is not None and (fact.lead == before.lead or before.text.startswith(fact.lead.rstrip(".:")))
-            parts[at] = fact.text if said else _with_lead(fact)
+            parts.append(fact.text if said else _with_lead(fact))
             before = fact
-        return parts
+        return " ".join(parts)
 
 
 def embed_together(wanted: Sequence[tuple[Source, Sequence[str]]]) -> None:

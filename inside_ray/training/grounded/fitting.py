@@ -11,9 +11,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from inside_ray.models.batches import limits_for
 from inside_ray.taggers.grounded.batch import passes
-from inside_ray.taggers.grounded.network import Network
+from inside_ray.taggers.grounded.checker import Checker
 from inside_ray.taggers.grounded.pairs import Pair, PairMaker
-from inside_ray.taggers.grounded.retrieval import Embed, Source
+from inside_ray.taggers.grounded.retrieval import Source
 from inside_ray.training.grounded.examples import LabelledClaim
 
 WARM_STEPS = 20
@@ -24,14 +24,17 @@ FAITHFUL_WORDS = 0.3  # the weight of the words' loss in a faithful sentence
 
 
 class Fitting:
-    def __init__(self, network: Network, tokenizer: Any, embed: Embed, rate: float, two_languages: float = 0) -> None:
+    def __init__(self, checker: Checker, rate: float, two_languages: float = 0) -> None:
         """`two_languages` is the share of claims that get no cues on wording, as one in another language gets none."""
         self.step = 0
-        self._network = network
+        self._network = checker.network
+        self._evidence_tokens = checker.first_tokens
         self._two_languages = two_languages
-        self._weights = network.own_weights()
+        self._weights = checker.network.own_weights()
         self.mean = {name: weight.detach().clone() for name, weight in self._weights.items()}
-        self._maker = lru_cache(512)(lambda passages, titles: PairMaker(tokenizer, Source(passages, embed, titles)))
+        self._maker = lru_cache(512)(
+            lambda passages, titles: PairMaker(checker.tokenizer, Source(passages, checker.embed, titles))
+        )
         adapters = [weight for name, weight in self._weights.items() if name.startswith("model.")]
         heads = [weight for name, weight in self._weights.items() if not name.startswith("model.")]
         self._rates = rate, HEAD_RATE * rate
@@ -44,7 +47,7 @@ class Fitting:
         for claim in claims:
             one_language = random.random() >= self._two_languages
             maker = self._maker(claim.passages, claim.titles)
-            pairs = maker.pairs(claim.claim, one_language=one_language)
+            pairs = maker.pairs(claim.claim, self._evidence_tokens, one_language=one_language)
             if len(pairs) == 1:
                 read.append((claim, pairs[0]))
         losses: dict[int, float] = {}
