@@ -14,7 +14,7 @@ from inside_ray.taggers.grounded.pairs import Pair
 
 # By a backbone's layers and vocabulary: the layers that read less, and how many tokens of evidence, on top of the
 # claim's own number. Each follows a layer at which the claim attends sharply to the words that match it. Only the
-# base English backbone has them. They cost the large one 1.6 points, and the multilingual one has no such early layer.
+# base English backbone has them. They cost the large one 2.3 points, and the multilingual one has no such early layer.
 CUTS = {(12, 128_100): {2: 160, 5: 96, 8: 48}}
 DECAY = 0.7  # of the attention that was paid, from one layer to the next
 NEIGHBOURS = 3  # on each side
