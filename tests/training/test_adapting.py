@@ -43,7 +43,7 @@ def train(home, nli_folder, out, steps):
 
 
 def test_it_is_measured_on_rows_that_it_did_not_learn_from_and_its_folder_is_a_tagger(home, nli_folder):
-    assert train(home, nli_folder, "mine", 40) == 0
+    assert train(home, nli_folder, "mine", 80) == 0
     held_out = home.table("mine", "summaries")
     assert held_out.position.tolist() == list(range(10, 26))
     assert held_out.flagged.tolist() == held_out.gold_faulty.tolist()
