@@ -12,6 +12,7 @@ import transformers
 
 from inside_ray.config.schema import Model
 from inside_ray.errors import InsideRayError
+from inside_ray.models.bfloat16 import has_bfloat16
 from inside_ray.models.hub import describe_model, load_error
 from inside_ray.models.multimodal import causal_class
 from inside_ray.models.shards import join_shards
@@ -39,7 +40,7 @@ def choose_dtype(wanted: str, device: torch.device) -> torch.dtype:
         return getattr(torch, wanted)
     if device.type == "cpu":
         return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if has_bfloat16(device) else torch.float16
 
 
 @contextmanager
