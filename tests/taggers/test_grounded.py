@@ -56,6 +56,23 @@ def test_the_question_is_no_evidence(tagger, question, answer):
     assert found.flagged
 
 
+@pytest.mark.parametrize(
+    ("answer", "verdicts"),
+    [
+        ("The ferry to Arran leaves at midnight and has a casino. It takes an hour.", [True, False]),
+        ("The ferry to Arran leaves at midnight and has a casino. It takes two hours.", [True, True]),
+        ("The ferry to Bute leaves at six. Dogs travel free. It takes two hours.", [True, False, False]),
+    ],
+)
+def test_a_sentence_keeps_the_subject_of_a_wrong_one_before_it_but_not_the_blame(tagger, answer, verdicts):
+    source = (
+        "The ferry to Arran leaves at noon and takes an hour. The ferry to Bute leaves at nine and takes two hours. "
+        "Dogs travel free."
+    )
+    (found,) = tagger.tag(source, answer)
+    assert [sentence in found.flagged_sentences for sentence in found.sentences] == verdicts
+
+
 def test_the_fast_tagger_finds_a_wrong_value_among_much_that_it_drops():
     source = " ".join(
         [*(f"Stall {n} of the market sells fruit and bread." for n in range(40)), "The ferry leaves at noon."]

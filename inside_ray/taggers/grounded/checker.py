@@ -26,7 +26,7 @@ from inside_ray.text.context import Claim
 LARGE_WIDTH = 1024
 FIRST_TOKENS = 220  # of evidence, that a large backbone reads first
 WHOLE_TOKENS = 330  # a source up to this long costs less to read whole than twice
-SURELY_WRONG = 3.0  # of a reading's doubt
+SURE = 3.0  # of a reading's doubt, either way
 NEVER = -20.0  # the logit of a word that the tokenizer drops
 MOST_UNKNOWN = 0.3  # the share of a claim's tokens that may be outside the vocabulary
 
@@ -123,7 +123,7 @@ class Checker:
             if readings[at].doubt < 0 and not own.source.has_all(keys_of(own.claim.text) & keys_of(own.claim.context))
         }
         for at, alone in zip(again, self._weigh(list(again.values()), makers), strict=True):
-            if alone.doubt >= SURELY_WRONG:
+            if alone.doubt >= SURE:
                 readings[at] = alone
         return readings
 

@@ -18,9 +18,17 @@ _DETERMINERS = frozenset("the a an some his her their my your our its of".split(
 _CLAUSE_WORDS = frozenset("not no never t is are was were will has have had can because and but".split())
 
 
-def spans_in(chances: Floats, word_share: float) -> Iterator[range]:
+def word_share(*, is_contradicted: bool) -> float:
+    """Of the likeliest word's probability, from which on a word of a flagged sentence is marked.
+
+    What the source contradicts is mostly a word or two, and what it lacks a whole clause.
+    """
+    return 0.6 if is_contradicted else 0.45
+
+
+def spans_in(chances: Floats, share: float) -> Iterator[range]:
     """Runs of words around the likeliest ones. There is always one."""
-    marked = np.flatnonzero(chances >= word_share * chances.max())
+    marked = np.flatnonzero(chances >= share * chances.max())
     for run in np.split(marked, np.flatnonzero(np.diff(marked) > GAP_WORDS + 1) + 1):
         if chances[run].max() >= PEAK_SHARE * chances.max():
             yield range(run[0], run[-1] + 1)

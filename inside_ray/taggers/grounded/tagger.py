@@ -13,7 +13,8 @@ from inside_ray.progress import reported
 from inside_ray.records import ERROR_TAGS, Floats, Tag, TextRow, Unscored
 from inside_ray.taggers.grounded.checker import Asked, Checker, Reading
 from inside_ray.taggers.grounded.evidence import evidence_for
-from inside_ray.taggers.grounded.marks import kind_of, spans_in
+from inside_ray.taggers.grounded.leaning import without_inherited_errors
+from inside_ray.taggers.grounded.marks import kind_of, spans_in, word_share
 from inside_ray.taggers.grounded.omissions import with_omissions
 from inside_ray.taggers.grounded.retrieval import Source
 from inside_ray.taggers.grounded.weights import Kind
@@ -28,10 +29,6 @@ from inside_ray.text.words import find_words
 MOST_SOURCES = 32  # that stay prepared
 MOST_CLAIMS = 1000  # that are remembered for one source
 SOURCES_AT_ONCE = 256  # where the device gains by batches
-# In a flagged sentence, a word is marked from this share of the likeliest word's probability on. What the source
-# contradicts is mostly a word or two, and what it lacks a whole clause.
-CONTRADICTED_SHARE = 0.6
-UNSUPPORTED_SHARE = 0.45
 # How readily a span gets each of W, OB, C and N, where its words allow it.
 _CONTRADICTED_KINDS = (0.3, 0.2, 0.4, 0.1)
 _UNSUPPORTED_KINDS = (0.2, 0.1, 0.4, 0.3)
@@ -74,18 +71,30 @@ class GroundedTagger:
         groups = list(by_source((row.passages, row.titles) for row in rows).items())
         for some in reported([groups[at : at + self._at_once] for at in range(0, len(groups), self._at_once)]):
             claims = {at: claims_of(rows[at]) for _, members in some for at in members}
-            prepared = {at: self._prepared(*source) for source, members in some for at in members}
-            said = [(at, claim) for at in claims for claim in claims[at] if claim.text]
-            checked = dict(zip(said, self._check([(prepared[at], claim) for at, claim in said]), strict=True))
-            for at, own in claims.items():
-                results[at] = judgement_of(rows[at], own, [checked.get((at, claim)) for claim in own])
+            texts = [(self._prepared(*source), claims[at]) for source, members in some for at in members]
+            for (at, own), checked in zip(claims.items(), self._check_texts(texts), strict=True):
+                results[at] = judgement_of(rows[at], own, list(map(checked.get, own)))
         return [results[at] for at in range(len(rows))]
 
     def check(
         self, passages: tuple[str, ...], claims: Sequence[Claim], titles: tuple[str | None, ...] = ()
     ) -> list[Checked | Unscored]:
-        prepared = self._prepared(passages, titles)
-        return self._check([(prepared, claim) for claim in claims])
+        """The claims of one text, in its order. None is empty."""
+        (checked,) = self._check_texts([(self._prepared(passages, titles), claims)])
+        return [checked[claim] for claim in claims]
+
+    def _check_texts(
+        self, texts: Sequence[tuple["_Prepared", Sequence[Claim]]]
+    ) -> list[dict[Claim, Checked | Unscored]]:
+        first = iter(self._check([(prepared, claim) for prepared, claims in texts for claim in claims if claim.text]))
+        results = [{claim: next(first) for claim in claims if claim.text} for _, claims in texts]
+        again = []
+        for (prepared, _), own in zip(texts, results, strict=True):
+            read = [(claim, checked.reading) for claim, checked in own.items() if isinstance(checked, Checked)]
+            again += [(own, claim, (prepared, mended)) for claim, mended in without_inherited_errors(read)]
+        for (own, claim, _), checked in zip(again, self._check([asked for *_, asked in again]), strict=True):
+            own[claim] = checked
+        return results
 
     def _check(self, claims: Sequence[tuple["_Prepared", Claim]]) -> list[Checked | Unscored]:
         """A claim goes to the English checker only if it, its context and all the source are in English."""
@@ -179,7 +188,7 @@ def _judged(
     words = list(compress(find_words(claim.text), is_own))
     chances = expit(reading.words[is_own]) if has_source else np.ones(len(words))
     contradicted = reading.is_contradicted and has_source
-    share = CONTRADICTED_SHARE if contradicted else UNSUPPORTED_SHARE
+    share = word_share(is_contradicted=contradicted)
     scores = np.tile(_CONTRADICTED_KINDS if contradicted else _UNSUPPORTED_KINDS, (len(words), 1))
     texts = [word.text for word in words]
     spans = [(span, kind_of(texts, span, scores, *people)) for span in spans_in(chances, share) if checked.flagged]
