@@ -1,6 +1,7 @@
 """Most of the evidence does not bear on the claim, and the claim's attention soon shows which does.
 
-So at a few layers the rest is dropped, and the upper layers do a fraction of the work. The adapters are trained so.
+So at a few layers the rest is dropped, and the upper layers do a fraction of the work. The adapters are trained so:
+other cuts would need a new version of the weights' file.
 """
 
 from collections.abc import Sequence
