@@ -34,7 +34,7 @@ class _Product:
     def __call__(self, states: Tensor) -> Tensor:
         steps, scales = _in_steps(states.flatten(0, -2), STATE_STEPS)
         product = torch.ops.onednn.qlinear_pointwise(
-            steps.add_(ZERO + 0.5).to(torch.uint8),
+            steps.add_(ZERO + 0.5).int().to(torch.uint8),  # straight from floats, it takes three times as long
             x_scale=1.0,
             x_zero_point=ZERO,
             qw=self._packed,

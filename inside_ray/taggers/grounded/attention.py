@@ -9,11 +9,14 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import make_log_bucket_p
 
 from inside_ray.taggers.readers.deberta import PackedDeberta
 
+CPU_HEADS = 4  # at a time, so that their scores stay in its cache
+
 
 class Buckets(NamedTuple):
     """Of the distances between tokens."""
 
     index: Tensor  # [pairs, 1, tokens, tokens], into those that are used
+    by_key: Tensor  # the same, into a flat [used, tokens] table: a CPU gathers five times as fast along the last axis
     used: slice
 
 
@@ -32,28 +35,44 @@ class Attention:
         distances = torch.arange(1 - longest, longest)
         relative = make_log_bucket_position(distances, encoder.position_buckets, encoder.max_relative_positions)
         table = np.clip(relative.long().numpy() + span, 0, 2 * span - 1)
-        index = torch.from_numpy(table - table[0]).to(places.device, non_blocking=True)
+        by_distance = torch.from_numpy(table - table[0]).to(places.device, non_blocking=True)
         between = places[:, :, None] - places[:, None, :]
-        return Buckets(index[between + longest - 1][:, None], slice(table[0], table[-1] + 1))
+        index = by_distance[between + longest - 1][:, None]
+        tokens = places.shape[1]
+        by_key = index * tokens + torch.arange(tokens, device=places.device)
+        return Buckets(index, by_key, slice(table[0], table[-1] + 1))
 
     def __call__(
         self, layer: int, asking: Tensor, states: Tensor, is_real: Tensor, buckets: Buckets
-    ) -> tuple[Tensor, Tensor]:
-        """What `asking`, the first of the `states`, gather; and their [pairs, heads, asking, tokens] weights."""
+    ) -> tuple[Tensor, list[Tensor]]:
+        """What `asking`, the first of the `states`, gather; and their [pairs, some heads, asking, tokens] weights."""
         own = self._encoder.layer[layer].attention.self
         heads = own.num_attention_heads
         query = _by_head(own.query_proj(asking), heads)
         key = _by_head(own.key_proj(states), heads)
         value = _by_head(own.value_proj(states), heads)
         position_query, position_key = (projected[:, buckets.used] for projected in self._positions[layer])
-        index = buckets.index[:, :, : asking.shape[1]].expand(-1, heads, -1, -1)
-        scale = (3 * query.shape[-1]) ** -0.5
-        query = query * scale
-        scores = query @ key.mT
-        scores += (query @ position_key.mT).gather(3, index)
-        scores += (position_query @ (key * scale).mT).gather(2, index)
-        weights = scores.masked_fill_(~is_real[:, None, None], -torch.inf).softmax(-1)
-        return (weights @ value).transpose(1, 2).flatten(2), weights
+        padding = torch.where(is_real, 0.0, -torch.inf)[:, None, None]
+        at_once = CPU_HEADS if states.is_cpu else heads
+        weights, gathered = [], []
+        for first in range(0, heads, at_once):
+            some = slice(first, first + at_once)
+            scores = _scores(query[:, some], key[:, some], position_query[some], position_key[some], buckets)
+            weights.append(scores.add_(padding).softmax(-1))
+            gathered.append((weights[-1] @ value[:, some]).transpose(1, 2))
+        return torch.cat(gathered, 2).flatten(2), weights
+
+
+def _scores(query: Tensor, key: Tensor, position_query: Tensor, position_key: Tensor, buckets: Buckets) -> Tensor:
+    _, heads, asking, width = query.shape
+    index = buckets.index[:, :, :asking].expand(-1, heads, -1, -1)
+    by_key = buckets.by_key[:, :, :asking].flatten(2).expand(-1, heads, -1)
+    scale = (3 * width) ** -0.5
+    query = query * scale
+    scores = query @ key.mT
+    scores += (query @ position_key.mT).gather(3, index)
+    scores += (position_query @ (key * scale).mT).flatten(2).gather(2, by_key).view_as(scores)
+    return scores
 
 
 def _by_head(states: Tensor, heads: int) -> Tensor:

@@ -132,7 +132,7 @@ class Network(nn.Module):
             states = layer.attention.output(gathered, asking)
             states = layer.output(layer.intermediate(states), states)
             if self._cuts:
-                lately = with_attention(lately, weights, tokens, front)
+                lately = with_attention(lately, torch.cat(weights, 1), tokens, front)
             if number in self._word_layers:
                 kept[number] = states[:, :front]
         return self._heads(batch, [kept[number] for number in self._word_layers])
