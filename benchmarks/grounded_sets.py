@@ -4,6 +4,7 @@ python benchmarks/grounded_sets.py DATA OUT
 
 DATA has the public sets, under the file names below. OUT/fit gets parts of those whose stated licence allows
 commercial use, and no test row. OUT/held gets seeded rows of sets that no weight is fitted on, half of them wrong.
+OUT/memerag.jsonl has that set's answers in other languages than English, only to measure on.
 """
 
 import json
@@ -133,11 +134,21 @@ def write(path: Path, rows: Iterable[TextRow], split: str) -> None:
             file.write(json.dumps(values | {"split": split}, ensure_ascii=False) + "\n")
 
 
+def write_memerag(data: Path, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for record in records(data, "memerag-half", ["test"]):
+            if record["lang"] != "en":
+                values = {"contexts": [record["source"]], "question": record["question"], "answer": record["text"]}
+                labels = {"hallucinated": bool(record["label"]), "task_type": record["lang"]}
+                file.write(json.dumps(values | labels, ensure_ascii=False) + "\n")
+
+
 def main(data: Path, out: Path) -> None:
     for name, rows in fit_sets(data).items():
         write(out / "fit" / f"{name}.jsonl", rows, "train")
     for name, rows in held_sets(data).items():
         write(out / "held" / f"{name}.jsonl", rows, "validation")
+    write_memerag(data, out / "memerag.jsonl")
 
 
 if __name__ == "__main__":
