@@ -79,6 +79,11 @@ def reader_of(kind):
     return PairEncoder(encoder_model(kind, initializer_range=0.3), tokenizer())
 
 
+def test_an_encoder_that_would_mix_the_summaries_of_a_row_is_refused():
+    with pytest.raises(InsideRayError, match="has a convolution"):
+        PairEncoder(encoder_model(conv_kernel_size=3), tokenizer())
+
+
 @pytest.mark.parametrize("kind", ["deberta-v2", "roberta", "bert", "joint"])
 @torch.no_grad()
 def test_summaries_that_share_a_row_get_the_logits_that_they_get_alone(kind):

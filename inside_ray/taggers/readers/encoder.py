@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from inside_ray.errors import InsideRayError
 from inside_ray.models.batches import padded
 from inside_ray.taggers.readers.base import Pack, Reader, Tokens
 from inside_ray.taggers.readers.deberta import PackedDeberta
@@ -22,6 +23,10 @@ PADDING = -1  # its segment
 class PairEncoder(Reader):
     def __init__(self, model: Any, tokenizer: Any) -> None:
         config = model.config
+        if config.model_type == "deberta-v2" and getattr(config, "conv_kernel_size", 0):
+            raise InsideRayError(
+                f"{config.name_or_path} has a convolution, which would mix the texts of one source. Use a DeBERTa-v3"
+            )
         pair = tokenizer("a", "b")
         runs = groupby(zip(pair.sequence_ids(), pair.input_ids, strict=True), key=lambda item: item[0])
         special = [[token for _, token in run] for sequence, run in runs if sequence is None]
