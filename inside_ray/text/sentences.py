@@ -9,6 +9,15 @@ from sentencex import get_sentence_boundaries
 # Not where a wrapped sentence goes on: in a line that starts small, and is no speaker's turn.
 LINE_BREAK = re.compile(r"\n[^\S\n]*(?:\n\s*|(?=[^\sa-z]|[a-z]\w{0,20}[:)]))")
 _LIST_NUMBER = re.compile(r"[\s*#]*(?:\d{1,3}|[a-zA-Z])\.[\s*]*")  # it belongs to its item
+# It splits by English rules, as a stream's first words tell no language. These full stops end no sentence:
+# those of German ordinals, and of German, Spanish, French and Hindi abbreviations.
+_NO_END = regex.compile(
+    r"\b(?:(?:[Ii]m|(?<!I )[Aa]m|[Vv]om|[Zz]u[mr]|[Bb]eim|[Dd]e[mnrs]|[Dd]as|Die|bis|seit)(?: \d\d?\. und)? \d{1,3}"
+    r"|bzw|bspw|evtl|ggf|inkl|sog|vgl|Mio|Mrd|Nr|Jh|Chr"
+    r"|EE|UU|Sra|Srta|Dra|aprox|núm|av|J\.-C|Mlle"
+    r"|डॉ|प्रो|ई|ए|बी|सी|डी|जी|एच|जे|के|एल|एम|एन|पी|आर|एस|टी|वी)\.\s*\Z",
+    regex.REVERSE,
+)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _VISIBLE = re.compile(r"\S")
 _LINK = r"\[[^\[\]\n]{1,200}\]\([^()\s]{0,2000}\)"
@@ -48,7 +57,9 @@ def _starts(text: str) -> list[int]:
     for start, end in pairwise(lines):
         line = _SURROGATE.sub("?", text[start:end]).replace("\n", " ")
         offsets = [boundary["start_index"] for boundary in get_sentence_boundaries("en", line)]
-        starts += [start + at for at in offsets if not _LIST_NUMBER.fullmatch(line, 0, at)]
+        starts += [
+            start + at for at in offsets if not _LIST_NUMBER.fullmatch(line, 0, at) and not _NO_END.match(line, 0, at)
+        ]
     return starts
 
 

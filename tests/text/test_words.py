@@ -100,6 +100,22 @@ def test_sentences_end_at_no_abbreviation_and_in_any_script(name, count):
     assert len(find_sentences(json.loads((CASES / "answers" / name).read_bytes())["answer"])) == count
 
 
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Sie wurde am 27. Mai 1937 eröffnet.", "Im 19. Jahrhundert kostete sie 3 Mio. Mark bzw. Taler."],
+        ["Er lebte im 4. und 3. Jh. v. Chr. in Rom.", "Er war 27.", "Dann ging er."],
+        ["La Sra. Gómez vive en EE. UU. desde 1990.", "Tiene dos hijos."],
+        ["Il est mort en 44 av. J.-C. à Rome.", "Il avait 55 ans."],
+        ["डॉ. प्रसाद 1950 ई. में आए।", "वह राष्ट्रपति थे।"],
+        ["I am 27.", "May is 30.", "Open the nav.", "Then wait."],
+    ],
+)
+def test_a_sentence_goes_on_after_an_ordinal_or_abbreviation_of_another_language(sentences):
+    text = " ".join(sentences)
+    assert [text[a:b].strip() for a, b in find_sentences(text)] == sentences
+
+
 def test_each_item_of_a_list_is_a_sentence():
     text = "Steps:\n1. Boil it.\n2. Add tea\n- Wait"
     assert [text[a:b].strip() for a, b in find_sentences(text)] == ["Steps:", "1. Boil it.", "2. Add tea", "- Wait"]
