@@ -8,43 +8,16 @@ import pytest
 import torch
 import transformers
 
-from benchmarks.random_taggers import random_tagger
 from inside_ray import Detector, Tagger
 from inside_ray.backends.registry import sampler_settings
 from inside_ray.config.schema import Model
 from inside_ray.models.helpers import Helpers
 from inside_ray.models.loading import load
-from inside_ray.sampling.engines import choose_engine
 from inside_ray.sampling.sampler import Sampler
-from inside_ray.sampling.tree import TreeEngine
 from inside_ray.training.examples import cases_of
 from inside_ray.training.kinds import build_training
 from tests import tiny
-from tests.sampling.test_engines import assert_same, engine, requests, run
 from tests.tiny import DIALOGUES, causal_model, settings, tokenizer
-
-
-@pytest.fixture
-def llama(tmp_path):
-    return tiny.saved(causal_model(), tmp_path / "llama")
-
-
-@pytest.fixture
-def nli(tmp_path):
-    labels = dict(enumerate(["contradiction", "entailment", "neutral"]))
-    kind = transformers.AutoModelForSequenceClassification
-    return tiny.saved(tiny.encoder_model(auto_class=kind, id2label=labels, initializer_range=0.3), tmp_path / "nli")
-
-
-@pytest.fixture
-def lettuce(tmp_path):
-    model = tiny.encoder_model("modernbert", id2label={0: "0", 1: "1"}, cls_token_id=0, sep_token_id=2)
-    return tiny.saved(model, tmp_path / "lettuce")
-
-
-@pytest.fixture
-def grounded(tmp_path):
-    return random_tagger("tiny", tmp_path)
 
 
 def needs_gpus(count):
@@ -54,12 +27,6 @@ def needs_gpus(count):
 def risks(folder, device):
     tagger = Tagger(folder, settings={"model.device": device})
     return [found.risk for found in tagger.tag([row.source for row in DIALOGUES], [row.text for row in DIALOGUES])]
-
-
-def test_the_samplers_answers(device):
-    tree = choose_engine(copy.deepcopy(causal_model()).to(device), tokenizer(), settings()).engine
-    assert isinstance(tree, TreeEngine)
-    assert_same(run(tree, requests()), run(engine(), requests()))
 
 
 @pytest.mark.parametrize("is_loaded", [False, True])
@@ -100,6 +67,25 @@ def test_a_tagger_trains_and_then_tags(device, kind, start, tmp_path):
         training.advance()
     training.save(tmp_path / "trained")
     assert risks(tmp_path / "trained", device) == pytest.approx(risks(tmp_path / "trained", "cpu"), abs=1e-3)
+
+
+def test_an_adapter_is_learned_in_4_bits_and_loads_again(device, llama, tmp_path):
+    pytest.importorskip("bitsandbytes")
+    values = {"train__model": llama, "train__steps": 12, "train__learning_rate": 5e-3, "model__device": device}
+    cases = cases_of(DIALOGUES[:2])
+    training = build_training("qlora", tiny.training_settings(settings(**values)), cases, cases)
+    while not training.loop.is_over:
+        training.advance()
+    history = training.loop.history
+    assert history[-1]["held_out_loss"] < 0.95 * history[0]["held_out_loss_before"]
+    training.save(tmp_path / "adapter")
+    saved = Model(name=str(tmp_path / "adapter"), quantization="nf4", device=device)
+    loaded, _ = load(transformers.AutoModelForCausalLM, saved)
+    ids = torch.tensor([[0, 11, 12, 13]], device=device)
+    with torch.no_grad():
+        torch.testing.assert_close(
+            loaded(ids).logits.float(), training.model.eval()(ids).logits.float(), atol=0.2, rtol=0
+        )
 
 
 @needs_gpus(2)
