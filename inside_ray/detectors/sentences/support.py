@@ -17,7 +17,7 @@ from inside_ray.text.words import find_words
 
 SUPPORT = "support"
 # From the default tagger's score to the chance that a sentence is made up: benchmarks/sentence_calibration.py.
-CALIBRATION = Logistic(7.85, -5.02)
+CALIBRATION = Logistic(6.68, -4.22)
 BLAMED_FROM = 0.5  # a sentence has words to blame from this score on
 BLAMED_SHARE = 0.6  # of the likeliest word's probability
 
