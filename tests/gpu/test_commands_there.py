@@ -3,7 +3,6 @@
 import json
 
 import pandas as pd
-import pytest
 
 from inside_ray.cli.main import main
 from inside_ray.pipeline import train_head
