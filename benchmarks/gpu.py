@@ -2,7 +2,7 @@
 
     python benchmarks/gpu.py
 
-It downloads nothing, and needs neither Ray nor MLflow. The tests need pytest and hypothesis.
+It downloads nothing, and starts no Ray. The tests need pytest and hypothesis.
 
 The sampler writes eleven answers a question, beside batched `generate` and, if it is installed, vLLM.
 A random model's samples part early and run to their limit, so the tree shares less than on a trained

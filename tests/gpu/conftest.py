@@ -1,4 +1,4 @@
-"""`benchmarks/gpu.py` runs these without the other tests' conftest.py: they need no network, Ray or MLflow."""
+"""`benchmarks/gpu.py` runs these without the other tests' conftest.py: they need no network, and start no Ray."""
 
 import os
 
