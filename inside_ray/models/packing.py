@@ -11,6 +11,9 @@ import torch
 from inside_ray.models.heap import return_freed_memory
 
 TYPICAL_ROWS = 256
+PANEL_WIDTHS = range(128, 2049)  # in outputs
+BEST_WIDTH = 400
+PANEL_BYTES = 2**23  # of the outputs in one call
 FAMILIES = ("llama", "opt", "qwen2", "qwen3", "mistral", "phi3", "gemma2", "gemma3_text")
 
 
@@ -21,14 +24,37 @@ class PackedLinear(torch.nn.Module):
         weight = linear.weight.detach()
         if weight.dtype == torch.float32 and torch.backends.cpu.get_cpu_capability() == "AVX2":
             # Without AVX-512, MKL on a weight that lies by columns is a tenth faster than oneDNN.
-            self._packed = weight.T.contiguous().T
+            self._packed = weight.unflatten(0, (_panel_count(len(weight)), -1)).mT.contiguous()
         else:
             self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, TYPICAL_ROWS)
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
-        if not self._packed.is_mkldnn:
-            return torch.nn.functional.linear(states, self._packed, self.bias)
-        return torch.ops.mkldnn._linear_pointwise(states, self._packed, self.bias, "none", [], "")
+        if self._packed.is_mkldnn:
+            return torch.ops.mkldnn._linear_pointwise(states, self._packed, self.bias, "none", [], "")
+        if len(self._packed) == 1:
+            return torch.nn.functional.linear(states, self._packed[0].T, self.bias)
+        outputs = _by_panels(states.flatten(0, -2), self._packed).unflatten(0, states.shape[:-1])
+        return outputs if self.bias is None else outputs.add_(self.bias)
+
+
+def _panel_count(outputs: int) -> int:
+    """MKL's threads share one product of few rows badly, so each gets panels of the weight to itself, if all can."""
+    threads = torch.get_num_threads()
+    widths = [width for width in PANEL_WIDTHS if outputs % (width * threads) == 0]
+    if threads == 1 or not widths:
+        return 1
+    return outputs // min(widths, key=lambda width: abs(width - BEST_WIDTH))
+
+
+def _by_panels(rows: torch.Tensor, panels: torch.Tensor) -> torch.Tensor:
+    """[rows, inputs] times [panels, inputs, width]. Some at a time, or an LM head's logits would be there twice."""
+    outputs = rows.new_empty(len(rows), len(panels), panels.shape[2])
+    threads = torch.get_num_threads()
+    round_bytes = threads * outputs[:, 0].nbytes
+    at_once = threads * max(1, PANEL_BYTES // max(1, round_bytes))
+    for some, places in zip(panels.split(at_once), outputs.transpose(0, 1).split(at_once), strict=True):
+        places.copy_(rows.expand(len(some), -1, -1).bmm(some))
+    return outputs.flatten(1)
 
 
 def has_onednn_on_x86() -> bool:

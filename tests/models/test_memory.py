@@ -195,6 +195,17 @@ def test_packed_weights_change_no_state(tmp_path, monkeypatch, kind, instruction
     np.testing.assert_allclose(embeddings(config, model, tokenizer), whole, atol=1e-4)
 
 
+@pytest.mark.parametrize("threads", [2, 3])
+@pytest.mark.parametrize("bias", [True, False])
+@pytest.mark.parametrize(("rows", "outputs"), [(0, 768), (1, 768), (5, 1021), (7, 2304), (300, 9600)])
+def test_a_weight_that_threads_share_out_gives_the_whole_weights_product(monkeypatch, threads, bias, rows, outputs):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    torch.manual_seed(0)
+    linear, states = torch.nn.Linear(8, outputs, bias=bias).requires_grad_(False), torch.randn(2, rows, 8)
+    torch.testing.assert_close(PackedLinear(linear)(states), linear(states))
+
+
 def test_packed_weights_in_bfloat16_give_its_logits_to_within_its_rounding():
     model, ids = copy.deepcopy(tiny.causal_model()).to(torch.bfloat16).requires_grad_(False), torch.arange(5, 25)[None]
     plain = model(ids).logits
